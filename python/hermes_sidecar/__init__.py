@@ -1,0 +1,1 @@
+"""The Python side of hermes-sidecar: the sqlite3 shim and the Hermes plugin."""

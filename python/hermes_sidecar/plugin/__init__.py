@@ -1,0 +1,22 @@
+"""The Hermes plugin: extension hooks, gates and the editor's tools."""
+
+import importlib
+import logging
+from typing import Any
+
+from ..switch import switched_off
+
+_PARTS = ("hooks", "gates", "editor")
+
+logger = logging.getLogger("hermes_sidecar")
+
+
+def register(ctx: Any) -> None:
+    """Hermes's entry point. A part that fails is left off, and the others still load."""
+    if switched_off():
+        return
+    for part in _PARTS:
+        try:
+            importlib.import_module(f"{__name__}.{part}").register(ctx)
+        except Exception:
+            logger.warning("hermes-sidecar: %s are off", part, exc_info=True)

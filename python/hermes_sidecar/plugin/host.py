@@ -1,0 +1,68 @@
+"""What every part of the plugin needs from Hermes: the home and the running agent."""
+
+import functools
+import importlib
+import os
+import subprocess
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any
+
+from ..locate import binary
+from ..switch import is_on
+
+_agent: ContextVar[Any] = ContextVar("hermes_sidecar_agent", default=None)
+
+
+def home() -> str:
+    """The home being served now. One process can serve several profiles."""
+    return str(importlib.import_module("hermes_constants").get_hermes_home())
+
+
+def active() -> bool:
+    """Whether the sidecar is on in the home being served now."""
+    return is_on(home())
+
+
+def run(args: Sequence[str], stdin: bytes, timeout: float) -> "subprocess.CompletedProcess[bytes]":
+    """Run the binary for the home being served now."""
+    env = {**os.environ, "HERMES_HOME": home()}
+    return subprocess.run(
+        [binary(), *args], input=stdin, capture_output=True, env=env, timeout=timeout, check=False
+    )
+
+
+def wrap(owner: Any, name: str, tag: str, wrapper: Callable[..., Any]) -> None:
+    """Route ``owner.name(...)`` through ``wrapper(original, ...)``, once per ``tag``.
+
+    Raises AttributeError if this Hermes has no such attribute.
+    """
+    original = getattr(owner, name)
+    tags: frozenset[str] = getattr(original, "_hermes_sidecar_tags", frozenset())
+    if tag in tags:
+        return
+
+    @functools.wraps(original)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    wrapped._hermes_sidecar_tags = tags | {tag}  # type: ignore[attr-defined]
+    setattr(owner, name, wrapped)
+
+
+def track_agent() -> None:
+    """Make :func:`current_agent` work. No hook or tool handler is given the agent."""
+
+    def remember(original: Callable[..., Any], agent: Any, *args: Any, **kwargs: Any) -> Any:
+        token = _agent.set(agent)
+        try:
+            return original(agent, *args, **kwargs)
+        finally:
+            _agent.reset(token)
+
+    wrap(importlib.import_module("agent.conversation_loop"), "run_conversation", "agent", remember)
+
+
+def current_agent() -> Any:
+    """The agent whose turn is running, or None."""
+    return _agent.get()

@@ -1,0 +1,10 @@
+//! `hermes-sidecar edit`.
+
+use std::process::ExitCode;
+
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<ExitCode> {
+    anyhow::bail!("`edit` is not built yet")
+}

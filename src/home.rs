@@ -1,0 +1,93 @@
+//! Where things are in a Hermes home.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::files;
+
+/// A Hermes home. Each profile is a home of its own.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Home {
+    root: PathBuf,
+}
+
+/// Whether `HERMES_SIDECAR` turns everything off.
+pub fn switched_off() -> bool {
+    std::env::var("HERMES_SIDECAR").is_ok_and(|value| {
+        matches!(value.trim().to_lowercase().as_str(), "off" | "0" | "false" | "no")
+    })
+}
+
+impl Home {
+    /// The home at `root`, with links resolved if it exists.
+    pub fn at(root: impl AsRef<Path>) -> Self {
+        let root = root.as_ref();
+        let root = root
+            .canonicalize()
+            .or_else(|_| std::path::absolute(root))
+            .unwrap_or_else(|_| root.into());
+        Self { root }
+    }
+
+    /// `$HERMES_HOME`, or else `~/.hermes`.
+    pub fn from_env() -> io::Result<Self> {
+        match std::env::var_os("HERMES_HOME").filter(|value| !value.is_empty()) {
+            Some(root) => Ok(Self::at(root)),
+            None => std::env::home_dir()
+                .map(|user| Self::at(user.join(".hermes")))
+                .ok_or_else(|| io::Error::other("cannot find your home folder; set HERMES_HOME")),
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    pub fn state_db(&self) -> PathBuf {
+        self.root.join("state.db")
+    }
+
+    pub fn sidecar_dir(&self) -> PathBuf {
+        self.root.join("sidecar")
+    }
+
+    /// The file whose existence turns the sidecar on in this home.
+    pub fn switch(&self) -> PathBuf {
+        self.sidecar_dir().join("enabled")
+    }
+
+    pub fn is_enabled(&self) -> bool {
+        self.switch().exists()
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.sidecar_dir().join("config.toml")
+    }
+
+    pub fn sidecar_db(&self) -> PathBuf {
+        self.sidecar_dir().join("sidecar.db")
+    }
+
+    pub fn gates_dir(&self) -> PathBuf {
+        self.sidecar_dir().join("gates")
+    }
+
+    pub fn backups_dir(&self) -> PathBuf {
+        self.sidecar_dir().join("backups")
+    }
+
+    /// Files that can be made again. `hermes backup` skips a folder of this name.
+    pub fn cache_dir(&self) -> PathBuf {
+        self.sidecar_dir().join(".cache")
+    }
+
+    pub fn log_file(&self) -> PathBuf {
+        self.cache_dir().join("sidecar.log")
+    }
+
+    /// Creates `sidecar/` and `sidecar/.cache/`, but never the home itself.
+    pub fn create_dirs(&self) -> io::Result<()> {
+        files::private_dir(&self.sidecar_dir())?;
+        files::private_dir(&self.cache_dir())
+    }
+}

@@ -1,0 +1,1 @@
+//! Finding Hermes, setup and uninstall.

@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    hermes_sidecar::run_cli()
+}

@@ -1,0 +1,1 @@
+//! Hermes's tool calls under Claude Code's names and fields.
