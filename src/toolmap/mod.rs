@@ -1,1 +1,179 @@
 //! Hermes's tool calls under Claude Code's names and fields.
+//!
+//! Nothing here touches the file system. Arguments are read as loosely as Hermes
+//! reads them: a number may be a string, a list may be JSON text, and null is absent.
+
+mod fields;
+#[cfg(test)]
+mod tests;
+mod v4a;
+
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use fields::Shape;
+
+/// How much of a delegated goal becomes the task's description.
+const DESCRIPTION_CHARS: usize = 80;
+
+/// A tool call as a Claude Code hook expects it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Call {
+    pub name: String,
+    pub input: Value,
+}
+
+impl Call {
+    fn new(name: &str, input: Value) -> Self {
+        Self { name: name.to_owned(), input }
+    }
+}
+
+/// Translates one Hermes call into one or more Claude calls.
+///
+/// Paths become absolute against `cwd`. A call with no counterpart passes through unchanged.
+pub fn translate(tool: &str, args: &Value, cwd: Option<&Path>) -> Vec<Call> {
+    let calls = match (Shape::of(tool, args), tool) {
+        (Some(shape), _) => vec![shape.to_claude(args, cwd)],
+        (None, "patch") => v4a::edits(text(args, "patch"), cwd),
+        (None, "smart_patch_batch") => {
+            let edits = list(&args["edits"]);
+            edits.iter().map(|edit| fields::SMART_PATCH.to_claude(edit, cwd)).collect()
+        }
+        (None, "delegate_task") => tasks(args).iter().map(agent).collect(),
+        (None, "clarify") => vec![questions(args)],
+        _ => Vec::new(),
+    };
+    if calls.is_empty() { vec![Call::new(tool, args.clone())] } else { calls }
+}
+
+/// The id of call `index` (from 0) of the `count` that one Hermes call became: `ID#1`, `ID#2`, ...
+pub fn call_id(id: &str, index: usize, count: usize) -> String {
+    if count > 1 { format!("{id}#{}", index + 1) } else { id.to_owned() }
+}
+
+/// Carries a hook's `updatedInput` for call `index` back into Hermes's arguments.
+///
+/// Returns `None` where Hermes's call cannot say the same, as with a V4A patch.
+pub fn rewrite(tool: &str, args: &Value, index: usize, input: &Value) -> Option<Value> {
+    input.as_object()?;
+    if let Some(shape) = Shape::of(tool, args) {
+        return shape.to_hermes(args, input);
+    }
+    let replace_item = |key: &str, change: &dyn Fn(&Value) -> Option<Value>| {
+        let mut items = list(&args[key]);
+        *items.get_mut(index)? = change(items.get(index)?)?;
+        with(args, [(key, Value::Array(items))])
+    };
+    let delegate = |task: &Value| {
+        let prompt = input["prompt"].as_str()?;
+        let tail = format!("\n\n{}", text(task, "context"));
+        match prompt.strip_suffix(&tail) {
+            Some(goal) => with(task, [("goal", goal.into())]),
+            None => with(task, [("goal", prompt.into()), ("context", Value::Null)]),
+        }
+    };
+    match tool {
+        "smart_patch_batch" => {
+            replace_item("edits", &|edit| fields::SMART_PATCH.to_hermes(edit, input))
+        }
+        "delegate_task" if list(&args["tasks"]).is_empty() => delegate(args),
+        "delegate_task" => replace_item("tasks", &delegate),
+        "patch" | "clarify" => None,
+        _ => Some(input.clone()),
+    }
+}
+
+/// `path` with `~` expanded, joined to `cwd`, and without `.` or `..`. Links are not followed.
+pub fn absolute(path: &str, cwd: Option<&Path>) -> PathBuf {
+    let expanded = match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => PathBuf::from(path),
+    };
+    let joined = cwd.map_or_else(|| expanded.clone(), |cwd| cwd.join(&expanded));
+    if joined.is_relative() {
+        return joined;
+    }
+    let mut clean = PathBuf::new();
+    for part in joined.components() {
+        match part {
+            Component::ParentDir => drop(clean.pop()),
+            other => clean.push(other),
+        }
+    }
+    clean
+}
+
+fn text<'a>(args: &'a Value, key: &str) -> &'a str {
+    args[key].as_str().unwrap_or_default()
+}
+
+/// A copy of an object with some keys set, or removed where the value is null.
+fn with<'a>(object: &Value, changes: impl IntoIterator<Item = (&'a str, Value)>) -> Option<Value> {
+    let mut object = object.as_object()?.clone();
+    for (key, value) in changes {
+        match value {
+            Value::Null => object.shift_remove(key),
+            value => object.insert(key.to_owned(), value),
+        };
+    }
+    Some(Value::Object(object))
+}
+
+/// The items of a list. The list, or an object in it, may be JSON text; one item may stand alone.
+fn list(value: &Value) -> Vec<Value> {
+    let decoded = |value: &Value| {
+        let parsed = value.as_str().and_then(|text| serde_json::from_str::<Value>(text).ok());
+        parsed
+            .filter(|inner| inner.is_array() || inner.is_object())
+            .unwrap_or_else(|| value.clone())
+    };
+    match decoded(value) {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().map(decoded).collect(),
+        item => vec![item],
+    }
+}
+
+fn tasks(args: &Value) -> Vec<Value> {
+    if !matches!(text(args, "action"), "" | "spawn") {
+        return Vec::new();
+    }
+    match list(&args["tasks"]) {
+        tasks if tasks.is_empty() && !text(args, "goal").is_empty() => vec![args.clone()],
+        tasks => tasks,
+    }
+}
+
+fn agent(task: &Value) -> Call {
+    let goal = text(task, "goal");
+    let prompt = match text(task, "context") {
+        "" => goal.to_owned(),
+        context => format!("{goal}\n\n{context}"),
+    };
+    let description: String = goal.chars().take(DESCRIPTION_CHARS).collect();
+    let input =
+        json!({"description": description, "prompt": prompt, "subagent_type": "general-purpose"});
+    Call::new("Agent", input)
+}
+
+fn questions(args: &Value) -> Call {
+    let question = |asked: &Value| {
+        let options: Vec<Value> = list(&asked["choices"])
+            .iter()
+            .map(|choice| json!({"label": fields::as_text(choice), "description": ""}))
+            .collect();
+        json!({
+            "question": asked.as_str().unwrap_or_else(|| text(asked, "question")),
+            "header": "",
+            "options": options,
+            "multiSelect": fields::as_flag(&asked["multi_select"]).unwrap_or(false),
+        })
+    };
+    let questions: Vec<Value> = match list(&args["questions"]) {
+        several if several.is_empty() => vec![question(args)],
+        several => several.iter().map(question).collect(),
+    };
+    Call::new("AskUserQuestion", json!({"questions": questions}))
+}
