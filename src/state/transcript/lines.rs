@@ -1,0 +1,177 @@
+//! Turning messages into the transcript's lines.
+
+use std::io;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::rows::{Message, Session};
+use super::{calls, results, text};
+use crate::toolmap;
+
+/// When one call becomes several, each repeats a result of up to this many bytes.
+/// A longer one stands once, so that a large batch cannot square the file's size.
+const LONGEST_REPEATED_RESULT: usize = 4096;
+
+#[derive(Serialize)]
+struct Line<'a> {
+    r#type: &'a str,
+    message: Body<'a>,
+    #[serde(flatten)]
+    marks: Marks,
+}
+
+#[derive(Serialize)]
+struct Body<'a> {
+    role: &'a str,
+    content: Content<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Content<'a> {
+    Text(&'a str),
+    Blocks(&'a [Block<'a>]),
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Block<'a> {
+    Text { text: &'a str },
+    ToolUse { id: String, name: String, input: Value },
+    ToolResult { tool_use_id: String, content: &'a str, is_error: bool },
+}
+
+/// The keys that mark a user line as not the person's.
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Marks {
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_meta: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_compact_summary: bool,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    is_sidechain: bool,
+}
+
+/// A call that no result has answered yet.
+struct Open {
+    id: String,
+    /// The id is ours, so the result cannot name it.
+    unnamed: bool,
+    tool: String,
+    /// How many Claude calls it became.
+    parts: usize,
+}
+
+/// A transcript being written.
+pub struct Lines {
+    session: Session,
+    /// The calls of the last message that had any. Some providers reuse ids in each message.
+    open: Vec<Open>,
+    out: Vec<u8>,
+}
+
+impl Lines {
+    pub fn new(session: Session) -> Self {
+        Self { session, open: Vec::new(), out: Vec::new() }
+    }
+
+    /// Adds a message. Roles that are not part of the conversation add nothing.
+    pub fn push(&mut self, message: &Message) -> io::Result<()> {
+        let content = text::plain(&message.content);
+        match &*message.role {
+            "user" => self.user(message, &content),
+            "assistant" => self.assistant(message, &content),
+            "tool" => self.result(message, &content),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn finish(self) -> io::Result<String> {
+        String::from_utf8(self.out).map_err(io::Error::other)
+    }
+
+    fn user(&mut self, message: &Message, content: &str) -> io::Result<()> {
+        let own = self.after_summary(content)?;
+        if own.is_empty() && !content.is_empty() {
+            return Ok(());
+        }
+        let marks = Marks {
+            is_meta: message.observed || text::is_injected(own),
+            is_sidechain: self.session.is_subagent,
+            ..Marks::default()
+        };
+        self.write("user", Content::Text(own), marks)
+    }
+
+    fn assistant(&mut self, message: &Message, content: &str) -> io::Result<()> {
+        let own = self.after_summary(content)?;
+        let mut blocks = Vec::new();
+        if !own.is_empty() {
+            blocks.push(Block::Text { text: own });
+        }
+        let calls = calls::parse(&message.tool_calls);
+        if !calls.is_empty() {
+            self.open.clear();
+        }
+        for (place, call) in calls.into_iter().enumerate() {
+            let id = call.id_or_place(message.id, place);
+            let uses = toolmap::translate(&call.name, &call.arguments, self.session.cwd.as_deref());
+            let parts = uses.len();
+            blocks.extend(uses.into_iter().enumerate().map(|(index, used)| Block::ToolUse {
+                id: toolmap::call_id(&id, index, parts),
+                name: used.name,
+                input: used.input,
+            }));
+            self.open.push(Open { id, unnamed: call.id.is_empty(), tool: call.name, parts });
+        }
+        if blocks.is_empty() {
+            return Ok(());
+        }
+        self.write("assistant", Content::Blocks(&blocks), Marks::default())
+    }
+
+    fn result(&mut self, message: &Message, content: &str) -> io::Result<()> {
+        let named = self.open.iter().position(|call| call.id == message.tool_call_id);
+        let call = match named.or_else(|| self.open.iter().position(|call| call.unnamed)) {
+            Some(place) => self.open.remove(place),
+            None => Open {
+                id: message.tool_call_id.to_string(),
+                unnamed: false,
+                tool: message.tool_name.to_string(),
+                parts: 1,
+            },
+        };
+        let outcome = results::outcome(&call.tool, content);
+        let repeats = outcome.content.len() <= LONGEST_REPEATED_RESULT;
+        let blocks: Vec<Block> = (0..call.parts)
+            .map(|index| Block::ToolResult {
+                tool_use_id: toolmap::call_id(&call.id, index, call.parts),
+                content: if index == 0 || repeats { &outcome.content } else { "See above." },
+                is_error: outcome.is_error,
+            })
+            .collect();
+        self.write("user", Content::Blocks(&blocks), Marks::default())
+    }
+
+    /// Gives a compaction summary a line of its own, and returns the rest of the text.
+    ///
+    /// Hermes stores it under either role, but it is neither the person's request
+    /// nor something that the agent told them.
+    fn after_summary<'a>(&mut self, content: &'a str) -> io::Result<&'a str> {
+        let (summary, own) = text::split_summary(content);
+        if let Some(summary) = summary {
+            let marks = Marks { is_meta: true, is_compact_summary: true, is_sidechain: false };
+            self.write("user", Content::Text(summary), marks)?;
+        }
+        Ok(own)
+    }
+
+    fn write(&mut self, role: &str, content: Content, marks: Marks) -> io::Result<()> {
+        let line = Line { r#type: role, message: Body { role, content }, marks };
+        serde_json::to_writer(&mut self.out, &line)?;
+        self.out.push(b'\n');
+        Ok(())
+    }
+}
