@@ -2,7 +2,30 @@
 
 import os
 
+_NAME = "hermes-sidecar"
+_PACKAGE = os.path.dirname(os.path.abspath(__file__))
+
 
 def binary() -> str:
-    """The path of the binary that belongs to this package."""
-    return os.path.join(os.path.dirname(__file__), "bin", "hermes-sidecar")
+    """The path of the binary that belongs to this package.
+
+    A wheel puts it among the environment's scripts, and ``setup`` inside the package. The wheel's
+    comes first, since installing a wheel overwrites the Python files that ``setup`` wrote.
+    """
+    return _from_wheel() or os.path.join(_PACKAGE, "bin", _NAME)
+
+
+def _from_wheel() -> str | None:
+    # importlib.metadata knows this too, but takes tens of milliseconds to import.
+    site = os.path.dirname(_PACKAGE)
+    try:
+        for name in os.listdir(site):
+            if name.startswith("hermes_sidecar-") and name.endswith(".dist-info"):
+                with open(os.path.join(site, name, "RECORD"), "rb") as record:
+                    for line in record:
+                        path = os.fsdecode(line.rsplit(b",", 2)[0].strip(b'"'))
+                        if os.path.basename(path) == _NAME:
+                            return os.path.normpath(os.path.join(site, path))
+    except OSError:
+        pass
+    return None

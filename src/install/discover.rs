@@ -1,0 +1,136 @@
+//! Finding Hermes's Python environment, however Hermes was installed.
+
+use std::collections::HashSet;
+use std::env;
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use super::{Environment, homes};
+use crate::home::Home;
+
+/// How many launchers may stand between the `hermes` command and its Python.
+const LAUNCHER_DEPTH: usize = 4;
+const LAUNCHER_BYTES: u64 = 16 * 1024;
+
+/// What to tell a user who has no Hermes.
+pub const NOT_FOUND: &str = "cannot find Hermes Agent
+  To get it: `pipx install hermes-agent`, or see https://github.com/NousResearch/hermes-agent
+  If you have it, name its Python: `hermes-sidecar setup --python PATH`
+  To see the sidecar work without Hermes: `hermes-sidecar demo`";
+
+/// The environments that run a root's homes.
+///
+/// That is `chosen` alone if given. Otherwise it is those that `setup` used before,
+/// and that of the `hermes` command; failing both, the first in a usual place.
+pub fn environments(root: &Home, chosen: Option<&Path>) -> anyhow::Result<Vec<Environment>> {
+    if let Some(chosen) = chosen {
+        return Ok(vec![named(chosen)?]);
+    }
+    let recorded = homes::all(root).into_iter().flat_map(|home| homes::recorded_pythons(&home));
+    let mut found: Vec<_> = with_hermes(recorded).collect();
+    found.extend(with_hermes(on_path("hermes").flat_map(|hermes| behind(&hermes, 0))).next());
+    if found.is_empty() {
+        found.extend(with_hermes(usual_places(root)).next());
+    }
+    let mut seen = HashSet::new();
+    found.retain(|environment| seen.insert(environment.site_packages.clone()));
+    Ok(found)
+}
+
+/// Takes an interpreter, the folder of a virtual environment, or a `hermes` command.
+fn named(path: &Path) -> anyhow::Result<Environment> {
+    if path.is_dir() {
+        return Environment::of(&path.join("bin/python"));
+    }
+    if path.ends_with("hermes") {
+        let found = with_hermes(behind(path, 0)).next();
+        return found.ok_or_else(|| anyhow::anyhow!("{} leads to no Python", path.display()));
+    }
+    Environment::of(path)
+}
+
+fn with_hermes(pythons: impl IntoIterator<Item = PathBuf>) -> impl Iterator<Item = Environment> {
+    let mut tried = HashSet::new();
+    pythons
+        .into_iter()
+        .filter(move |python| python.is_file() && tried.insert(python.clone()))
+        .filter_map(|python| Environment::of(&python).ok())
+}
+
+fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
+    let folders: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
+    folders.into_iter().map(move |folder| folder.join(name)).filter(|path| path.is_file())
+}
+
+/// The interpreters that a `hermes` command may run, likeliest first. It is read, never run.
+fn behind(launcher: &Path, depth: usize) -> Vec<PathBuf> {
+    let Ok(launcher) = launcher.canonicalize() else { return Vec::new() };
+    let mut head = Vec::new();
+    let read =
+        File::open(&launcher).and_then(|file| file.take(LAUNCHER_BYTES).read_to_end(&mut head));
+    if read.is_err() || !head.starts_with(b"#!") {
+        return Vec::new();
+    }
+    let mut pythons = Vec::new();
+    for path in paths_in(&String::from_utf8_lossy(&head[2..])) {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        if name.starts_with("python") {
+            pythons.push(path);
+        } else if name == "activate" {
+            pythons.push(path.with_file_name("python"));
+        } else if name == "hermes" && depth < LAUNCHER_DEPTH {
+            pythons.extend(behind(&path, depth + 1));
+        }
+    }
+    // The second and third are for the launcher at the top of a source checkout.
+    let beside = ["python", "venv/bin/python", ".venv/bin/python"];
+    pythons.extend(beside.map(|name| launcher.with_file_name(name)));
+    pythons
+}
+
+/// The absolute paths that a script's words name, with the home folder filled in.
+fn paths_in(script: &str) -> Vec<PathBuf> {
+    let user = env::home_dir().unwrap_or_default();
+    let words = script.lines().filter_map(shlex::split).flatten();
+    let paths = words.map(|word| {
+        let value = match word.split_once('=') {
+            Some((name, value)) if !name.contains('/') => value,
+            _ => &word,
+        };
+        let under_home = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|p| value.strip_prefix(p));
+        under_home.map_or_else(|| value.into(), |rest| user.join(rest))
+    });
+    paths.filter(|path| path.is_absolute()).collect()
+}
+
+fn usual_places(root: &Home) -> Vec<PathBuf> {
+    let user = env::home_dir().unwrap_or_default();
+    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let data = variable("XDG_DATA_HOME").unwrap_or_else(|| user.join(".local/share"));
+
+    let checkouts = [
+        variable("HERMES_INSTALL_DIR"),
+        Some(root.root().join("hermes-agent")),
+        Some(user.join(".hermes/hermes-agent")),
+        Some("/usr/local/lib/hermes-agent".into()),
+        Some("/opt/hermes".into()),
+    ];
+    let tool_folders = [
+        variable("PIPX_HOME").map(|pipx| pipx.join("venvs")),
+        Some(data.join("pipx/venvs")),
+        Some(user.join(".local/pipx/venvs")),
+        variable("UV_TOOL_DIR"),
+        Some(data.join("uv/tools")),
+    ];
+    let venvs = (variable("VIRTUAL_ENV").into_iter())
+        .chain(checkouts.iter().flatten().flat_map(|at| [at.join("venv"), at.join(".venv")]))
+        .chain(tool_folders.iter().flatten().map(|at| at.join("hermes-agent")));
+
+    // A wheel puts this binary beside the Python that it was installed for.
+    let mut pythons = Vec::from_iter(env::current_exe().map(|us| us.with_file_name("python")));
+    pythons.extend(behind(&user.join(".local/bin/hermes"), 0));
+    pythons.extend(venvs.map(|venv| venv.join("bin/python")));
+    pythons.extend(on_path("python3").chain(on_path("python")));
+    pythons
+}

@@ -1,0 +1,80 @@
+//! A Python environment that holds Hermes, and asking it questions.
+
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, bail};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// How long a script may run. A cold import of Hermes on a busy machine is slow.
+const SCRIPT_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// A Python environment that holds Hermes.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Environment {
+    pub python: PathBuf,
+    pub python_version: String,
+    pub hermes_version: String,
+    pub site_packages: PathBuf,
+}
+
+impl Environment {
+    /// Asks an interpreter about itself. Fails if it cannot import Hermes.
+    pub fn of(python: &Path) -> anyhow::Result<Self> {
+        let mut command = script(python, include_str!("scripts/describe.py"));
+        answer(command.env("HERMES_SIDECAR", "off"))
+            .with_context(|| format!("cannot find Hermes with {}", python.display()))
+    }
+
+    /// Keeps out other runs of `setup` and `uninstall` until the result is dropped.
+    pub fn lock(&self) -> anyhow::Result<File> {
+        let folder = File::open(&self.site_packages)
+            .with_context(|| format!("cannot open {}", self.site_packages.display()))?;
+        // NFS cannot lock a folder. Each step is atomic by itself, so go on without.
+        let _ = fs2::FileExt::lock_exclusive(&folder);
+        Ok(folder)
+    }
+}
+
+/// A command that runs `source`, without the current folder on the module path.
+pub(super) fn script(python: &Path, source: &str) -> Command {
+    let mut command = Command::new(python);
+    command.arg("-c").arg(source).env("PYTHONSAFEPATH", "1");
+    command
+}
+
+/// Runs a script and decodes the JSON on the last line of its output.
+pub(super) fn answer<T: DeserializeOwned>(command: &mut Command) -> anyhow::Result<T> {
+    // Files, unlike pipes, need no reader and are not held up by a child's children.
+    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let mut child = command.spawn()?;
+    let started = Instant::now();
+    let status = loop {
+        if let Some(status) = child.try_wait()? {
+            break status;
+        }
+        if started.elapsed() > SCRIPT_TIMEOUT {
+            child.kill()?;
+            child.wait()?;
+            bail!("no answer after {} s", SCRIPT_TIMEOUT.as_secs());
+        }
+        std::thread::sleep(Duration::from_millis(2));
+    };
+    if !status.success() {
+        let cause = last_line(stderr)?;
+        bail!(if cause.is_empty() { status.to_string() } else { cause });
+    }
+    serde_json::from_str(&last_line(stdout)?).ok().context("it did not answer as Python would")
+}
+
+fn last_line(mut file: File) -> std::io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).trim_end().lines().last().unwrap_or_default().to_owned())
+}

@@ -1,0 +1,160 @@
+//! The Python package, the binary and the .pth file in Hermes's environment.
+//!
+//! A wheel's files belong to pip and are left to it. Without a wheel, the package
+//! embedded here is written out with a copy of this binary, so that it outlives the build.
+
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, bail};
+
+use super::{Changes, Environment, READABLE, ensure_file, holds, remove};
+use crate::files;
+
+const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/package_files.rs"));
+const PTH: &[u8] = include_bytes!("../../python/hermes_sidecar.pth");
+const BINARY: &str = "bin/hermes-sidecar";
+const STAGING: &str = ".hermes_sidecar.staging";
+const EXECUTABLE: u32 = 0o755;
+
+/// How the installed package compares with this binary's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    Missing,
+    /// Another build's, or damaged.
+    Different,
+    Current,
+}
+
+fn folder(environment: &Environment) -> PathBuf {
+    environment.site_packages.join("hermes_sidecar")
+}
+
+fn pth(environment: &Environment) -> PathBuf {
+    environment.site_packages.join("hermes_sidecar.pth")
+}
+
+/// The version of the wheel that is installed, if one is.
+pub fn wheel_version(environment: &Environment) -> Option<String> {
+    fs::read_dir(&environment.site_packages).ok()?.flatten().find_map(|entry| {
+        let name = entry.file_name().into_string().ok()?;
+        Some(name.strip_prefix("hermes_sidecar-")?.strip_suffix(".dist-info")?.to_owned())
+    })
+}
+
+pub fn state(environment: &Environment) -> anyhow::Result<State> {
+    let folder = folder(environment);
+    if !folder.join("__init__.py").exists() {
+        return Ok(State::Missing);
+    }
+    let current = FILES.iter().all(|(name, content)| holds(&folder.join(name), content))
+        && match wheel_version(environment) {
+            Some(version) => version == env!("CARGO_PKG_VERSION"),
+            None => {
+                let copy = folder.join(BINARY);
+                fs::metadata(&copy).is_ok_and(|file| file.permissions().mode() & 0o100 != 0)
+                    && holds(&copy, &own_binary()?)
+            }
+        };
+    Ok(if current { State::Current } else { State::Different })
+}
+
+/// Installs or refreshes the package. The caller holds the environment's lock.
+pub fn install(environment: &Environment) -> anyhow::Result<Changes> {
+    let (folder, mut changes) = (folder(environment), Changes::new());
+    match (state(environment)?, wheel_version(environment)) {
+        (State::Current, None) => {}
+        (State::Current, Some(_)) => {
+            if remove(&folder.join("bin"))? {
+                changes.push("removed an earlier copy of the binary: the wheel's is in use".into());
+            }
+        }
+        (_, Some(version)) => bail!(
+            "pip installed hermes-sidecar {version} in {}, and its files differ from this build's
+  To use this build: `pip uninstall hermes-sidecar` there, then run `setup` again
+  To use the wheel: reinstall it, then run the `hermes-sidecar setup` that comes with it",
+            environment.site_packages.display()
+        ),
+        (state, None) => {
+            replace_package(environment).with_context(|| {
+                format!("cannot install into {}", environment.site_packages.display())
+            })?;
+            let verb = if state == State::Missing { "installed" } else { "refreshed" };
+            changes
+                .push(format!("{verb} the Python package and the binary in {}", folder.display()));
+        }
+    }
+    // Last, so that Python never starts a shim that is not there yet.
+    if ensure_file(&pth(environment), PTH, READABLE)? {
+        changes.push(format!("wrote {}, which starts the shim", pth(environment).display()));
+    }
+    Ok(changes)
+}
+
+/// Removes what [`install`] wrote. The caller holds the environment's lock.
+pub fn uninstall(environment: &Environment) -> anyhow::Result<Changes> {
+    let folder = folder(environment);
+    let ours = match wheel_version(environment) {
+        Some(_) => vec![folder.join("bin")],
+        None => vec![pth(environment), folder, environment.site_packages.join(STAGING)],
+    };
+    let mut changes = Changes::new();
+    for path in ours {
+        if remove(&path)? {
+            changes.push(format!("removed {}", path.display()));
+        }
+    }
+    Ok(changes)
+}
+
+fn own_binary() -> anyhow::Result<Vec<u8>> {
+    // The link still leads to this binary after a rebuild has replaced its file.
+    fs::read("/proc/self/exe")
+        .or_else(|_| fs::read(std::env::current_exe()?))
+        .context("cannot read this program's own file")
+}
+
+/// Builds the package beside the old one and swaps them, so that no mix of the two is ever seen.
+fn replace_package(environment: &Environment) -> anyhow::Result<()> {
+    let staging = environment.site_packages.join(STAGING);
+    remove(&staging)?;
+    let outcome = write_package(&staging).and_then(|()| swap(&staging, &folder(environment)));
+    // NFS cannot remove a binary that still runs; the next refresh will.
+    let _ = remove(&staging);
+    outcome?;
+    Ok(File::open(&environment.site_packages)?.sync_all()?)
+}
+
+fn write_package(root: &Path) -> anyhow::Result<()> {
+    let binary = own_binary()?;
+    let sources = FILES.iter().map(|&(name, content)| (name, content, READABLE));
+    for (name, content, mode) in sources.chain([(BINARY, &binary[..], EXECUTABLE)]) {
+        let path = root.join(name);
+        fs::create_dir_all(path.parent().expect("joined to the root"))?;
+        for folder in path.ancestors().skip(1).take_while(|folder| folder.starts_with(root)) {
+            fs::set_permissions(folder, Permissions::from_mode(EXECUTABLE))?;
+        }
+        files::replace(&path, content, mode)?;
+    }
+    Ok(())
+}
+
+/// Puts `new` at `target`. What was there is left at `new`, or removed.
+fn swap(new: &Path, target: &Path) -> anyhow::Result<()> {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
+        if renameat2(AT_FDCWD, new, AT_FDCWD, target, RenameFlags::RENAME_EXCHANGE).is_ok() {
+            return Ok(());
+        }
+    }
+    let old = new.with_extension("old");
+    remove(&old)?;
+    if target.symlink_metadata().is_ok() {
+        fs::rename(target, &old)?;
+    }
+    fs::rename(new, target)?;
+    let _ = remove(&old);
+    Ok(())
+}

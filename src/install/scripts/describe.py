@@ -1,0 +1,26 @@
+"""Prints, as JSON, which Hermes this Python has and where a .pth file takes effect."""
+
+import json
+import os
+import site
+import sys
+import sysconfig
+
+import hermes_cli
+
+site_packages = sysconfig.get_path("purelib")
+if sys.prefix == sys.base_prefix:
+    # Outside a virtual environment, join Hermes: pip may have put it in the user's own folder.
+    for folder in [site.getusersitepackages(), *site.getsitepackages()]:
+        names = os.listdir(folder) if folder in sys.path and os.path.isdir(folder) else []
+        if any(name.startswith("hermes_agent-") for name in names):
+            site_packages = folder
+            break
+
+answer = {
+    "python": sys.executable,
+    "python_version": ".".join(map(str, sys.version_info[:3])),
+    "hermes_version": getattr(hermes_cli, "__version__", "unknown"),
+    "site_packages": os.path.realpath(site_packages),
+}
+print("\n" + json.dumps(answer))
