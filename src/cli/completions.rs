@@ -1,10 +1,21 @@
 //! `hermes-sidecar completions`.
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use clap::CommandFactory;
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`completions` is not built yet")
+/// Print a shell's completion script.
+#[derive(clap::Args)]
+pub struct Args {
+    /// The shell to complete for
+    shell: clap_complete::Shell,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    // The generator panics on a closed pipe, so it gets a buffer.
+    let mut script = Vec::new();
+    clap_complete::generate(args.shell, &mut super::Cli::command(), "hermes-sidecar", &mut script);
+    io::stdout().lock().write_all(&script)?;
+    Ok(ExitCode::SUCCESS)
 }
