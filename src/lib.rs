@@ -10,6 +10,7 @@ mod files;
 mod gate;
 mod home;
 mod install;
+mod pause;
 pub mod state;
 mod toolmap;
 
