@@ -13,6 +13,10 @@ use crate::toolmap;
 /// A longer one stands once, so that a large batch cannot square the file's size.
 const LONGEST_REPEATED_RESULT: usize = 4096;
 
+/// JSON allows these raw, but a hook that reads with Python's `splitlines` would cut there.
+const UNICODE_LINE_BREAKS: [(&str, &str); 3] =
+    [("\u{85}", r"\u0085"), ("\u{2028}", r"\u2028"), ("\u{2029}", r"\u2029")];
+
 #[derive(Serialize)]
 struct Line<'a> {
     r#type: &'a str,
@@ -89,7 +93,13 @@ impl Lines {
     }
 
     pub fn finish(self) -> io::Result<String> {
-        String::from_utf8(self.out).map_err(io::Error::other)
+        let mut transcript = String::from_utf8(self.out).map_err(io::Error::other)?;
+        for (raw, escaped) in UNICODE_LINE_BREAKS {
+            if memchr::memmem::find(transcript.as_bytes(), raw.as_bytes()).is_some() {
+                transcript = transcript.replace(raw, escaped);
+            }
+        }
+        Ok(transcript)
     }
 
     fn user(&mut self, message: &Message, content: &str) -> io::Result<()> {
