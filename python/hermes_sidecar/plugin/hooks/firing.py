@@ -1,0 +1,51 @@
+"""Calling the handlers of a hook, so that nothing they or we do can fail Hermes."""
+
+import importlib
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from ... import hook_names
+
+logger = logging.getLogger("hermes_sidecar")
+
+_firing: ContextVar[frozenset[str]] = ContextVar("hermes_sidecar_firing", default=frozenset())
+
+
+@contextmanager
+def failing_open(what: str) -> Iterator[None]:
+    """Log a failure in the block, and let Hermes go on as stock."""
+    try:
+        yield
+    except Exception as error:
+        logger.warning("hermes-sidecar: %s: %s", what, error)
+
+
+def is_native(name: str) -> bool:
+    """Whether this Hermes fires the hook itself."""
+    return name in hook_names.declare(importlib.import_module("hermes_cli.plugins"))
+
+
+def fire(name: str, **arguments: Any) -> list[dict[Any, Any]]:
+    """The dicts that the hook's handlers return, in the order in which they registered.
+
+    A handler that sets off its own hook, by closing a database say, is not called again.
+    """
+    if name in _firing.get() or is_native(name):
+        return []
+    token = _firing.set(_firing.get() | {name})
+    try:
+        results = importlib.import_module("hermes_cli.plugins").invoke_hook(name, **arguments)
+        return [result for result in results if isinstance(result, dict)]
+    except (Exception, SystemExit) as error:
+        logger.warning("hermes-sidecar: a handler of %s raised %s", name, type(error).__name__)
+        return []
+    finally:
+        _firing.reset(token)
+
+
+def first_skip(results: list[dict[Any, Any]]) -> dict[Any, Any] | None:
+    """The first result that asks to skip. Only ``True`` does, not ``"false"`` or ``1``."""
+    return next((result for result in results if result.get("skip") is True), None)

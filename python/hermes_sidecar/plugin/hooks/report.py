@@ -1,0 +1,37 @@
+"""The file that tells ``status`` and ``doctor`` which hooks are live."""
+
+import contextlib
+import importlib
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from .. import host
+from .firing import failing_open
+
+Entry = dict[str, str]
+
+_VERSION = 1
+
+
+def write(hooks: list[Entry]) -> None:
+    """Replace the report, unless it already says the same."""
+    with failing_open("cannot record which hooks are live"):
+        if not host.active():
+            return
+        hermes = str(getattr(importlib.import_module("hermes_cli"), "__version__", ""))
+        content = json.dumps({"version": _VERSION, "hermes": hermes, "hooks": hooks}).encode()
+        path = Path(host.home(), "sidecar", ".cache", "hooks.json")
+        with contextlib.suppress(OSError):
+            if path.read_bytes() == content:
+                return
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        descriptor, staged = tempfile.mkstemp(dir=path.parent)
+        try:
+            with open(descriptor, "wb") as file:
+                file.write(content)
+            os.replace(staged, path)
+        except BaseException:
+            os.unlink(staged)
+            raise
