@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::rows::{Message, Session};
-use super::{calls, results, text};
+use super::{calls, paths, results, text};
 use crate::toolmap;
 
 /// When one call becomes several, each repeats a result of up to this many bytes.
@@ -66,6 +66,8 @@ struct Open {
     tool: String,
     /// How many Claude calls it became.
     parts: usize,
+    /// The id and `file_path` of each of those that writes a file.
+    edits: Vec<(String, String)>,
 }
 
 /// A transcript being written.
@@ -73,12 +75,14 @@ pub struct Lines {
     session: Session,
     /// The calls of the last message that had any. Some providers reuse ids in each message.
     open: Vec<Open>,
+    /// Where that message's line starts in `out`.
+    open_at: usize,
     out: Vec<u8>,
 }
 
 impl Lines {
     pub fn new(session: Session) -> Self {
-        Self { session, open: Vec::new(), out: Vec::new() }
+        Self { session, open: Vec::new(), open_at: 0, out: Vec::new() }
     }
 
     /// Adds a message. Roles that are not part of the conversation add nothing.
@@ -124,17 +128,21 @@ impl Lines {
         let calls = calls::parse(&message.tool_calls);
         if !calls.is_empty() {
             self.open.clear();
+            self.open_at = self.out.len();
         }
         for (place, call) in calls.into_iter().enumerate() {
             let id = call.id_or_place(message.id, place);
             let uses = toolmap::translate(&call.name, &call.arguments, self.session.cwd.as_deref());
             let parts = uses.len();
-            blocks.extend(uses.into_iter().enumerate().map(|(index, used)| Block::ToolUse {
-                id: toolmap::call_id(&id, index, parts),
-                name: used.name,
-                input: used.input,
-            }));
-            self.open.push(Open { id, unnamed: call.id.is_empty(), tool: call.name, parts });
+            let mut edits = Vec::new();
+            for (index, toolmap::Call { name, input }) in uses.into_iter().enumerate() {
+                let id = toolmap::call_id(&id, index, parts);
+                if let ("Write" | "Edit", Some(path)) = (&*name, input["file_path"].as_str()) {
+                    edits.push((id.clone(), path.to_owned()));
+                }
+                blocks.push(Block::ToolUse { id, name, input });
+            }
+            self.open.push(Open { id, unnamed: call.id.is_empty(), tool: call.name, parts, edits });
         }
         if blocks.is_empty() {
             return Ok(());
@@ -151,9 +159,16 @@ impl Lines {
                 unnamed: false,
                 tool: message.tool_name.to_string(),
                 parts: 1,
+                edits: Vec::new(),
             },
         };
         let outcome = results::outcome(&call.tool, content);
+        let corrected: Vec<_> = (call.edits.into_iter())
+            .filter_map(|(id, path)| Some((id, paths::correction(&path, &outcome.written)?)))
+            .collect();
+        if !corrected.is_empty() {
+            paths::rewrite(&mut self.out, self.open_at, &corrected);
+        }
         let repeats = outcome.content.len() <= LONGEST_REPEATED_RESULT;
         let blocks: Vec<Block> = (0..call.parts)
             .map(|index| Block::ToolResult {

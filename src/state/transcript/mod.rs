@@ -7,6 +7,7 @@ mod calls;
 mod history;
 mod json;
 mod lines;
+mod paths;
 mod publish;
 mod results;
 mod rows;

@@ -30,6 +30,8 @@ type Fields = Map<String, Value>;
 pub struct Outcome<'a> {
     pub content: Cow<'a, str>,
     pub is_error: bool,
+    /// The files that the tool says it changed.
+    pub written: Vec<String>,
 }
 
 /// Reads the stored result of a call to the Hermes tool `tool`.
@@ -37,12 +39,14 @@ pub fn outcome<'a>(tool: &str, stored: &'a str) -> Outcome<'a> {
     let Some(mut fields) = json::leading::<Fields>(unwrapped(stored)) else {
         // Only Hermes's JSON can carry an answer.
         let is_error = tool == "clarify" || is_plain_failure(stored);
-        return Outcome { content: stored.into(), is_error };
+        return Outcome { content: stored.into(), is_error, written: Vec::new() };
     };
     let error = fields.get("error").filter(|error| is_set(error)).map(as_text);
     let is_error = error.is_some()
         || fields.get("exit_code").is_some_and(|code| is_set(code) && code != "0")
         || fields.get("success") == Some(&Value::Bool(false));
+    let written = fields.get("files_modified").and_then(Value::as_array);
+    let written = written.into_iter().flatten().map(as_text).collect();
     let only_an_error = fields.len() == 1;
     let mut take = |key| match fields.get_mut(key).map(Value::take) {
         Some(Value::String(text)) => Some(text),
@@ -59,7 +63,7 @@ pub fn outcome<'a>(tool: &str, stored: &'a str) -> Outcome<'a> {
         ("read_file", None) => take("content"),
         _ => None,
     };
-    Outcome { content: content.map_or(stored.into(), Cow::Owned), is_error }
+    Outcome { content: content.map_or(stored.into(), Cow::Owned), is_error, written }
 }
 
 /// Looks past the warning that Hermes puts before results from MCP and the web.
@@ -103,13 +107,12 @@ fn answers(result: &Fields) -> Outcome<'static> {
         None => vec![pair(result)],
     };
     let answered: Vec<&str> = pairs.iter().flatten().map(String::as_str).collect();
-    if answered.is_empty() {
-        return Outcome { content: "The user did not answer.".into(), is_error: true };
-    }
-    Outcome {
-        content: format!("User has answered your questions: {}", answered.join(", ")).into(),
-        is_error: answered.len() < pairs.len(),
-    }
+    let content = match answered[..] {
+        [] => "The user did not answer.".into(),
+        _ => format!("User has answered your questions: {}", answered.join(", ")).into(),
+    };
+    let is_error = answered.is_empty() || answered.len() < pairs.len();
+    Outcome { content, is_error, written: Vec::new() }
 }
 
 fn pair(response: &Fields) -> Option<String> {

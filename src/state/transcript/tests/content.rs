@@ -96,6 +96,21 @@ fn a_call_that_becomes_several_has_a_result_for_each() {
 }
 
 #[test]
+fn an_edit_after_a_cd_names_the_file_that_was_written() {
+    let db = Db::new();
+    db.say("user", "Write both.");
+    let write = |id: &str| json!({"id": id, "name": "write_file", "arguments": {"path": id}});
+    db.insert("assistant", "", Some(&json!([write("a"), write("b"), write("c")]).to_string()), "");
+    db.answer("a", json!({"files_modified": ["/work/sub/a"]}));
+    db.answer("b", json!({"files_modified": ["/work/sub/b"]}));
+    db.answer("c", json!({"files_modified": ["/work/sub/c", "/work/c"]}));
+    let contents = db.contents();
+    let paths = [0, 1, 2].map(|index| contents[1][index]["input"]["file_path"].clone());
+    assert_eq!(paths, ["/work/sub/a", "/work/sub/b", "/work/c"]);
+    assert_eq!(contents.len(), 5);
+}
+
+#[test]
 fn a_result_finds_its_call_when_ids_repeat_or_are_missing() {
     let db = Db::new();
     let answered = json!({"question": "Merge?", "user_response": "Yes"});
