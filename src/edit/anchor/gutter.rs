@@ -1,0 +1,112 @@
+//! Line numbers pasted along with the text.
+
+use super::Tolerance;
+use super::reading::{Pin, Reading};
+use crate::edit::excerpt::CUT;
+use crate::edit::lines::{Line, split};
+
+/// What follows the number in Hermes's `read_file`, `cat -n`, Claude Code and `grep -n`.
+const SEPARATORS: [&str; 5] = ["|", "\t", "→", " |", ":"];
+
+/// Reads `find` as numbered lines, if every line has a number and they count up by one.
+pub fn strip(find: &str, replace: &str) -> Option<Reading> {
+    let lines = split(find, '\n');
+    let (separator, first) = SEPARATORS
+        .iter()
+        .find_map(|&s| Some((s, lines[0].text.split_once(s).and(parse(lines[0].text, s))?.0)))?;
+    let mut bare = String::new();
+    for (index, line) in filled(&lines).iter().enumerate() {
+        let (_, text) = parse(line.text, separator).filter(|(n, _)| *n == first + index)?;
+        bare.extend([text, line.end]);
+    }
+    let mut replace = Gutter { separator, first, find: &bare }.strip(replace);
+
+    // An excerpt of a long line has a mark at each end where it was cut.
+    let (mut from_line_start, mut to_line_end) = (true, true);
+    if filled(&lines).len() == 1 {
+        if let Some(rest) = bare.strip_prefix(CUT) {
+            (bare, from_line_start) = (rest.to_owned(), false);
+            replace = replace.map(|text| text.strip_prefix(CUT).unwrap_or(&text).to_owned());
+        }
+        if let Some(rest) = bare.strip_suffix(CUT) {
+            (bare, to_line_end) = (rest.to_owned(), false);
+            replace = replace.map(|text| text.strip_suffix(CUT).unwrap_or(&text).to_owned());
+        }
+    }
+    // `1: "one"` is also ordinary code, so a colon is believed only where its number is true.
+    let strict = separator == ":" || !(from_line_start && to_line_end);
+    Some(Reading {
+        find: bare,
+        replace,
+        tolerances: vec![Tolerance::LineNumbers],
+        pin: Some(Pin { line: first.checked_sub(1)?, strict }),
+        from_line_start,
+        to_line_end,
+    })
+}
+
+/// The lines without the empty one that follows a final line end.
+fn filled<'a, 'b>(lines: &'a [Line<'b>]) -> &'a [Line<'b>] {
+    match lines {
+        [before @ .., last] if last.text.is_empty() => before,
+        _ => lines,
+    }
+}
+
+/// A line's number and the text after it.
+fn parse<'a>(line: &'a str, separator: &str) -> Option<(usize, &'a str)> {
+    let line = line.trim_start_matches(' ');
+    let rest = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    let number: u32 = line[..line.len() - rest.len()].parse().ok()?;
+    // The tab of an empty line is a trailing blank, and those get lost.
+    let trimmed = (separator == "\t" && rest.is_empty()).then_some("");
+    Some((number as usize, rest.strip_prefix(separator).or(trimmed)?))
+}
+
+/// The numbering that `find` had.
+struct Gutter<'a> {
+    separator: &'a str,
+    first: usize,
+    /// `find` without it.
+    find: &'a str,
+}
+
+impl Gutter<'_> {
+    /// Takes the same numbering off `replace`. None if numbers and content cannot be told apart.
+    fn strip(&self, replace: &str) -> Option<String> {
+        let (found, lines) = (split(self.find, '\n'), split(replace, '\n'));
+        let near = self.first.saturating_sub(lines.len())..=self.first + found.len() + lines.len();
+        let numbered =
+            |text: &str| text.contains(self.separator) && parse(text, self.separator).is_some();
+        let ours = |text| parse(text, self.separator).filter(|(number, _)| near.contains(number));
+        let content_is_numbered = found.iter().any(|line| numbered(line.text));
+
+        if !lines.iter().any(|line| numbered(line.text) && ours(line.text).is_some()) {
+            let renumbered = !replace.is_empty() && filled(&lines).iter().all(|l| numbered(l.text));
+            return (content_is_numbered || !renumbered).then(|| replace.to_owned());
+        }
+        let tabbed = found.iter().any(|line| line.indent.contains('\t'));
+        let mut bare = String::new();
+        for line in filled(&lines) {
+            let text = match ours(line.text) {
+                Some((_, text)) => text,
+                None if content_is_numbered || self.has_remnant(line.text, tabbed) => return None,
+                None => line.text,
+            };
+            bare.extend([text, line.end]);
+        }
+        (!content_is_numbered || bare.lines().any(numbered)).then_some(bare)
+    }
+
+    /// Whether a line starts with something like a gutter, such as `+|` or `12a|`.
+    fn has_remnant(&self, line: &str, tabbed: bool) -> bool {
+        line.split_once(self.separator).is_some_and(|(head, _)| {
+            let label = head.trim_matches(' ');
+            let indents = head.is_empty() && tabbed && self.separator == "\t";
+            !indents
+                && (label.len() <= 8
+                    && !label.starts_with(char::is_alphabetic)
+                    && !label.contains(' '))
+        })
+    }
+}

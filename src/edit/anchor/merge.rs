@@ -1,0 +1,151 @@
+//! Carries the change from `find` to `replace` over to the text that the file really has.
+//!
+//! What the request leaves alone is copied from the file. Only what it changes comes from
+//! `replace`, in the file's indentation and line ends.
+
+use std::collections::{HashMap, HashSet};
+
+use similar::DiffTag;
+
+use super::indent::Indenter;
+use crate::edit::compare;
+use crate::edit::lines::{Line, is_blank, plain, tokens};
+
+/// How many old lines are looked at for the one that a changed line came from.
+const LOOKAHEAD: usize = 8;
+
+/// The three versions of the text. `find` and `found` have the same lines and tokens.
+pub struct Merge<'a> {
+    pub find: &'a [Line<'a>],
+    pub found: &'a [Line<'a>],
+    pub replace: &'a [Line<'a>],
+    pub indenter: &'a Indenter<'a>,
+    /// Whether the first line's leading blanks are its whole indentation.
+    pub from_line_start: bool,
+    /// The line end to use where `found` has none.
+    pub line_end: &'a str,
+}
+
+impl Merge<'_> {
+    /// The text to write. None if a line's indentation cannot be known.
+    pub fn run(&self) -> Option<String> {
+        let bodies: HashMap<_, _> = self
+            .find
+            .iter()
+            .zip(self.found)
+            .map(|(given, actual)| (given.body, actual.body))
+            .collect();
+        let curled = self.curled();
+        let mut out = String::new();
+        for (index, (line, (near, same))) in self.replace.iter().zip(self.origins()).enumerate() {
+            let origin = same.then(|| (&self.find[near], &self.found[near]));
+            if !line.is_blank() {
+                out += &self.indent(index, same.then_some(near))?;
+                match (origin, bodies.get(line.body)) {
+                    (Some((given, actual)), _) if given.body == line.body => out += actual.body,
+                    (_, Some(moved)) => out += moved,
+                    (Some((given, actual)), _) if given.body != actual.body => {
+                        merge_words(given.body, actual.body, line.body, &curled, &mut out);
+                    }
+                    _ => straighten(line.body, &curled, &mut out),
+                }
+            }
+            // Blanks at the very end run on into the text after the span.
+            let runs_on = line.end.is_empty() && near + 1 < self.find.len() && line.is_blank();
+            out += match origin {
+                Some((given, actual)) if given.trail == line.trail && !runs_on => actual.trail,
+                _ => line.trail,
+            };
+            if !line.end.is_empty() {
+                out += Some(self.found[near].end)
+                    .filter(|end| !end.is_empty())
+                    .unwrap_or(self.line_end);
+            }
+        }
+        Some(out)
+    }
+
+    fn indent(&self, index: usize, origin: Option<usize>) -> Option<String> {
+        let indent = self.replace[index].indent;
+        if index == 0 && !self.from_line_start {
+            return Some(indent.to_owned());
+        }
+        let in_place = |&old: &usize| old == index || !matches!(self.indenter, Indenter::Flattened);
+        match origin.filter(in_place).filter(|&old| old > 0 || self.from_line_start) {
+            Some(old) if self.find[old].indent == indent => Some(self.found[old].indent.to_owned()),
+            _ => self.indenter.apply(indent),
+        }
+    }
+
+    /// For each line of `replace`, the nearest line of `find` and whether it came from that one.
+    fn origins(&self) -> Vec<(usize, bool)> {
+        // A last line is compared with last lines first: an empty one is no blank line.
+        let keys = |lines: &[Line<'_>]| -> Vec<(String, bool)> {
+            lines.iter().map(|l| (l.body.to_owned(), l.is_blank() && l.end.is_empty())).collect()
+        };
+        let last = self.find.len() - 1;
+        let mut origins = Vec::with_capacity(self.replace.len());
+        for (tag, old, new) in compare::steps(&keys(self.find), &keys(self.replace)) {
+            let mut next = old.start;
+            for (offset, line) in self.replace[new].iter().enumerate() {
+                let likeliest = || {
+                    let open = next..old.end.min(next + LOOKAHEAD);
+                    let scored =
+                        open.filter_map(|n| Some((likeness(self.find[n].body, line.body)?, n)));
+                    scored.rev().max_by_key(|&(score, _)| score).map(|(_, n)| n)
+                };
+                let origin = if tag == DiffTag::Equal { Some(next) } else { likeliest() };
+                let near = (old.start + offset).min(old.end.saturating_sub(1)).min(last);
+                origins.push((origin.unwrap_or(near), origin.is_some()));
+                next = origin.map_or(next, |n| n + 1);
+            }
+        }
+        origins
+    }
+
+    /// The plain characters that the request made typographic and the file never does.
+    fn curled(&self) -> HashSet<char> {
+        let (mut curled, mut genuine) = (HashSet::new(), HashSet::new());
+        for (given, actual) in self.find.iter().zip(self.found) {
+            for (given, actual) in tokens(given.body).zip(tokens(actual.body)) {
+                let set = if actual.is_ascii() { &mut curled } else { &mut genuine };
+                set.extend(given.chars().filter(|&c| plain(c) != c).map(plain));
+            }
+        }
+        &curled - &genuine
+    }
+}
+
+/// How alike two lines are, in thousandths. None if one is no edit of the other.
+fn likeness(old: &str, new: &str) -> Option<usize> {
+    let words = |text| tokens(text).filter(|t| !t.starts_with(is_blank)).collect::<Vec<_>>();
+    let (old, new) = (words(old), words(new));
+    let mut unused: HashMap<&str, isize> = HashMap::new();
+    old.iter().for_each(|word| *unused.entry(word).or_default() += 1);
+    let mut take = |word: &&&str| {
+        unused.get_mut(**word).is_some_and(|count| {
+            *count -= 1;
+            *count >= 0
+        })
+    };
+    let shared = new.iter().filter(&mut take).count();
+    let score = (2000 * shared).checked_div(old.len() + new.len())?;
+    let same_edge = old.first() == new.first() || old.last() == new.last();
+    (score >= 700 || (same_edge && 2 * shared >= old.len().min(new.len()))).then_some(score)
+}
+
+/// Writes `new`, with the file's form of each token that it shares with `given`.
+fn merge_words(given: &str, actual: &str, new: &str, curled: &HashSet<char>, out: &mut String) {
+    let [given, actual, new] = [given, actual, new].map(|text| tokens(text).collect::<Vec<_>>());
+    for (tag, from, to) in compare::steps(&given, &new) {
+        if tag == DiffTag::Equal {
+            out.extend(actual[from].iter().copied());
+        } else {
+            new[to].iter().for_each(|token| straighten(token, curled, out));
+        }
+    }
+}
+
+fn straighten(text: &str, curled: &HashSet<char>, out: &mut String) {
+    out.extend(text.chars().map(|c| if curled.contains(&plain(c)) { plain(c) } else { c }));
+}

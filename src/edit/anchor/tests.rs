@@ -1,0 +1,243 @@
+//! Requests bent in one way or several, and the only right outcome of each.
+
+use crate::edit::{Reason, locate};
+
+fn edit(file: &[u8], find: &str, replace: &str) -> Result<Vec<u8>, Reason> {
+    let splice = locate(file, find, replace)?;
+    Ok([&file[..splice.span.start], &splice.bytes, &file[splice.span.end..]].concat())
+}
+
+/// Each row is a file, `find`, `replace` and the file afterwards.
+#[track_caller]
+fn writes(rows: &[[&str; 4]]) {
+    for [file, find, replace, after] in rows {
+        let got =
+            edit(file.as_bytes(), find, replace).map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(got.as_deref(), Ok(*after), "{find:?} to {replace:?} in {file:?}");
+    }
+}
+
+#[track_caller]
+fn refuses(reason: Reason, rows: &[[&str; 3]]) {
+    for [file, find, replace] in rows {
+        let got =
+            edit(file.as_bytes(), find, replace).map(|bytes| String::from_utf8(bytes).unwrap());
+        assert_eq!(got, Err(reason.clone()), "{find:?} to {replace:?} in {file:?}");
+    }
+}
+
+#[test]
+fn an_exact_match_wins_and_is_written_as_given() {
+    writes(&[
+        ["a\n  b\na\nb\n", "a\nb", "c", "a\n  b\nc\n"],
+        ["say(\"a\")\n", "\"a\"", r#""a\n\"b\"""#, "say(\"a\\n\\\"b\\\"\")\n"],
+        ["1|a\na\n", "1|a", "1|b", "1|b\na\n"],
+        ["a\r\nb\r\n", "a\r\nb\r\n", "a\nb\n", "a\nb\n"],
+    ]);
+}
+
+#[test]
+fn several_places_are_ambiguous() {
+    refuses(
+        Reason::Ambiguous,
+        &[
+            ["aaa", "aa", "b"],
+            ["x\nx\nx\n", "x\nx\n", ""],
+            ["  a\n  b\n    a\n    b\n", "a\nb", "c"],
+            ["x\n\nx\n", "7|x", "y"],
+        ],
+    );
+}
+
+#[test]
+fn line_ends_stay_the_files() {
+    writes(&[
+        ["a\r\nb\r\n", "a", "a\nc", "a\r\nc\r\nb\r\n"],
+        ["a\r\nb\r\nc", "\nb", "", "a\r\nc"],
+        ["a\r\nb\r\n", "\nb", "\nb\nc", "a\r\nb\r\nc\r\n"],
+        ["a\r\nb 1\nc\r\nd\n", "a\nb 1\nc\nd", "a\nb 2\nc\nd", "a\r\nb 2\nc\r\nd\n"],
+        ["a\rb\r", "a\nb", "a\nc\nb", "a\rc\rb\r"],
+        ["a\nb\n", "a\r\nb", "a\r\nc\r\nb", "a\nc\nb\n"],
+        ["a\r\nb", "b", "b\nc", "a\r\nb\r\nc"],
+        ["a\nb", "b\n", "c\nd\n", "a\nc\nd"],
+        ["a\nb", "a\nb\n", "a\n", "a"],
+        ["  a\r\n  b\r\n a\r\n b\r\n", "  a\n  b", "  c", "  c\r\n a\r\n b\r\n"],
+    ]);
+}
+
+#[test]
+fn blanks_that_the_edit_leaves_alone_stay() {
+    writes(&[
+        ["a  \n \nb 1\t\nc\n", "a\n\nb 1\nc", "a\n\nb 2\nc", "a  \n \nb 2\t\nc\n"],
+        ["a\nb 1\n", "a \nb 1 ", "a \nb 2 ", "a\nb 2\n"],
+        ["a\n  \nb\n  c\n", "a\n\nb\n", "a\n", "a\n  c\n"],
+        ["a\nb\n", "\na\nb\n\n  ", "\na\nc\n\n  ", "a\nc\n"],
+        ["\u{feff}  a\n  b\n", "a\nb", "z\na\nb", "\u{feff}  z\n  a\n  b\n"],
+    ]);
+}
+
+#[test]
+fn replace_is_indented_as_find_had_to_be() {
+    writes(&[
+        [
+            "    if a:\n        b\n",
+            "if a:\n    b",
+            "if a:\n    if c:\n        b\n\nd",
+            "    if a:\n        if c:\n            b\n\n    d\n",
+        ],
+        ["a\nb\n", "  a\n  b", "  a\n      c\n  b", "a\n    c\nb\n"],
+        [
+            "\tif a {\n\t\tb\n\t}\n",
+            "if a {\n    b\n}",
+            "if a {\n    b\n        c\n}",
+            "\tif a {\n\t\tb\n\t\t\tc\n\t}\n",
+        ],
+        ["\ta\n\tb\n", "a\nb", "if c {\n    a\n}\nb", "\tif c {\n\t\ta\n\t}\n\tb\n"],
+        ["\ta\n\tb\n", "a\nb", "/*\n * c\n */\na\nb", "\t/*\n\t * c\n\t */\n\ta\n\tb\n"],
+        [
+            "f:\n    a\n    b\n",
+            "  a\n  b",
+            "  if c:\n    a\n  b",
+            "f:\n    if c:\n        a\n    b\n",
+        ],
+        ["f:\n    a\n", "f:\n  a", "f:\n  if c:\n    a", "f:\n    if c:\n        a\n"],
+        ["f:\n  a\n", "f:\n\ta", "f:\n\tif c:\n\t\ta", "f:\n  if c:\n    a\n"],
+        ["all:\n\tcc a\n", "    cc a", "\tcc a\n\tcc b", "all:\n\tcc a\n\tcc b\n"],
+        [
+            "    a\n\tb\n",
+            "    a\n        b",
+            "    a\n        b\n            c",
+            "    a\n\tb\n\t    c\n",
+        ],
+        ["  a\n  b\nc\n", "a\nb\n", "", "c\n"],
+        ["    a\n    b\n", "a\nb", "if c:\n    a\n    b", "    if c:\n        a\n        b\n"],
+        // Only the first line lost its indentation, as a fragment does.
+        ["  a(“x”)\n  b\n", "a(\"x\")\n  b", "a(\"x\")\n  c\n  b", "  a(“x”)\n  c\n  b\n"],
+        // Every line lost it, so lines can change but not move.
+        ["  if a:\n    b(1)\n", "if a:\nb(1)", "if a:\nb(2)", "  if a:\n    b(2)\n"],
+    ]);
+}
+
+#[test]
+fn indentation_is_never_guessed() {
+    refuses(
+        Reason::Unclear,
+        &[
+            ["  if a:\n    b\n", "if a:\nb", "if a:\nb\nc"],
+            ["a\nb\n", "    a\n    b", "    a\n  b"],
+            // Either replace has the file's margin already, or it moves the block.
+            ["    a\n    b\n", "a\nb", "    a\n    c"],
+            // The same edit sent twice must not indent twice.
+            ["    a\n    b\n", "  a\n  b", "    a\n    b"],
+            ["    a(\"x\")\n", r#"a(\"x\")"#, "a(\\\"x\\\")\nb()"],
+        ],
+    );
+}
+
+#[test]
+fn other_words_numbers_or_nesting_are_not_a_match() {
+    refuses(
+        Reason::NotFound,
+        &[
+            ["  a\n  n = 10\n", "a\nn = 1", "a\nn = 2"],
+            ["a\r\nn = 1.5\r\n", "a\nn = 1", "a\nn = 2"],
+            ["max_n = 1\r\nb\r\n", "n = 1\nb", "n = 2\nb"],
+            ["  a\n  return x + 1\n", "a\nreturn x", "a\nreturn y"],
+            ["  # a\n  b\n", "a\nb", "c\nb"],
+            ["if a:\n    b\nc\n", "if a:\n    b\n    c", "if a:\n    b\n    d"],
+            ["if a:\n    b\n    c\n", "if a:\n    b\nc", "if a:\n    b\nd"],
+            ["a\n\nb\n", "a\nb", "c"],
+            ["s = \"a  b\"\n", "s = \"a b\"", "s = \"c\""],
+            ["a – b\n", "a - b", "c"],
+            ["Total\n", "total", "sum"],
+            ["7|a\n", "1|a", "1|b"],
+            ["x\n\"a\",\n\"b\",\n", "1: \"a\",\n2: \"b\",", "1: \"c\","],
+            ["a\nb\n", "1|a\n3|b", "c"],
+            ["a\nb\n", " \t", "c"],
+        ],
+    );
+}
+
+#[test]
+fn typography_and_tabs_stay_the_files() {
+    writes(&[
+        [
+            "# don’t “run” it\u{a0}now\n",
+            "don't \"run\" it now",
+            "don't \"stop\" it now",
+            "# don’t “stop” it\u{a0}now\n",
+        ],
+        ["say(\"a\")\n", "say(“a”)", "say(“a”, “b”)", "say(\"a\", \"b\")\n"],
+        ["# the “fast” path\n", "# the \"fast\" path", "x = \"fast\"", "x = \"fast\"\n"],
+        ["#define A\t1\n", "#define A    1", "#define A    2", "#define A\t2\n"],
+        ["他说“你好”就走了\n", "说\"你好\"就", "说\"再见\"就", "他说“再见”就走了\n"],
+        ["a “b”\nc\nd\n", "a \"b\"\nc\nd", "c\nd\na \"b\"", "c\nd\na “b”\n"],
+    ]);
+}
+
+#[test]
+fn replace_is_unescaped_as_find_had_to_be() {
+    writes(&[
+        [r#"p("a")"#, r#"p(\"a\")"#, r#"p(\"b\")"#, r#"p("b")"#],
+        [r#"p("a")"#, r#"p(\"a\")"#, r#"p("b\n")"#, r#"p("b\n")"#],
+        [r#"p("a\n")"#, r#"p(\"a\n\")"#, r#"p(\"b\n\")"#, r#"p("b\n")"#],
+        [r#"p("a\n")"#, r#"p(\"a\\n\")"#, r#"p(\"b\\t\\n\")"#, r#"p("b\t\n")"#],
+        ["p(\"a\")\nq\n", r#"p(\"a\")\nq"#, r#"p(\"a\\n\")\n\tq"#, "p(\"a\\n\")\n\tq\n"],
+        ["p(\"a\")\nq\n", "p(\\\"a\\\")\nq", "p(\\\"a\\n\\\")\nq", "p(\"a\\n\")\nq\n"],
+        ["  a\r\n  b\r\n", r"a\nb", r"a\nc\nb", "  a\r\n  c\r\n  b\r\n"],
+        ["é 😀\n", r"\u00e9 \ud83d\ude00", r"\u00e8 \ud83d\ude00", "è 😀\n"],
+    ]);
+    refuses(
+        Reason::Unclear,
+        &[
+            [r#"p("a")"#, r#"p(\"a\")"#, r#"p(\"a\n\")"#],
+            [r#"p("a")"#, r#"p(\"a\")"#, r#"p("say \"a\"")"#],
+            ["p(\"a\")\nq\n", r#"p("a")\nq"#, r#"p("a\n")\nq"#],
+            ["p('a')\nq\n", r"p('a')\nq", r"p('a\n')\nq"],
+        ],
+    );
+}
+
+#[test]
+fn line_numbers_are_dropped_and_choose_among_equals() {
+    writes(&[
+        ["a\n\nb\n", "1\ta\n2\n3\tb\n", "1\ta\n2\n3\tc\n", "a\n\nc\n"],
+        ["a\nb\n", "41|a\n42|b", "41|a\nc\n42|b", "a\nc\nb\n"],
+        ["x\n\nx\n", "3|x", "y", "x\n\ny\n"],
+        ["  a\n  b\n", "1:  a\n2:  b", "1:  a\n2:  c", "  a\n  c\n"],
+        ["a\nb\n", "  1 | a\n  2 | b", "  1 | a\n  2 | c", "a\nc\n"],
+        ["x\n2\ta\n", "2\t2\ta", "2\t2\tb", "x\n2\tb\n"],
+        ["x\n9\ta\n", "2\t9\ta", "9\tb", "x\n9\tb\n"],
+        ["abcdef\ncd\n", "1\t[…]cd[…]", "1\t[…]CD[…]", "abCDef\ncd\n"],
+    ]);
+    refuses(
+        Reason::Unclear,
+        &[["a\nb\n", "1|a\n2|b", "1|a\n+|c\n2|b"], ["x\n2\ta\n", "2\t2\ta", "2\tb"]],
+    );
+}
+
+#[test]
+fn new_text_is_written_in_the_files_encoding() {
+    let utf16 = |text: &str, pair: fn(u16) -> [u8; 2]| {
+        text.encode_utf16().flat_map(pair).collect::<Vec<_>>()
+    };
+    for (bom, pair) in [
+        ("\u{feff}", u16::to_le_bytes as fn(_) -> _),
+        ("\u{feff}", u16::to_be_bytes),
+        ("", u16::to_le_bytes),
+    ] {
+        let filler = "😀 line\r\n".repeat(2000);
+        let file = |end: &str| utf16(&format!("{bom}{filler}{end}"), pair);
+        assert!(edit(&file("café\r\nb\r\n"), "café\nb", "語\nb") == Ok(file("語\r\nb\r\n")));
+    }
+    assert_eq!(
+        edit(b"caf\xe9 \x93a\x94\n", "café \"a\"", "thé \"a\" €"),
+        Ok(b"th\xe9 \x93a\x94 \x80\n".to_vec())
+    );
+    assert_eq!(edit(b"caf\xe9 a\n", "a\n", "語\n"), Err(Reason::Unencodable('語')));
+    assert_eq!(
+        edit(b"\xc3\xa9 \xe9 a \xc3\xa9", "é é a", "é é ü"),
+        Ok(b"\xc3\xa9 \xe9 \xc3\xbc \xc3\xa9".to_vec())
+    );
+    assert_eq!(edit(b"a\0b", "a", "c"), Err(Reason::Binary));
+}

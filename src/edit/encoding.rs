@@ -1,0 +1,182 @@
+//! Reading a file's bytes as text, and turning a change of that text back into bytes.
+//!
+//! A file is never encoded anew as a whole. Only new characters are encoded, so bytes that
+//! no encoding explains survive an edit.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use similar::DiffTag;
+
+use super::compare;
+use super::refusal::Reason;
+
+/// The largest file that the editor opens.
+pub const MAX_FILE_BYTES: usize = 128 << 20;
+/// How much of a file's start decides whether it is text.
+const SAMPLE_BYTES: usize = 8192;
+const CHARS_PER_MARK: usize = 4096;
+/// Windows-1252's characters for the bytes 0x80 to 0x9F, where it differs from Latin-1.
+const WINDOWS: [char; 32] = [
+    '€', '\u{81}', '‚', 'ƒ', '„', '…', '†', '‡', 'ˆ', '‰', 'Š', '‹', 'Œ', '\u{8d}', 'Ž', '\u{8f}',
+    '\u{90}', '‘', '’', '“', '”', '•', '–', '—', '˜', '™', 'š', '›', 'œ', '\u{9d}', 'ž', 'Ÿ',
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Encoding {
+    Utf8,
+    Latin1,
+    Utf16 { big_endian: bool },
+}
+
+/// A file as text.
+pub struct Decoded<'a> {
+    pub text: Cow<'a, str>,
+    bytes: &'a [u8],
+    encoding: Encoding,
+    /// Offsets of the same characters in `text` and in `bytes`; none if the two are equal.
+    marks: Vec<(usize, usize)>,
+}
+
+impl<'a> Decoded<'a> {
+    pub fn new(bytes: &'a [u8]) -> Result<Self, Reason> {
+        if bytes.len() > MAX_FILE_BYTES {
+            return Err(Reason::TooLarge);
+        }
+        let mut file =
+            Self { text: Cow::Borrowed(""), bytes, encoding: Encoding::Utf8, marks: Vec::new() };
+        match (utf16_order(bytes), std::str::from_utf8(bytes)) {
+            (Some(big_endian), _) => file.decode(Encoding::Utf16 { big_endian }),
+            (None, Ok(text)) => file.text = Cow::Borrowed(text),
+            (None, Err(_)) => file.decode(eight_bit_encoding(bytes).unwrap_or(Encoding::Utf8)),
+        }
+        if file.looks_binary() { Err(Reason::Binary) } else { Ok(file) }
+    }
+
+    fn decode(&mut self, encoding: Encoding) {
+        let (mut text, mut at) = (String::with_capacity(self.bytes.len()), 0);
+        for (count, (c, width)) in characters(self.bytes, encoding).enumerate() {
+            if count % CHARS_PER_MARK == 0 {
+                self.marks.push((text.len(), at));
+            }
+            text.push(c);
+            at += width;
+        }
+        (self.text, self.encoding) = (Cow::Owned(text), encoding);
+    }
+
+    fn looks_binary(&self) -> bool {
+        let sample = &self.text.as_bytes()[..self.text.len().min(SAMPLE_BYTES)];
+        let controls = sample.iter().filter(|byte| matches!(byte, 1..=6 | 14..=26 | 28..=31));
+        // Valid UTF-8 is rarely an accident, so it takes more to call it binary.
+        let one_in = if self.marks.is_empty() { 3 } else { 32 };
+        memchr::memchr(0, self.text.as_bytes()).is_some()
+            || controls.count() * one_in > sample.len()
+    }
+
+    /// The offset in the file of the character at `at` in the text.
+    fn offset(&self, at: usize) -> usize {
+        let passed = self.marks.partition_point(|&(in_text, _)| in_text <= at);
+        let Some(&(in_text, in_file)) = self.marks[..passed].last() else { return at };
+        let between = self.text[in_text..at].chars().count();
+        let rest = characters(&self.bytes[in_file..], self.encoding);
+        in_file + rest.take(between).map(|(_, width)| width).sum::<usize>()
+    }
+
+    /// The bytes to replace, and what with, so that `span` of the text reads `new`.
+    pub fn encode(
+        &self,
+        span: &Range<usize>,
+        new: &str,
+    ) -> Result<(Range<usize>, Vec<u8>), Reason> {
+        let range = self.offset(span.start)..self.offset(span.end);
+        let (old_text, old_bytes) = (&self.text[span.clone()], &self.bytes[range.clone()]);
+        let encoding = match self.encoding {
+            Encoding::Utf16 { .. } => self.encoding,
+            _ => eight_bit_encoding(old_bytes).unwrap_or(self.encoding),
+        };
+        if encode(old_text.chars(), encoding).is_ok_and(|bytes| bytes == old_bytes) {
+            return Ok((range, encode(new.chars(), encoding)?));
+        }
+        // The span mixes encodings, so the characters that stay are copied.
+        let (old, new): (Vec<_>, Vec<_>) = (old_text.chars().collect(), new.chars().collect());
+        let mut widths = characters(old_bytes, self.encoding).map(|(_, width)| width);
+        let (mut bytes, mut at) = (Vec::new(), 0);
+        for (tag, from, to) in compare::steps(&old, &new) {
+            let end = at + widths.by_ref().take(from.len()).sum::<usize>();
+            match tag {
+                DiffTag::Equal => bytes.extend(&old_bytes[at..end]),
+                _ => bytes.extend(encode(new[to].iter().copied(), encoding)?),
+            }
+            at = end;
+        }
+        Ok((range, bytes))
+    }
+}
+
+/// Whether UTF-16 is big-endian, by its BOM or by where its zero bytes are.
+fn utf16_order(bytes: &[u8]) -> Option<bool> {
+    let sample = &bytes[..bytes.len().min(SAMPLE_BYTES)];
+    let zeros = |side| sample.iter().skip(side).step_by(2).filter(|&&byte| byte == 0).count();
+    let lopsided = |many: usize, few: usize| many >= 4 && many * 8 > sample.len() && few * 4 < many;
+    match sample {
+        _ if bytes.len() % 2 == 1 => None,
+        [0xff, 0xfe, ..] => Some(false),
+        [0xfe, 0xff, ..] => Some(true),
+        _ if lopsided(zeros(1), zeros(0)) => Some(false),
+        _ => lopsided(zeros(0), zeros(1)).then_some(true),
+    }
+}
+
+/// The encoding of most characters beyond ASCII, if there are any.
+fn eight_bit_encoding(bytes: &[u8]) -> Option<Encoding> {
+    let (mut utf8, mut latin1) = (0, 0);
+    for chunk in bytes.utf8_chunks() {
+        utf8 += chunk.valid().bytes().filter(|&byte| byte >= 0xc0).count();
+        latin1 += chunk.invalid().len();
+    }
+    (utf8 + latin1 > 0).then_some(if utf8 >= latin1 { Encoding::Utf8 } else { Encoding::Latin1 })
+}
+
+/// Each character with its width in bytes. In 8-bit text, what is not UTF-8 is Latin-1.
+fn characters(mut bytes: &[u8], encoding: Encoding) -> impl Iterator<Item = (char, usize)> {
+    std::iter::from_fn(move || {
+        let first = *bytes.first()?;
+        let head = &bytes[..bytes.len().min(4)];
+        let (c, width) = match encoding {
+            Encoding::Utf16 { big_endian } => {
+                let unit = if big_endian { u16::from_be_bytes } else { u16::from_le_bytes };
+                let units = head.as_chunks().0.iter().map(|&pair| unit(pair));
+                let c = char::decode_utf16(units).next()?.unwrap_or(char::REPLACEMENT_CHARACTER);
+                (c, c.len_utf16() * 2)
+            }
+            _ if first.is_ascii() => (first.into(), 1),
+            _ => match head.utf8_chunks().next()?.valid().chars().next() {
+                Some(c) => (c, c.len_utf8()),
+                None => {
+                    (WINDOWS.get(usize::from(first) - 0x80).copied().unwrap_or(first.into()), 1)
+                }
+            },
+        };
+        bytes = &bytes[width..];
+        Some((c, width))
+    })
+}
+
+fn encode(text: impl Iterator<Item = char>, encoding: Encoding) -> Result<Vec<u8>, Reason> {
+    let mut bytes = Vec::new();
+    for c in text {
+        match encoding {
+            Encoding::Utf8 => bytes.extend(c.encode_utf8(&mut [0; 4]).as_bytes()),
+            Encoding::Utf16 { big_endian } => {
+                let pair = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
+                bytes.extend(c.encode_utf16(&mut [0; 2]).iter().flat_map(|&unit| pair(unit)));
+            }
+            Encoding::Latin1 => {
+                let windows = || WINDOWS.iter().position(|&w| w == c).map(|at| 0x80 + at as u8);
+                bytes.push(u8::try_from(c).ok().or_else(windows).ok_or(Reason::Unencodable(c))?);
+            }
+        }
+    }
+    Ok(bytes)
+}

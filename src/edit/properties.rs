@@ -1,0 +1,284 @@
+//! What must hold for any file and request. The fuzz targets and the seeded tests check these.
+
+use std::path::PathBuf;
+
+use super::anchor::{Document, Miss, nearest};
+use super::disk::change::{self, Change};
+use super::encoding::Decoded;
+use super::excerpt::Excerpts;
+use super::lines::{Lines, is_blank, plain};
+use super::plan::{Plan, Source};
+use super::request::Query;
+use super::{Reason, Splice, Tolerance, locate, read};
+
+/// Separates the parts of an input.
+const SEPARATOR: u8 = 1;
+
+/// The input is a file, `find` and `replace`.
+pub fn check_anchor(data: &[u8]) {
+    let mut parts = data.splitn(3, |&byte| byte == SEPARATOR);
+    let file = parts.next().unwrap_or_default();
+    let [find, replace] =
+        [(); 2].map(|()| String::from_utf8_lossy(parts.next().unwrap_or_default()));
+    let Ok(decoded) = Decoded::new(file) else { return };
+    let outcome = locate(file, &find, &replace);
+    check_exact(file, &find, &replace, &outcome);
+
+    let document = Document::new(&decoded.text);
+    let excerpts = Excerpts::new(&document.lines, true);
+    match document.anchor(&find, &replace) {
+        Ok(anchor) => {
+            excerpts.diff(&anchor);
+            if let Ok(splice) = &outcome {
+                check_splice(file, &decoded.text[anchor.span.clone()], splice);
+                check_words(&decoded.text[anchor.span], &find, &anchor.tolerances);
+                check_words(&anchor.text, &replace, &anchor.tolerances);
+            }
+        }
+        Err(Miss::Several(spans)) => assert!(spans.len() > 1),
+        Err(_) => {
+            document.already_has(&find, &replace);
+            for near in nearest::rank(&document, &find) {
+                assert!(!near.lines.is_empty() && near.lines.end <= document.lines.count());
+                excerpts.block(near.lines, near.focus, 100);
+            }
+        }
+    }
+    // However it is read, a request that changes nothing must leave every byte alone.
+    let idle = locate(file, &find, &find);
+    assert!(idle.is_err(), "replacing find by itself gave {idle:?}");
+    check_pasting_back(&document, &find);
+}
+
+/// A unique exact match is a plain replace, and several are refused.
+fn check_exact(file: &[u8], find: &str, replace: &str, outcome: &Result<Splice, Reason>) {
+    let Some(text) =
+        std::str::from_utf8(file).ok().filter(|t| !t.contains('\0') && !find.is_empty())
+    else {
+        return;
+    };
+    let starts_here = |at: &usize| file[*at..].starts_with(find.as_bytes());
+    match (0..file.len()).filter(starts_here).count() {
+        0 => {}
+        // Beside a CR, new lines get the file's line ends.
+        1 if text.contains('\r')
+            && (find.starts_with('\n') || !find.contains('\n') && replace.contains('\n')) => {}
+        1 if find == replace => assert_eq!(outcome, &Err(Reason::NoChange)),
+        1 => {
+            let splice = outcome.as_ref().expect("a unique exact match is accepted");
+            assert_eq!(spliced(file, splice), text.replacen(find, replace, 1).as_bytes());
+        }
+        _ => assert_eq!(outcome, &Err(Reason::Ambiguous)),
+    }
+}
+
+fn spliced(file: &[u8], splice: &Splice) -> Vec<u8> {
+    [&file[..splice.span.start], &splice.bytes, &file[splice.span.end..]].concat()
+}
+
+/// The span holds the matched text, and the change that is written keeps every other byte.
+fn check_splice(file: &[u8], matched: &str, splice: &Splice) {
+    if std::str::from_utf8(file).is_ok_and(|text| !text.contains('\0')) {
+        assert_eq!(&file[splice.span.clone()], matched.as_bytes());
+    }
+    let (_, new) =
+        Change::new(PathBuf::new(), file, [(splice.span.clone(), &splice.bytes[..])].into_iter());
+    assert_eq!(new, spliced(file, splice));
+}
+
+/// The file's text and the request's differ in nothing but what was tolerated.
+fn check_words(actual: &str, given: &str, tolerances: &[Tolerance]) {
+    let has = |tolerance| tolerances.contains(&tolerance);
+    let essence = |text: &str| -> Vec<char> {
+        let visible = text.chars().filter(|&c| !is_blank(c) && !matches!(c, '\n' | '\u{feff}'));
+        visible.map(plain).collect()
+    };
+    let (actual, given) = (essence(actual), essence(given));
+    if !has(Tolerance::Escaping) && !has(Tolerance::LineNumbers) {
+        assert_eq!(actual, given);
+    } else if !given.windows(2).any(|pair| pair == ['\\', 'u']) {
+        let mut given = given.iter();
+        assert!(
+            actual.iter().all(|c| given.any(|other| other == c)),
+            "{actual:?} is not in the request"
+        );
+    }
+}
+
+/// Each region that a search shows can be pasted back as `find`.
+fn check_pasting_back(document: &Document, text: &str) {
+    let is_plain_text = !text.is_empty() && !text.contains(|c| "\\.+*?()|[]{}^$".contains(c));
+    let query =
+        Query { path: String::new(), text: text.to_owned(), context_lines: 1, max_matches: 3 };
+    let Some(Ok(found)) = is_plain_text.then(|| read::search(document, &query, false)) else {
+        return;
+    };
+    let is_hollow = |region: &str| {
+        Lines::new(region).iter().all(|l| l.body.bytes().all(|b| b.is_ascii_digit()))
+    };
+    for region in
+        found.regions.iter().filter(|region| !is_hollow(region) && !region.contains(['\r', '…']))
+    {
+        let outcome = document.anchor(region, region);
+        let is_literal = document.lines.text.contains(region.as_str());
+        assert!(outcome.is_ok() || is_literal, "{region:?} gave {outcome:?}");
+    }
+}
+
+/// The input is two files, then `find` and `replace` for edits that go to each in turn.
+pub fn check_batch(data: &[u8]) {
+    let parts: Vec<_> = data.split(|&byte| byte == SEPARATOR).take(18).collect();
+    let Some((files, requests)) = parts.split_first_chunk::<2>() else { return };
+    let [Ok(first), Ok(second)] = files.map(Decoded::new) else { return };
+    let sources = [Source::new(&first), Source::new(&second)];
+    let edits: Vec<_> = requests
+        .as_chunks::<2>()
+        .0
+        .iter()
+        .enumerate()
+        .map(|(index, pair)| (index % 2, pair.map(String::from_utf8_lossy)))
+        .collect();
+    let place = |(file, [find, replace]): &(usize, [std::borrow::Cow<str>; 2])| {
+        sources[*file].place(*file, find, replace)
+    };
+    let write = |plan: &Plan| {
+        let groups = plan.by_file(2)?;
+        Some([0, 1].map(|file| {
+            let splices = groups[file].iter().map(|edit| (edit.span.clone(), &edit.bytes[..]));
+            Change::new(PathBuf::from(file.to_string()), files[file], splices)
+        }))
+    };
+    let written = write(&Plan::new(edits.iter().map(place).collect()));
+    assert_eq!(
+        written,
+        write(&Plan::new(edits.iter().rev().map(place).collect())),
+        "order matters"
+    );
+
+    // There is something to write exactly if each edit has a place and no byte has two edits.
+    let alone: Option<Vec<_>> = edits.iter().map(|edit| place(edit).ok()).collect();
+    let mut alone = alone.filter(|all| {
+        let clash = |i: usize, j: usize| {
+            all[i].file == all[j].file
+                && all[i].span.start < all[j].span.end
+                && all[j].span.start < all[i].span.end
+        };
+        !(0..all.len()).any(|i| (0..i).any(|j| clash(i, j)))
+    });
+    assert_eq!(written.is_some(), alone.is_some());
+    let (Some(written), Some(alone)) = (written, &mut alone) else { return };
+
+    alone.sort_by_key(|edit| std::cmp::Reverse(edit.span.start));
+    for (file, (change, new)) in written.iter().enumerate() {
+        let mut expected = files[file].to_vec();
+        for edit in alone.iter().filter(|edit| edit.file == file) {
+            expected.splice(edit.span.clone(), edit.bytes.iter().copied());
+        }
+        assert_eq!(*new, expected);
+        check_rollback(change, files[file], new);
+    }
+}
+
+/// A stored change takes the file back, also from a write that stopped half-way.
+fn check_rollback(change: &Change, old: &[u8], new: &[u8]) {
+    let mut change = change.clone();
+    change.original = Some(old.to_vec()).filter(|old| !old.is_empty());
+    let stored = change::store(std::slice::from_ref(&change));
+    assert_eq!(change::load(&stored), Ok(vec![change.clone()]));
+    assert!(change::load(&stored[..stored.len() - 1 - new.len() % stored.len() / 2]).is_err());
+
+    let half = new.len() / 2;
+    let torn = [&new[..half], old.get(half..).unwrap_or_default()].concat();
+    for content in [new, &torn] {
+        assert_eq!(change.take_back(content).as_deref(), Some(old));
+    }
+    assert_eq!(change.take_back(&[new, old, b"!"].concat()), None);
+}
+
+/// A fixed seed, so that CI checks the same cases on every run.
+#[cfg(test)]
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(6);
+    proptest::test_runner::Config {
+        cases,
+        rng_seed,
+        failure_persistence: None,
+        ..Default::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::sample::{Index, select};
+
+    use super::*;
+
+    const PIECES: [&str; 26] = [
+        "a", "b", "ab", "if x:", "1", "2|", "3\t", ".", " ", "  ", "    ", "\t", "\n", "\n", "\n",
+        "\n    ", "\r\n", "\"", "“", "'", "\u{a0}", "\\", "\\n", "é", "語", "\u{feff}",
+    ];
+
+    fn text(most: usize) -> impl Strategy<Value = String> {
+        prop::collection::vec(select(&PIECES[..]), 0..most).prop_map(|pieces| pieces.concat())
+    }
+
+    /// How to make a request from a file: which part, how it is changed and how it is bent.
+    type Recipe = (Index, usize, Index, String, u8);
+
+    fn recipe() -> impl Strategy<Value = Recipe> {
+        (any::<Index>(), 1..24usize, any::<Index>(), text(4), 0..12u8)
+    }
+
+    fn request(file: &str, (start, length, at, insert, bend): Recipe) -> [Vec<u8>; 2] {
+        let find: Vec<_> =
+            file.chars().skip(start.index(file.chars().count() + 1)).take(length).collect();
+        let (head, tail) = find.split_at(at.index(find.len() + 1));
+        let replace =
+            head.iter().copied().chain(insert.chars()).chain(tail.iter().skip(1).copied());
+        [String::from_iter(&find), String::from_iter(replace)].map(|text| {
+            let bent = match bend {
+                0 => text.replace("\r\n", "\n"),
+                1 => text.replace("\n    ", "\n"),
+                2 => text.replace('\n', "\n  "),
+                3 => text.replace('\t', "    "),
+                4 => text.replace('\n', " \n"),
+                5 => text.replace('"', "\\\"").replace('\n', "\\n"),
+                6 => text.chars().map(plain).collect(),
+                7 => text.lines().zip(1..).map(|(line, n)| format!("{n}|{line}\n")).collect(),
+                _ => text,
+            };
+            bent.into_bytes()
+        })
+    }
+
+    fn saved(file: &str, encoding: u8) -> Vec<u8> {
+        match encoding {
+            0 => "\u{feff}"
+                .encode_utf16()
+                .chain(file.encode_utf16())
+                .flat_map(u16::to_le_bytes)
+                .collect(),
+            1 => file.chars().map(|c| u8::try_from(c).unwrap_or(b'?')).collect(),
+            2 => [b"\xe9", file.as_bytes()].concat(),
+            _ => file.into(),
+        }
+    }
+
+    proptest! {
+        #![proptest_config(seeded(3000))]
+
+        #[test]
+        fn anchors_hold(file in text(40), recipe in recipe(), encoding in 0..10u8) {
+            let [find, replace] = request(&file, recipe);
+            check_anchor(&[saved(&file, encoding), find, replace].join(&SEPARATOR));
+        }
+
+        #[test]
+        fn batches_hold(files in [text(60), text(60)], recipes in prop::collection::vec(recipe(), 1..5), encoding in 0..10u8) {
+            let mut parts = vec![saved(&files[0], encoding), files[1].clone().into_bytes()];
+            parts.extend(recipes.into_iter().enumerate().flat_map(|(n, recipe)| request(&files[n % 2], recipe)));
+            check_batch(&parts.join(&SEPARATOR));
+        }
+    }
+}
