@@ -1,35 +1,75 @@
 //! `hermes-sidecar setup`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use anyhow::{anyhow, bail};
+
 use super::output::say;
-use crate::install::{Changes, discover, homes, package, users};
+use crate::home::{self, Home};
+use crate::install::{Account, Environment, discover, homes};
+
+const GETTING_HERMES: &str = "
+  To get Hermes: `pipx install hermes-agent`, or see https://github.com/NousResearch/hermes-agent
+  If you have it, name the Python that runs it: `hermes-sidecar setup --python PATH`
+  To see the sidecar work without Hermes: `hermes-sidecar demo`";
 
 /// Install the sidecar into Hermes and turn it on in every profile.
 ///
-/// Safe to repeat. Run it again after upgrading the sidecar or creating a profile.
+/// Safe to repeat. Run it again after an upgrade of the sidecar, or after creating a profile.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Python that runs Hermes, if it is not found by itself
+    /// The Python that runs Hermes, or its virtual environment [default: look for it]
     #[arg(long, value_name = "PATH")]
     python: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let root = homes::root()?;
-    let environments = discover::environments(&root, args.python.as_deref())?;
-    anyhow::ensure!(!environments.is_empty(), discover::NOT_FOUND);
-    for environment in &environments {
-        let _lock = environment.lock()?;
-        let mut changes: Changes = package::install(environment)?;
-        users::join(environment, &root);
-        for home in homes::all(&root) {
-            homes::enable(&home, environment, &mut changes)?;
-        }
-        for change in changes {
-            say!("{change}");
-        }
+    let environments = find(&root, args.python.as_deref())?;
+    let mut account = crate::install::set_up(&root, &environments);
+    if account.changed() {
+        account.advise(
+            "Restart running Hermes processes (chat, gateway, terminal UI) to use the sidecar.",
+        );
+    } else if account.failures().is_empty() {
+        account.advise("Everything was already in place.");
     }
+    if home::switched_off() {
+        account.advise(
+            "HERMES_SIDECAR turns the sidecar off in this shell. Unset it before you run Hermes.",
+        );
+    }
+    conclude(&account)
+}
+
+fn find(root: &Home, python: Option<&Path>) -> anyhow::Result<Vec<Environment>> {
+    if let Some(python) = python {
+        return Ok(vec![
+            discover::named(python).map_err(|error| anyhow!("{error:#}{GETTING_HERMES}"))?,
+        ]);
+    }
+    // The command may have moved to another environment since the last run.
+    let found = discover::recorded_or_found(root).into_iter().chain(discover::of_command());
+    match discover::distinct(found) {
+        none if none.is_empty() => bail!("cannot find Hermes Agent{GETTING_HERMES}"),
+        found => Ok(found),
+    }
+}
+
+/// Prints what was done, then what failed.
+pub(super) fn conclude(account: &Account) -> anyhow::Result<ExitCode> {
+    let print = || -> std::io::Result<()> {
+        say!("{account}");
+        Ok(())
+    };
+    let printed = print();
+    for failure in account.failures() {
+        eprintln!("error: {failure:#}");
+    }
+    if !account.failures().is_empty() {
+        return Ok(ExitCode::FAILURE);
+    }
+    printed?;
     Ok(ExitCode::SUCCESS)
 }

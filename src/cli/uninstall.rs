@@ -3,32 +3,31 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::output::say;
-use crate::install::{Changes, discover, homes, package, users};
+use crate::install::{discover, homes};
 
-/// Undo `setup`. Hermes's history and the sidecar's backups stay.
+/// Undo `setup` in every profile. Hermes's history and the sidecar's backups stay.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The Python that runs Hermes, if it is not found by itself
+    /// The Python that runs Hermes, or its virtual environment [default: those that `setup` used]
     #[arg(long, value_name = "PATH")]
     python: Option<PathBuf>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let root = homes::root()?;
-    let environments = discover::environments(&root, args.python.as_deref())?;
-    let mut changes = Changes::new();
-    for home in homes::all(&root) {
-        homes::disable(&home, &mut changes)?;
+    let environments = match args.python {
+        Some(python) => discover::distinct(
+            discover::recorded(&root).into_iter().chain([discover::named(&python)?]),
+        ),
+        None => discover::recorded_or_found(&root),
+    };
+    let mut account = crate::install::uninstall(&root, &environments);
+    if account.changed() {
+        account.advise(
+            "Restart running Hermes processes to unload the plugin. state.db needs no conversion.",
+        );
+    } else if account.failures().is_empty() {
+        account.advise(format!("The sidecar is not set up in {}.", root.root().display()));
     }
-    for environment in &environments {
-        let _lock = environment.lock()?;
-        if users::remaining(environment).is_empty() {
-            changes.extend(package::uninstall(environment)?);
-        }
-    }
-    for change in changes {
-        say!("{change}");
-    }
-    Ok(ExitCode::SUCCESS)
+    super::setup::conclude(&account)
 }

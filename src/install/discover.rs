@@ -13,33 +13,33 @@ use crate::home::Home;
 const LAUNCHER_DEPTH: usize = 4;
 const LAUNCHER_BYTES: u64 = 16 * 1024;
 
-/// What to tell a user who has no Hermes.
-pub const NOT_FOUND: &str = "cannot find Hermes Agent
-  To get it: `pipx install hermes-agent`, or see https://github.com/NousResearch/hermes-agent
-  If you have it, name its Python: `hermes-sidecar setup --python PATH`
-  To see the sidecar work without Hermes: `hermes-sidecar demo`";
+/// The environments that `setup` has used for a root's homes, and that still hold Hermes.
+pub fn recorded(root: &Home) -> Vec<Environment> {
+    distinct(with_hermes(homes::all(root).iter().flat_map(homes::recorded_pythons)))
+}
 
-/// The environments that run a root's homes.
-///
-/// That is `chosen` alone if given. Otherwise it is those that `setup` used before,
-/// and that of the `hermes` command; failing both, the first in a usual place.
-pub fn environments(root: &Home, chosen: Option<&Path>) -> anyhow::Result<Vec<Environment>> {
-    if let Some(chosen) = chosen {
-        return Ok(vec![named(chosen)?]);
-    }
-    let recorded = homes::all(root).into_iter().flat_map(|home| homes::recorded_pythons(&home));
-    let mut found: Vec<_> = with_hermes(recorded).collect();
-    found.extend(with_hermes(on_path("hermes").flat_map(|hermes| behind(&hermes, 0))).next());
+/// The environment of the `hermes` command on `PATH`.
+pub fn of_command() -> Option<Environment> {
+    with_hermes(on_path("hermes").flat_map(|hermes| behind(&hermes, 0))).next()
+}
+
+/// The recorded environments. Failing those, the command's; failing that, the first in a usual place.
+pub fn recorded_or_found(root: &Home) -> Vec<Environment> {
+    let mut found = recorded(root);
     if found.is_empty() {
-        found.extend(with_hermes(usual_places(root)).next());
+        found.extend(of_command().or_else(|| with_hermes(usual_places(root)).next()));
     }
+    found
+}
+
+/// Keeps the first of the interpreters that share their packages.
+pub fn distinct(environments: impl IntoIterator<Item = Environment>) -> Vec<Environment> {
     let mut seen = HashSet::new();
-    found.retain(|environment| seen.insert(environment.site_packages.clone()));
-    Ok(found)
+    environments.into_iter().filter(|found| seen.insert(found.site_packages.clone())).collect()
 }
 
 /// Takes an interpreter, the folder of a virtual environment, or a `hermes` command.
-fn named(path: &Path) -> anyhow::Result<Environment> {
+pub fn named(path: &Path) -> anyhow::Result<Environment> {
     if path.is_dir() {
         return Environment::of(&path.join("bin/python"));
     }

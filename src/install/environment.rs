@@ -1,5 +1,6 @@
 //! A Python environment that holds Hermes, and asking it questions.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
@@ -20,6 +21,9 @@ pub struct Environment {
     pub python_version: String,
     pub hermes_version: String,
     pub site_packages: PathBuf,
+    /// The `_config_version` that this Hermes puts in a new config.yaml.
+    #[serde(skip_serializing)]
+    pub config_version: Option<u32>,
 }
 
 impl Environment {
@@ -37,6 +41,18 @@ impl Environment {
         // NFS cannot lock a folder. Each step is atomic by itself, so go on without.
         let _ = fs2::FileExt::lock_exclusive(&folder);
         Ok(folder)
+    }
+}
+
+impl fmt::Display for Environment {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(
+            out,
+            "Hermes {} on Python {}: {}",
+            self.hermes_version,
+            self.python_version,
+            self.python.display()
+        )
     }
 }
 

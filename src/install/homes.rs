@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize};
 
-use super::{Changes, Environment, ensure_file, plugin_list, remove};
+use super::{Account, Environment, ensure_file, plugin_list, remove};
 use crate::files::PRIVATE;
 use crate::home::Home;
 
@@ -58,8 +58,17 @@ fn hermes_config(home: &Home) -> PathBuf {
     home.root().join("config.yaml")
 }
 
-/// Turns the sidecar on. `changes` also gains the steps that came before a failure.
-pub fn enable(home: &Home, environment: &Environment, changes: &mut Changes) -> anyhow::Result<()> {
+/// What keeps the plugin from loading in this home, if anything does.
+pub fn plugin_fault(home: &Home) -> Option<String> {
+    let folder = plugin_folder(home);
+    if !PLUGIN.iter().all(|(name, _)| folder.join(name).exists()) {
+        return Some(format!("plugins/{}/ is missing", plugin_list::NAME));
+    }
+    plugin_list::fault(&hermes_config(home))
+}
+
+/// Turns the sidecar on.
+pub fn enable(home: &Home, environment: &Environment, account: &mut Account) -> anyhow::Result<()> {
     check_owner(home)?;
     let plugin = plugin_folder(home);
     (DirBuilder::new().recursive(true).mode(0o700).create(&plugin))
@@ -75,7 +84,7 @@ pub fn enable(home: &Home, environment: &Environment, changes: &mut Changes) -> 
     }
     ensure_file(&home.switch(), &serde_json::to_vec(&Switch { version: 1, pythons })?, PRIVATE)?;
     if !was_on {
-        changes.push("turned the sidecar on: sidecar/enabled".into());
+        account.change("turned the sidecar on: sidecar/enabled");
     }
 
     let mut wrote_plugin = false;
@@ -83,23 +92,21 @@ pub fn enable(home: &Home, environment: &Environment, changes: &mut Changes) -> 
         wrote_plugin |= ensure_file(&plugin.join(name), content, PRIVATE)?;
     }
     if wrote_plugin {
-        changes.push(format!("installed the plugin: plugins/{}/", plugin_list::NAME));
+        account.change(format!("installed the plugin: plugins/{}/", plugin_list::NAME));
     }
-    changes.extend(plugin_list::enable(&hermes_config(home))?);
-    Ok(())
+    plugin_list::enable(&hermes_config(home), environment.config_version, account)
 }
 
 /// Undoes [`enable`]. The user's settings, gates and backups stay.
-pub fn disable(home: &Home, changes: &mut Changes) -> anyhow::Result<()> {
+pub fn disable(home: &Home, account: &mut Account) -> anyhow::Result<()> {
     if remove(&home.switch())? {
-        changes.push("turned the sidecar off: removed sidecar/enabled".into());
+        account.change("turned the sidecar off: removed sidecar/enabled");
     }
     if remove(&plugin_folder(home))? {
-        changes.push(format!("removed the plugin: plugins/{}/", plugin_list::NAME));
+        account.change(format!("removed the plugin: plugins/{}/", plugin_list::NAME));
         let _ = fs::remove_dir(home.root().join("plugins"));
     }
-    changes.extend(plugin_list::disable(&hermes_config(home))?);
-    Ok(())
+    plugin_list::disable(&hermes_config(home), account)
 }
 
 /// Private files made by root, as under `sudo` or `docker exec`, would lock the owner out.

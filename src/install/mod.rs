@@ -4,22 +4,25 @@
 //! [`package`], which every home that runs from there shares. Each home holds
 //! what turns the sidecar on for it: see [`homes`].
 
+mod account;
 pub mod discover;
 mod environment;
 pub mod homes;
-pub mod package;
+mod package;
 mod plugin_list;
-pub mod users;
+mod setup;
+mod uninstall;
+mod users;
 
 use std::path::Path;
 use std::{fs, io};
 
 use anyhow::Context;
 
+pub use account::Account;
 pub use environment::Environment;
-
-/// What a step did, in sentences for the user. Empty if all was in place.
-pub type Changes = Vec<String>;
+pub use setup::set_up;
+pub use uninstall::uninstall;
 
 /// The mode of a file that every user of an environment must be able to read.
 const READABLE: u32 = 0o644;

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
-use super::{Changes, Environment, READABLE, ensure_file, holds, remove};
+use super::{Account, Environment, READABLE, ensure_file, holds, remove};
 use crate::files;
 
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/package_files.rs"));
@@ -61,13 +61,13 @@ pub fn state(environment: &Environment) -> anyhow::Result<State> {
 }
 
 /// Installs or refreshes the package. The caller holds the environment's lock.
-pub fn install(environment: &Environment) -> anyhow::Result<Changes> {
-    let (folder, mut changes) = (folder(environment), Changes::new());
+pub fn install(environment: &Environment, account: &mut Account) -> anyhow::Result<()> {
+    let folder = folder(environment);
     match (state(environment)?, wheel_version(environment)) {
         (State::Current, None) => {}
         (State::Current, Some(_)) => {
             if remove(&folder.join("bin"))? {
-                changes.push("removed an earlier copy of the binary: the wheel's is in use".into());
+                account.change("removed an earlier copy of the binary: the wheel's is in use");
             }
         }
         (_, Some(version)) => bail!(
@@ -81,31 +81,37 @@ pub fn install(environment: &Environment) -> anyhow::Result<Changes> {
                 format!("cannot install into {}", environment.site_packages.display())
             })?;
             let verb = if state == State::Missing { "installed" } else { "refreshed" };
-            changes
-                .push(format!("{verb} the Python package and the binary in {}", folder.display()));
+            account.change(format!(
+                "{verb} the Python package and the binary in {}",
+                folder.display()
+            ));
         }
     }
     // Last, so that Python never starts a shim that is not there yet.
     if ensure_file(&pth(environment), PTH, READABLE)? {
-        changes.push(format!("wrote {}, which starts the shim", pth(environment).display()));
+        account.change(format!("wrote {}, which starts the shim", pth(environment).display()));
     }
-    Ok(changes)
+    Ok(())
 }
 
 /// Removes what [`install`] wrote. The caller holds the environment's lock.
-pub fn uninstall(environment: &Environment) -> anyhow::Result<Changes> {
+pub fn uninstall(environment: &Environment, account: &mut Account) -> anyhow::Result<()> {
     let folder = folder(environment);
     let ours = match wheel_version(environment) {
-        Some(_) => vec![folder.join("bin")],
+        Some(_) => {
+            account.remark(
+                "left the wheel, which is idle now; `pip uninstall hermes-sidecar` removes it",
+            );
+            vec![folder.join("bin")]
+        }
         None => vec![pth(environment), folder, environment.site_packages.join(STAGING)],
     };
-    let mut changes = Changes::new();
     for path in ours {
         if remove(&path)? {
-            changes.push(format!("removed {}", path.display()));
+            account.change(format!("removed {}", path.display()));
         }
     }
-    Ok(changes)
+    Ok(())
 }
 
 fn own_binary() -> anyhow::Result<Vec<u8>> {

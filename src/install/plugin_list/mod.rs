@@ -4,16 +4,18 @@
 //! parsed again, differs from the original in nothing but our name.
 
 mod splice;
+#[cfg(test)]
+mod tests;
 mod tree;
 
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Context, bail};
 use nix::unistd::{AccessFlags, access};
 
-use super::Changes;
+use super::Account;
 use crate::files;
 use tree::Value;
 
@@ -21,38 +23,70 @@ use tree::Value;
 pub const NAME: &str = "hermes-sidecar";
 const ENABLED: &str = "enabled";
 const DISABLED: &str = "disabled";
+const VERSION_KEY: &str = "_config_version: ";
 const BOM: &str = "\u{feff}";
 
 /// Adds the plugin to `plugins.enabled`, and takes it out of `plugins.disabled`, which would win.
-pub fn enable(path: &Path) -> anyhow::Result<Changes> {
-    rewrite(path, &[(DISABLED, false), (ENABLED, true)]).with_context(|| {
-        format!("cannot add {NAME} to plugins.enabled in {}; add it by hand", path.display())
-    })
+///
+/// A new file gets `config_version`, without which Hermes would call it outdated and migrate it.
+pub fn enable(
+    path: &Path,
+    config_version: Option<u32>,
+    account: &mut Account,
+) -> anyhow::Result<()> {
+    let new_file = config_version.map(|version| format!("{VERSION_KEY}{version}\n"));
+    rewrite(path, new_file.unwrap_or_default(), &[(DISABLED, false), (ENABLED, true)], account)
+        .with_context(|| {
+            format!("cannot add {NAME} to plugins.enabled in {}; add it by hand", path.display())
+        })
 }
 
 /// Takes the plugin out of `plugins.enabled`.
-pub fn disable(path: &Path) -> anyhow::Result<Changes> {
-    if !read(path).is_ok_and(|text| text.contains(NAME)) {
-        return Ok(Changes::new());
+pub fn disable(path: &Path, account: &mut Account) -> anyhow::Result<()> {
+    if !read(path).is_ok_and(|text| text.is_some_and(|text| text.contains(NAME))) {
+        return Ok(());
     }
-    rewrite(path, &[(ENABLED, false)]).with_context(|| {
+    rewrite(path, String::new(), &[(ENABLED, false)], account).with_context(|| {
         format!("cannot take {NAME} out of plugins.enabled in {}; do it by hand", path.display())
     })
 }
 
-fn read(path: &Path) -> anyhow::Result<String> {
+/// Why this file does not enable the plugin, if it does not.
+pub fn fault(path: &Path) -> Option<String> {
+    let parsed =
+        read(path).and_then(|text| tree::parse(text.unwrap_or_default().trim_start_matches(BOM)));
+    match parsed.map(|root| root.value()) {
+        Err(error) => Some(format!("config.yaml cannot be read: {error}")),
+        Ok(config) if times_listed(&config, DISABLED) > 0 => {
+            Some(format!("config.yaml has {NAME} in plugins.disabled"))
+        }
+        Ok(config) if times_listed(&config, ENABLED) == 0 => {
+            Some(format!("config.yaml lacks {NAME} in plugins.enabled"))
+        }
+        Ok(_) => None,
+    }
+}
+
+fn read(path: &Path) -> anyhow::Result<Option<String>> {
     match fs::read(path) {
-        Ok(bytes) => String::from_utf8(bytes).ok().context("it is not UTF-8, which Hermes needs"),
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        Ok(bytes) => {
+            String::from_utf8(bytes).map(Some).ok().context("it is not UTF-8, which Hermes needs")
+        }
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error.into()),
     }
 }
 
-fn rewrite(path: &Path, wanted: &[(&str, bool)]) -> anyhow::Result<Changes> {
-    let original = read(path)?;
+fn rewrite(
+    path: &Path,
+    new_file: String,
+    wanted: &[(&str, bool)],
+    account: &mut Account,
+) -> anyhow::Result<()> {
+    let original = read(path)?.unwrap_or(new_file);
     let bom = if original.starts_with(BOM) { BOM } else { "" };
     let mut text = original[bom.len()..].to_owned();
-    let mut changes = Changes::new();
+    let mut changes = Vec::new();
     for &(list, listed) in wanted {
         let edited = set_listed(&text, list, listed)?;
         if edited != text {
@@ -64,7 +98,8 @@ fn rewrite(path: &Path, wanted: &[(&str, bool)]) -> anyhow::Result<Changes> {
     if !changes.is_empty() {
         save(path, &format!("{bom}{text}"))?;
     }
-    Ok(changes)
+    changes.into_iter().for_each(|change| account.change(change));
+    Ok(())
 }
 
 /// Replaces the file behind any link, and keeps its mode and owner.
@@ -72,13 +107,15 @@ fn save(path: &Path, text: &str) -> anyhow::Result<()> {
     if path.symlink_metadata().is_err() {
         return Ok(files::replace(path, text.as_bytes(), files::PRIVATE)?);
     }
-    if text.is_empty() && !path.is_symlink() {
-        return Ok(fs::remove_file(path)?);
-    }
     let target = path.canonicalize().context("it is a link that leads nowhere")?;
     let before = fs::metadata(&target)?;
     if before.permissions().readonly() || access(&target, AccessFlags::W_OK).is_err() {
         bail!("it is read-only");
+    }
+    let version = text.strip_prefix(VERSION_KEY).map(str::trim_end);
+    let says_nothing = text.is_empty() || version.is_some_and(|rest| rest.parse::<u32>().is_ok());
+    if says_nothing && !path.is_symlink() {
+        return Ok(fs::remove_file(path)?);
     }
     files::replace(&target, text.as_bytes(), before.mode() & 0o7777)?;
     // Fails for a group that we are not in, which is no reason to stop.

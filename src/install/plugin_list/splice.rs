@@ -20,43 +20,42 @@ pub fn additions(
         (key, node, missing) = (Some(inner_key), inner, &missing[1..]);
     }
     let source = Source(text);
-    let below_key = key.map_or(text.len(), |key| source.line(key.start).end);
-    let child_indent = key.map_or(0, |key| source.before(key.start).len() + 2);
+    let below_key = key.map_or(text.len(), |key| source.line(key.span.start).end);
+    let child_indent = key.map_or(0, |key| source.before(key.span.start).len() + 2);
 
     Ok(match (&node.kind, missing) {
-        (Kind::List(items), []) if source.is_flow(node) => {
+        (Kind::List(items), []) if node.flow => {
             vec![source.flow_insert(node, items.first(), &flow(&[], name, false))]
         }
         (Kind::List(items), []) => {
-            let (first, last) = (&items[0], &items[items.len() - 1]);
-            let indent = source.before(first.start).bytes().take_while(|&b| b == b' ').count();
+            // The list's opening ends at its first dash, or just after it.
+            let indent =
+                source.0[source.line(node.span.end)].bytes().take_while(|&b| b == b' ').count();
+            let last = items.last().unwrap_or(node);
             let item = block(&[], name, indent);
             vec![
-                source.add_lines(source.line(last.start).end, &item),
+                source.add_lines(source.line(last.span.start).end, &item),
                 source.add_lines(below_key, &item),
             ]
         }
-        (Kind::Map(entries), [_, ..]) if source.is_flow(node) => {
+        (Kind::Map(entries), [_, ..]) if node.flow => {
             let first = entries.first().map(|(key, _)| key);
             vec![source.flow_insert(node, first, &flow(missing, name, false))]
         }
         (Kind::Map(entries), [_, ..]) => {
-            let first = entries[0].0.start;
+            let first = entries[0].0.span.start;
             let lines = block(missing, name, source.before(first).len());
             vec![
                 source.add_lines(below_key, &lines),
                 source.add_lines(source.line(first).start, &lines),
             ]
         }
-        (Kind::Null(spelling), _) => {
-            let (lines, inline) = (block(missing, name, child_indent), flow(missing, name, true));
-            let mut texts = vec![source.add_lines(below_key, &lines)];
-            if !spelling.is_empty() && text[node.start..].starts_with(spelling) {
-                texts.push(source.replace(node.start..node.start + spelling.len(), &inline));
-            }
-            if let Some(colon) = key.and_then(|key| Some(key.start + text[key.start..].find(':')?))
-            {
-                texts.push(source.replace(colon..colon + 1, &format!(": {inline}")));
+        (Kind::Null, _) => {
+            let space = if text[..node.span.start].ends_with(':') { " " } else { "" };
+            let mut texts = vec![source.add_lines(below_key, &block(missing, name, child_indent))];
+            if !text[node.span.clone()].contains('#') {
+                let value = format!("{space}{}", flow(missing, name, true));
+                texts.push(source.replace(node.span.clone(), &value));
             }
             texts
         }
@@ -78,15 +77,15 @@ pub fn removals(text: &str, root: &Node, path: &[&str], name: &str) -> Vec<Strin
     let Kind::List(items) = &node.kind else { return Vec::new() };
     let Some(item) = items.iter().find(|item| item.is(name)) else { return Vec::new() };
     let source = Source(text);
-    if source.is_flow(node) {
-        return source.flow_removals(item.start, name);
+    if node.flow {
+        return source.flow_removals(item.span.clone());
     }
 
     // The keys above an only item go with it, unless they carry a comment.
-    let mut texts = vec![source.remove_lines(source.line(item.start))];
+    let mut texts = vec![source.remove_lines(source.line(item.span.start))];
     for key in keys.iter().rev() {
         let shorter = Source(&texts[0]);
-        let line = shorter.line(key.start);
+        let line = shorter.line(key.span.start);
         if shorter.0[line.clone()].contains('#') {
             break;
         }
@@ -133,15 +132,6 @@ impl Source<'_> {
         &self.0[self.line(at).start..at]
     }
 
-    fn is_flow(&self, node: &Node) -> bool {
-        match &node.kind {
-            Kind::List(items) if items.first().is_some_and(|first| first.start <= node.start) => {
-                false
-            }
-            _ => self.0[node.start..].starts_with(['[', '{']),
-        }
-    }
-
     fn replace(&self, range: Range<usize>, with: &str) -> String {
         [&self.0[..range.start], with, &self.0[range.end..]].concat()
     }
@@ -165,8 +155,8 @@ impl Source<'_> {
 
     /// Makes `member` the first of a flow collection, on a line of its own if the old first has one.
     fn flow_insert(&self, collection: &Node, first: Option<&Node>, member: &str) -> String {
-        let open = collection.start + 1;
-        match first.map(|first| (first.start, self.before(first.start))) {
+        let open = collection.span.end;
+        match first.map(|first| (first.span.start, self.before(first.span.start))) {
             None => self.replace(open..open, member),
             Some((at, indent)) if indent.trim().is_empty() => {
                 self.replace(at..at, &format!("{member},{}{indent}", self.newline()))
@@ -176,10 +166,8 @@ impl Source<'_> {
     }
 
     /// Drops a flow list's item with the comma after it, the comma before it, or no comma.
-    fn flow_removals(&self, start: usize, name: &str) -> Vec<String> {
-        let quotes = if self.0[start..].starts_with(['"', '\'']) { 2 } else { 0 };
-        let end = start + name.len() + quotes;
-        let Some(after) = self.0.get(end..) else { return Vec::new() };
+    fn flow_removals(&self, Range { start, end }: Range<usize>) -> Vec<String> {
+        let after = &self.0[end..];
         let mut texts = Vec::new();
         if let Some(rest) = after.trim_start().strip_prefix(',') {
             let gap = if self.before(start).trim().is_empty() {
@@ -189,8 +177,12 @@ impl Source<'_> {
             };
             texts.push([&self.0[..start], gap].concat());
         }
-        if let Some(head) = self.0[..start].trim_end().strip_suffix(',') {
+        let head = self.0[..start].trim_end().strip_suffix(',');
+        if let Some(head) = head.filter(|head| !self.before(head.len()).contains('#')) {
             texts.push([head, after].concat());
+        }
+        if self.0[self.line(start)].trim() == &self.0[start..end] {
+            texts.push(self.remove_lines(self.line(start)));
         }
         texts.push(self.replace(start..end, ""));
         texts

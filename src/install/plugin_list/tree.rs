@@ -1,22 +1,25 @@
-//! A YAML document as a tree that remembers where each node starts.
+//! A YAML document as a tree that remembers where each node stands.
+//!
+//! The parser is a port of libyaml, which Hermes uses. Stricter ones reject files that Hermes writes.
 
 use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
 use anyhow::{anyhow, bail};
-use yaml_rust2::parser::{Event, Parser};
-use yaml_rust2::scanner::{Marker, TScalarStyle};
+use libyaml_safer::{Event, EventData, MappingStyle, Parser, ScalarStyle, SequenceStyle};
 
 #[derive(Clone)]
 pub struct Node {
-    /// A byte offset. For a block collection or an absent value it is only near the node.
-    pub start: usize,
+    /// In bytes, with any anchor or tag. A collection's ends after its opening bracket, if any.
+    pub span: Range<usize>,
+    /// Whether it is a collection in brackets.
+    pub flow: bool,
     pub kind: Kind,
 }
 
 #[derive(Clone)]
 pub enum Kind {
-    /// Holds its spelling: `null`, `~` or nothing.
-    Null(String),
+    Null,
     Text(String),
     List(Vec<Node>),
     Map(Vec<(Node, Node)>),
@@ -56,7 +59,7 @@ impl Node {
 
     pub fn value(&self) -> Value {
         match &self.kind {
-            Kind::Null(_) => Value::Null,
+            Kind::Null => Value::Null,
             Kind::Text(text) => Value::Text(text.clone()),
             Kind::List(items) => Value::List(items.iter().map(Node::value).collect()),
             Kind::Alias(target) => target.value(),
@@ -81,83 +84,82 @@ impl Node {
 
 /// Parses a file of one document. An empty file is a null.
 pub fn parse(text: &str) -> anyhow::Result<Node> {
-    let breaks =
-        text.match_indices(['\n', '\r']).filter(|(at, _)| !text[*at..].starts_with("\r\n"));
-    let mut reader = Reader {
-        parser: Parser::new_from_str(text),
-        text,
-        lines: std::iter::once(0).chain(breaks.map(|(at, _)| at + 1)).collect(),
-        anchors: HashMap::new(),
-    };
+    // The port panics on a few oddities, among them a block scalar without a last line break.
+    let ended = if text.ends_with(['\n', '\r']) { text.to_owned() } else { format!("{text}\n") };
+    std::panic::catch_unwind(|| document(&ended, text.len()))
+        .unwrap_or_else(|_| bail!("the YAML parser failed on it"))
+}
+
+/// Parses `text`, of which only the first `length` bytes are the file's.
+fn document(text: &str, length: usize) -> anyhow::Result<Node> {
+    let mut reader = Reader { parser: Parser::new(), anchors: HashMap::new(), length };
+    reader.parser.set_input(text.as_bytes());
     let mut root = None;
     loop {
-        match reader.next()?.0 {
-            Event::DocumentStart if root.is_some() => bail!("it holds several YAML documents"),
-            Event::DocumentStart => root = reader.node()?,
-            Event::StreamEnd => break,
+        match reader.next()?.data {
+            EventData::DocumentStart { .. } if root.is_some() => {
+                bail!("it holds several YAML documents")
+            }
+            EventData::DocumentStart { .. } => root = reader.node()?,
+            EventData::StreamEnd => break,
             _ => {}
         }
     }
-    Ok(root.unwrap_or(Node { start: text.len(), kind: Kind::Null(String::new()) }))
+    Ok(root.unwrap_or(Node { span: length..length, flow: false, kind: Kind::Null }))
 }
 
 struct Reader<'a> {
-    parser: Parser<std::str::Chars<'a>>,
-    text: &'a str,
-    lines: Vec<usize>,
-    anchors: HashMap<usize, Node>,
+    parser: Parser<&'a [u8]>,
+    anchors: HashMap<String, Node>,
+    length: usize,
 }
 
 impl Reader<'_> {
-    fn next(&mut self) -> anyhow::Result<(Event, Marker)> {
-        (self.parser.next_token())
-            .map_err(|error| anyhow!("line {}: {}", error.marker().line(), error.info()))
+    fn next(&mut self) -> anyhow::Result<Event> {
+        self.parser.parse().map_err(|error| match error.problem_mark() {
+            Some(mark) => anyhow!("line {}: {}", mark.line + 1, error.problem()),
+            None => anyhow!("{error}"),
+        })
     }
 
     /// The next node, or `None` at the end of a collection.
     fn node(&mut self) -> anyhow::Result<Option<Node>> {
-        let (event, marker) = self.next()?;
-        let (kind, anchor) = match event {
-            Event::Scalar(text, TScalarStyle::Plain, anchor, _)
-                if matches!(&*text, "" | "~" | "null" | "Null" | "NULL") =>
+        let Event { data, start_mark, end_mark, .. } = self.next()?;
+        let (start, end) = (start_mark.index as usize, end_mark.index as usize);
+        let (kind, anchor, flow) = match data {
+            EventData::Scalar { value, style: ScalarStyle::Plain, anchor, .. }
+                if matches!(&*value, "" | "~" | "null" | "Null" | "NULL") =>
             {
-                (Kind::Null(text), anchor)
+                (Kind::Null, anchor, false)
             }
-            Event::Scalar(text, _, anchor, _) => (Kind::Text(text), anchor),
-            Event::SequenceStart(anchor, _) => {
+            EventData::Scalar { mut value, anchor, .. } => {
+                if end > self.length && value.ends_with('\n') {
+                    value.pop();
+                }
+                (Kind::Text(value), anchor, false)
+            }
+            EventData::SequenceStart { anchor, style, .. } => {
                 let mut items = Vec::new();
                 while let Some(item) = self.node()? {
                     items.push(item);
                 }
-                (Kind::List(items), anchor)
+                (Kind::List(items), anchor, style == SequenceStyle::Flow)
             }
-            Event::MappingStart(anchor, _) => {
+            EventData::MappingStart { anchor, style, .. } => {
                 let mut entries = Vec::new();
                 while let Some(key) = self.node()? {
                     entries.extend(self.node()?.map(|value| (key, value)));
                 }
-                (Kind::Map(entries), anchor)
+                (Kind::Map(entries), anchor, style == MappingStyle::Flow)
             }
-            Event::Alias(anchor) => match self.anchors.get(&anchor) {
-                Some(target) => (Kind::Alias(Box::new(target.clone())), 0),
-                None => bail!("line {}: an alias refers to itself", marker.line()),
+            EventData::Alias { anchor } => match self.anchors.get(&anchor) {
+                Some(target) => (Kind::Alias(Box::new(target.clone())), None, false),
+                None => bail!("line {}: *{anchor} names no earlier anchor", start_mark.line + 1),
             },
             _ => return Ok(None),
         };
-        let node = Node { start: self.offset(marker), kind };
-        if anchor != 0 {
-            self.anchors.insert(anchor, node.clone());
-        }
+        let node = Node { span: start.min(self.length)..end.min(self.length), flow, kind };
+        self.anchors.extend(anchor.map(|anchor| (anchor, node.clone())));
         Ok(Some(node))
-    }
-
-    /// A marker's own index mixes bytes and characters, so go by line and column.
-    fn offset(&self, marker: Marker) -> usize {
-        let line =
-            self.lines.get(marker.line().saturating_sub(1)).copied().unwrap_or(self.text.len());
-        self.text[line..]
-            .char_indices()
-            .nth(marker.col())
-            .map_or(self.text.len(), |(at, _)| line + at)
     }
 }

@@ -1,7 +1,9 @@
 """Prints, as JSON, which Hermes this Python has and where a .pth file takes effect."""
 
+import contextlib
 import json
 import os
+import re
 import site
 import sys
 import sysconfig
@@ -17,10 +19,17 @@ if sys.prefix == sys.base_prefix:
             site_packages = folder
             break
 
+# Importing the module for this one number would take longer than all the rest.
+config_version = None
+with contextlib.suppress(OSError), open(f"{hermes_cli.__path__[0]}/config.py", "rb") as source:
+    if found := re.search(rb'"_config_version": (\d+),', source.read()):
+        config_version = int(found[1])
+
 answer = {
     "python": sys.executable,
     "python_version": ".".join(map(str, sys.version_info[:3])),
     "hermes_version": getattr(hermes_cli, "__version__", "unknown"),
+    "config_version": config_version,
     "site_packages": os.path.realpath(site_packages),
 }
 print("\n" + json.dumps(answer))
