@@ -55,10 +55,16 @@ pub fn batch(mut arguments: Value) -> Result<Vec<Value>, String> {
         Value::Array(items) if items.len() > MAX_EDITS => {
             Err(format!("too many edits: {}, and the limit is {MAX_EDITS}.", items.len()))
         }
-        Value::Array(items) if !items.is_empty() => Ok(items),
+        Value::Array(items) if !items.is_empty() => Ok(items.into_iter().map(unwrapped).collect()),
         Value::Object(_) => Ok(vec![edits]),
         _ => Err("edits required: a list of one or more {path, find, replace} objects.".into()),
     }
+}
+
+/// The object that a string holds, or else the value itself.
+fn unwrapped(item: Value) -> Value {
+    let inner = item.as_str().and_then(|text| serde_json::from_str(text).ok());
+    inner.map_or(item, Value::Object)
 }
 
 pub fn query(arguments: &Value) -> Result<Query, String> {

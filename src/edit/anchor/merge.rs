@@ -131,7 +131,8 @@ fn likeness(old: &str, new: &str) -> Option<usize> {
     let shared = new.iter().filter(&mut take).count();
     let score = (2000 * shared).checked_div(old.len() + new.len())?;
     let same_edge = old.first() == new.first() || old.last() == new.last();
-    (score >= 700 || (same_edge && 2 * shared >= old.len().min(new.len()))).then_some(score)
+    let quarters = if same_edge { 2 } else { 3 };
+    (shared > 0 && 4 * shared >= quarters * old.len().min(new.len())).then_some(score)
 }
 
 /// Writes `new`, with the file's form of each token that it shares with `given`.
