@@ -44,9 +44,9 @@ impl Applied {
         let note = match () {
             () if !edit.changes => Some("no change: the file already reads as replace does."),
             () if in_a_word => Some("find matched only part of a word or number; check the diff."),
-            () if anchor.leaves_its_block(lines) => {
-                Some("the added lines are indented less than the line they follow; check the diff.")
-            }
+            () if anchor.ignores_its_margin(lines) => Some(
+                "find left out its indentation, so the lines after it may be misplaced; check the diff.",
+            ),
             () => None,
         };
         Self {

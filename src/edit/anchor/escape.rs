@@ -135,8 +135,10 @@ fn repair(replace: &str, find: &Undone) -> Option<String> {
         && [DoubleQuote, Newline, Backslash].iter().all(|&kind| !kept(kind) && !has_bare(kind));
     let verdict = |kind: Kind| match kind {
         _ if escaped(kind) || whole_level => Some(true),
-        // Had backslashes been doubled, a lone `\n` could only be a line break; yet `find`
-        // has real ones.
+        // Beside doubled backslashes a single one is either an escape or a lapse.
+        DoubleQuote if escaped(Backslash) && has_escaped(Backslash) && !has_bare(kind) => {
+            Some(true)
+        }
         _ if escaped(Backslash) => None,
         _ if kept(kind) && kind != Tab && !escaped(Newline) => Some(false),
         Tab | Rare if !escaped(Newline) && (kept(Newline) || kept(Backslash)) => Some(false),

@@ -121,6 +121,12 @@ impl<'a> Indenter<'a> {
         }
     }
 
+    /// Whether the request merely has tabs for spaces, or spaces for tabs.
+    pub fn only_swaps_tabs(&self) -> bool {
+        let Self::Levels(Levels { rule: Some(rule), .. }) = self else { return false };
+        rule.keeps_margin() && matches!(rule.unit, Unit::SpacesToTabs(_) | Unit::TabsToSpaces(_))
+    }
+
     /// Whether `replace` may already have the file's indentation, although `find` does not.
     ///
     /// It could as well be meant to move the block, and the two readings differ.

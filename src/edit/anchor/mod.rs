@@ -20,7 +20,7 @@ use std::ops::Range;
 
 use self::reading::Reading;
 use self::view::Level;
-use super::lines::{Lines, is_blank, split};
+use super::lines::{Line, Lines, is_blank, split};
 use super::refusal::Reason;
 
 /// The search for an ambiguous `find` stops at this many places.
@@ -69,16 +69,20 @@ pub struct Anchor {
 }
 
 impl Anchor {
-    /// Whether a one-line `find` starts after the indentation, and `replace` adds lines that
-    /// lack it. They may be meant to end the block, or have lost their margin as `find` did.
-    pub fn leaves_its_block(&self, lines: &Lines) -> bool {
+    /// Whether the span starts after some indentation that the new text seems unaware of.
+    ///
+    /// It then adds shallower lines to a single line, or deletes lines and leaves that
+    /// indentation to the next. Either may be meant, or `find` may have lost its margin.
+    pub fn ignores_its_margin(&self, lines: &Lines) -> bool {
         let covered = lines.covering(&self.span);
-        let indent = lines.get(covered.start).indent;
-        let after_indent = self.span.start == lines.start(covered.start) + indent.len();
-        let added = split(&self.text, lines.breaker);
-        after_indent
-            && covered.len() == 1
-            && added[1..].iter().any(|line| !line.is_blank() && !line.indent.starts_with(indent))
+        let (start, indent) = (lines.start(covered.start), lines.get(covered.start).indent);
+        let in_margin = start < self.span.start && self.span.start <= start + indent.len();
+        let shallower = |line: &Line| !line.is_blank() && !line.indent.starts_with(indent);
+        let adds =
+            covered.len() == 1 && split(&self.text, lines.breaker)[1..].iter().any(shallower);
+        let deletes =
+            self.text.is_empty() && lines.text[self.span.clone()].ends_with(lines.breaker);
+        in_margin && (adds || deletes)
     }
 }
 

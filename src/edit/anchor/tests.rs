@@ -113,6 +113,12 @@ fn replace_is_indented_as_find_had_to_be() {
         ["    a\n    b\n", "a\nb", "if c:\n    a\n    b", "    if c:\n        a\n        b\n"],
         // Only the first line lost its indentation, as a fragment does.
         ["  a(“x”)\n  b\n", "a(\"x\")\n  b", "a(\"x\")\n  c\n  b", "  a(“x”)\n  c\n  b\n"],
+        [
+            "\t\ta\n\t\tb\n",
+            "a\n        b",
+            "a\n            c\n        b",
+            "\t\ta\n\t\t\tc\n\t\tb\n",
+        ],
         // Every line lost it, so lines can change but not move.
         ["  if a:\n    b(1)\n", "if a:\nb(1)", "if a:\nb(2)", "  if a:\n    b(2)\n"],
     ]);
@@ -127,6 +133,7 @@ fn indentation_is_never_guessed() {
             ["a\nb\n", "    a\n    b", "    a\n  b"],
             // Either replace has the file's margin already, or it moves the block.
             ["    a\n    b\n", "a\nb", "    a\n    c"],
+            ["    a\n    b\n", "a \n", ""],
             // The same edit sent twice must not indent twice.
             ["    a\n    b\n", "  a\n  b", "    a\n    b"],
             ["    a(\"x\")\n", r#"a(\"x\")"#, "a(\\\"x\\\")\nb()"],

@@ -41,7 +41,7 @@ struct Search<'a> {
     needle: String,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
     fn first(&self) -> &Line<'_> {
         &self.find[0]
     }
@@ -151,15 +151,26 @@ impl Search<'_> {
         }
         tolerances.extend(differences(find, &found).ok_or(Miss::Absent)?);
 
+        let learn = |found: &[Line<'a>], skip: usize| {
+            Indenter::learn(&find[skip..], &found[skip..], &replace[skip..], lines, top)
+        };
         let mut from_line_start = span.start == lines.start(top) && !find[0].is_blank();
-        if from_line_start && !self.reading.from_line_start && is_trimmed(find, &found) {
+        // A fragment may start after its first line's indentation.
+        let is_trimmed = from_line_start
+            && !self.reading.from_line_start
+            && find[0].indent.is_empty()
+            && learn(&found, 1).is_some_and(|later| match later {
+                Indenter::Verbatim => true,
+                _ => later.only_swaps_tabs() && learn(&found, 0).is_none(),
+            });
+        if is_trimmed {
             span.start += found[0].indent.len();
             found[0].indent = "";
             from_line_start = span.start == lines.start(top);
         }
         let skip = usize::from(!from_line_start);
         let (given, actual, new) = (&find[skip..], &found[skip..], &replace[skip..]);
-        let indenter = Indenter::learn(given, actual, new, lines, top).ok_or(Miss::Absent)?;
+        let indenter = learn(&found, skip).ok_or(Miss::Absent)?;
         if !matches!(indenter, Indenter::Verbatim) {
             tolerances.push(Tolerance::Indentation);
             if self.changes_part_of_a_line(&span, find, &replace) {
@@ -187,7 +198,7 @@ impl Search<'_> {
         tolerances.dedup();
         let anchor = Anchor { span: span.clone(), text, tolerances };
         let bent = anchor.tolerances.iter().any(|&tolerance| tolerance != Tolerance::LineEnds);
-        if bent && anchor.leaves_its_block(lines) { Err(unclear()) } else { Ok(anchor) }
+        if bent && anchor.ignores_its_margin(lines) { Err(unclear()) } else { Ok(anchor) }
     }
 
     /// Whether the edit changes a line of which `find` has only a part.
@@ -202,12 +213,6 @@ impl Search<'_> {
         let open_end = !last.is_blank() && !after.is_empty() && !after.starts_with(['\r', '\n']);
         (open_start && find[0].body != replace[0].body) || (open_end && last.body != new_last.body)
     }
-}
-
-/// Whether `find` merely starts after its first line's indentation, as a fragment may.
-fn is_trimmed(find: &[Line], found: &[Line]) -> bool {
-    let later_agree = find.iter().zip(found).skip(1).all(|(a, b)| a.indent == b.indent);
-    find[0].indent.is_empty() && later_agree
 }
 
 /// How the lines differ apart from indentation. None if a gap has another number of spaces,
