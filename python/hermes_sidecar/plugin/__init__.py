@@ -6,7 +6,7 @@ from typing import Any
 
 from ..switch import switched_off
 
-_PARTS = ("hooks", "gates", "editor")
+_PARTS = ("shim_watch", "hooks", "gates", "editor")
 
 logger = logging.getLogger("hermes_sidecar")
 

@@ -60,7 +60,13 @@ def track_agent() -> None:
         finally:
             _agent.reset(token)
 
-    wrap(importlib.import_module("agent.conversation_loop"), "run_conversation", "agent", remember)
+    def attach() -> None:
+        name = "run_conversation"
+        wrap(*sites.agent_function("agent.conversation_loop", name, name), "agent", remember)
+
+    from .hooks import sites
+
+    sites.when_ready(attach)
 
 
 def current_agent() -> Any:
