@@ -3,16 +3,23 @@
 //! The library has two public parts: [`state`], which owns a Hermes home's
 //! databases behind a channel API, and [`edit`], the anchor matcher.
 
+mod bypass;
 mod cli;
+mod client;
 mod config;
+mod daemon;
 pub mod edit;
 mod files;
 mod gate;
 mod home;
+mod hook_report;
 mod install;
+mod logging;
 mod pause;
 pub mod state;
+mod sync;
 mod toolmap;
+mod wire;
 
 #[doc(hidden)]
 pub use cli::run as run_cli;
@@ -23,4 +30,5 @@ pub use cli::run as run_cli;
 pub mod fuzzing {
     pub use crate::edit::properties::{check_anchor, check_batch};
     pub use crate::gate::properties::{check_payload, check_shell};
+    pub use crate::wire::properties::check_frame;
 }

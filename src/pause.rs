@@ -5,6 +5,8 @@
 //! process id, and waits until the test removes it. If the armed file says
 //! `panic`, the thread panics instead. Release builds contain none of this.
 
+pub const ENABLED: bool = cfg!(debug_assertions);
+
 #[cfg(debug_assertions)]
 pub fn point(name: &str) {
     use std::fs;

@@ -1,14 +1,23 @@
 //! The command line: parsing, dispatch and exit codes. Each command has a file.
 
+mod backup;
+mod checkpoint;
 mod completions;
 mod doctor;
 mod edit;
 mod gates;
 mod hook;
+mod lease;
 mod output;
 mod plugin;
+mod restore;
+mod serve;
 mod setup;
+mod status;
+mod stop;
+mod transcript;
 mod uninstall;
+mod vacuum;
 
 use std::process::ExitCode;
 
@@ -29,6 +38,15 @@ struct Cli {
 enum Command {
     Setup(setup::Args),
     Uninstall(uninstall::Args),
+    Serve(serve::Args),
+    Stop(stop::Args),
+    Status(status::Args),
+    Checkpoint(checkpoint::Args),
+    Vacuum(vacuum::Args),
+    Transcript(transcript::Args),
+    Lease(lease::Args),
+    Backup(backup::Args),
+    Restore(restore::Args),
     Doctor(doctor::Args),
     Hook(hook::Args),
     Gates(gates::Args),
@@ -40,9 +58,20 @@ enum Command {
 
 /// Runs the command named in the process's arguments.
 pub fn run() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let command = Cli::parse().command;
+    crate::logging::start(matches!(&command, Command::Serve(args) if args.is_foreground()));
+    let outcome = match command {
         Command::Setup(args) => setup::run(args),
         Command::Uninstall(args) => uninstall::run(args),
+        Command::Serve(args) => serve::run(args),
+        Command::Stop(args) => stop::run(args),
+        Command::Status(args) => status::run(args),
+        Command::Checkpoint(args) => checkpoint::run(args),
+        Command::Vacuum(args) => vacuum::run(args),
+        Command::Transcript(args) => transcript::run(args),
+        Command::Lease(args) => lease::run(args),
+        Command::Backup(args) => backup::run(args),
+        Command::Restore(args) => restore::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Hook(args) => hook::run(args),
         Command::Gates(args) => gates::run(args),

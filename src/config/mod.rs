@@ -2,6 +2,7 @@
 
 mod gates;
 mod repair;
+mod state;
 
 use std::io;
 use std::path::PathBuf;
@@ -17,6 +18,9 @@ use crate::home::Home;
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
+    pub daemon: state::Daemon,
+    pub checkpoint: state::Checkpoint,
+    pub backup: state::Backup,
     pub gates: Gates,
     pub repair: Repair,
 }

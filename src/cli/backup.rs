@@ -1,0 +1,77 @@
+//! `hermes-sidecar backup`.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use indicatif::{HumanBytes, HumanDuration, ProgressBar, ProgressStyle};
+
+use super::output::{self, say};
+use crate::client::Client;
+use crate::home::Home;
+use crate::state::{self, Progress};
+
+/// Take a verified snapshot of state.db while Hermes runs, and print its path.
+///
+/// Snapshots taken this way are never removed automatically.
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Print JSON.
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List the snapshots, newest first.
+    List,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let home = Home::from_env()?;
+    match args.action {
+        Some(Action::List) => list(&home, args.json)?,
+        None => take(&home, args.json)?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn take(home: &Home, json: bool) -> anyhow::Result<()> {
+    // indicatif draws only on a terminal.
+    let bar = ProgressBar::new(1)
+        .with_style(ProgressStyle::with_template("{spinner} {msg:9} {wide_bar} {percent:>3}%")?);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    let taken = Client::connect_or_start(home)?.backup(&mut |step| match step {
+        Progress::Copying { done, total } => {
+            bar.set_message("Copying");
+            bar.set_length(total);
+            bar.set_position(done);
+        }
+        Progress::Verifying => bar.set_message("Verifying"),
+    });
+    bar.finish_and_clear();
+    match taken? {
+        snapshot if json => output::json(&snapshot)?,
+        snapshot => say!("{}", snapshot.path.display()),
+    }
+    Ok(())
+}
+
+fn list(home: &Home, json: bool) -> anyhow::Result<()> {
+    let snapshots = state::snapshots(home);
+    if json {
+        return Ok(output::json(&snapshots)?);
+    }
+    if snapshots.is_empty() {
+        say!("No snapshots yet; `hermes-sidecar backup` takes one.");
+    }
+    for snapshot in snapshots {
+        let (age, size) = (
+            format!("{} ago", HumanDuration(snapshot.age())),
+            HumanBytes(snapshot.bytes).to_string(),
+        );
+        say!("{age:<15} {:<14} {size:>10}  {}", snapshot.kind.name(), snapshot.path.display());
+    }
+    Ok(())
+}

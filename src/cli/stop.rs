@@ -1,0 +1,23 @@
+//! `hermes-sidecar stop`.
+
+use std::process::ExitCode;
+
+use super::output::say;
+use crate::client::{self, Stopped};
+use crate::home::Home;
+
+/// Stop the daemon, and wait until it is gone.
+#[derive(clap::Args)]
+pub struct Args {}
+
+pub fn run(_: Args) -> anyhow::Result<ExitCode> {
+    match client::stop(&Home::from_env()?)? {
+        None => say!("No daemon is running."),
+        Some(Stopped { pid, clients: 0 }) => say!("Stopped the daemon (pid {pid})."),
+        Some(Stopped { pid, clients }) => say!(
+            "Stopped the daemon (pid {pid}). Attached clients: {clients}. They will start another \
+             when they next use state.db."
+        ),
+    }
+    Ok(ExitCode::SUCCESS)
+}

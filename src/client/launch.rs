@@ -1,0 +1,141 @@
+//! Finding, starting, replacing and stopping a daemon.
+
+use std::io::{self, BufRead, BufReader, Read};
+use std::process::{Command, Stdio};
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+
+use super::{Client, Error, Result};
+use crate::home::Home;
+use crate::wire::{FailureKind, PROTOCOL, address};
+
+/// What a starting daemon prints when there is one to connect to. Any other line is its error.
+pub const READY: &str = "ready";
+
+/// Long enough to wait out a daemon that is shutting down.
+const PATIENCE: Duration = Duration::from_secs(12);
+/// How long a daemon gets to mend its socket when the caller will not start one.
+const MEND_TIME: Duration = Duration::from_millis(500);
+const RETRY_INTERVAL: Duration = Duration::from_millis(3);
+
+/// The daemon outlives its starter, so it gets none of the starter's API keys.
+const PASSED_ON: [&str; 7] = [
+    "HOME",
+    "TZ",
+    "TMPDIR",
+    "SQLITE_TMPDIR",
+    "XDG_RUNTIME_DIR",
+    "HERMES_SIDECAR_LOG",
+    "HERMES_SIDECAR_PAUSE_DIR",
+];
+
+impl Client {
+    /// Connects to the home's daemon; `None` if none runs.
+    pub fn connect(home: &Home) -> Result<Option<Self>> {
+        Self::find(home, false, MEND_TIME)
+    }
+
+    /// Connects to the home's daemon. If none runs, or one with an older protocol, starts ours.
+    pub fn connect_or_start(home: &Home) -> Result<Self> {
+        let deadline = Instant::now() + PATIENCE;
+        while let Some(left) = deadline.checked_duration_since(Instant::now()) {
+            match Self::find(home, false, left) {
+                Ok(Some(mut client)) if client.welcome.stopping => client.wait_for_exit()?,
+                Ok(Some(client)) => return Ok(client),
+                Ok(None) => start(home)?,
+                Err(Error::Refused(failure))
+                    if failure.kind == FailureKind::Protocol && failure.code < PROTOCOL.into() =>
+                {
+                    stop(home)?;
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Err(Error::Unresponsive)
+    }
+
+    /// Waits for a daemon that is shutting down.
+    pub(super) fn wait_for_exit(&mut self) -> Result<()> {
+        // The connection ends with the process, and its lock a moment later.
+        if let Err(Error::Unresponsive) = self.reader.read(&mut [0]).map_err(Error::from) {
+            return Err(Error::Unresponsive);
+        }
+        let deadline = Instant::now() + PATIENCE;
+        while address::lock_holder(&self.home) == self.pid().try_into().ok()
+            && Instant::now() < deadline
+        {
+            sleep(RETRY_INTERVAL);
+        }
+        Ok(())
+    }
+
+    /// Greets the daemon, waiting while one holds the lock but does not listen.
+    fn find(home: &Home, stop: bool, patience: Duration) -> Result<Option<Self>> {
+        let deadline = Instant::now() + patience;
+        loop {
+            if let Some(client) = Self::greet(home, stop)? {
+                return Ok(Some(client));
+            }
+            if !address::is_locked(home) {
+                return Ok(None);
+            }
+            if Instant::now() >= deadline {
+                return Err(Error::Unresponsive);
+            }
+            // Asks it to look at its socket. Any other process ignores this signal.
+            let _ = address::lock_holder(home).map(|pid| kill(Pid::from_raw(pid), Signal::SIGURG));
+            sleep(RETRY_INTERVAL);
+        }
+    }
+}
+
+fn start(home: &Home) -> Result<()> {
+    let failed = |error: io::Error| Error::Start(error.to_string());
+    let mut child = Command::new(std::env::current_exe().map_err(failed)?)
+        .args(["serve", "--detached"])
+        .env_clear()
+        .envs(PASSED_ON.iter().filter_map(|name| Some((name, std::env::var_os(name)?))))
+        .env("HERMES_HOME", home.root())
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .map_err(failed)?;
+    let (sender, first_line) = crossbeam_channel::bounded(1);
+    let report = move || {
+        let line = child.stdout.take().and_then(|pipe| BufReader::new(pipe).lines().next()?.ok());
+        let _ = sender.send(line);
+        // Otherwise it would stay a zombie for as long as this process lives.
+        child.wait()
+    };
+    std::thread::Builder::new().spawn(report).map_err(failed)?;
+    match first_line.recv_timeout(PATIENCE) {
+        Ok(Some(line)) if line != READY => Err(Error::Start(line)),
+        Ok(Some(_)) => Ok(()),
+        // Killed while it started. The caller tries again.
+        Ok(None) => {
+            sleep(20 * RETRY_INTERVAL);
+            Ok(())
+        }
+        Err(_) => Err(Error::Unresponsive),
+    }
+}
+
+/// The daemon that [`stop`] ended.
+pub struct Stopped {
+    pub pid: u32,
+    /// The SQL connections that it had. Each starts another daemon when it is next used.
+    pub clients: usize,
+}
+
+/// Stops the home's daemon, whichever protocol it speaks, and waits until it is gone.
+pub fn stop(home: &Home) -> Result<Option<Stopped>> {
+    let Some(mut client) = Client::find(home, true, PATIENCE)? else { return Ok(None) };
+    let stopped = Stopped { pid: client.welcome.pid, clients: client.welcome.clients };
+    client.set_timeout(PATIENCE);
+    client.wait_for_exit()?;
+    Ok(Some(stopped))
+}

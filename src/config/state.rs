@@ -1,0 +1,73 @@
+//! The `[daemon]`, `[checkpoint]` and `[backup]` tables.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Daemon {
+    idle_exit_seconds: u32,
+}
+
+impl Default for Daemon {
+    fn default() -> Self {
+        Self { idle_exit_seconds: 300 }
+    }
+}
+
+impl Daemon {
+    /// How long the daemon stays with no client; `None` for ever.
+    pub fn idle_exit(&self) -> Option<Duration> {
+        (self.idle_exit_seconds > 0).then(|| Duration::from_secs(self.idle_exit_seconds.into()))
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+enum Mode {
+    #[serde(alias = "passive")]
+    Passive,
+    #[default]
+    #[serde(alias = "truncate")]
+    Truncate,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Checkpoint {
+    on_close: Mode,
+    before_vacuum: Mode,
+}
+
+impl Checkpoint {
+    pub fn passive_on_close(&self) -> bool {
+        self.on_close == Mode::Passive
+    }
+
+    pub fn passive_before_vacuum(&self) -> bool {
+        self.before_vacuum == Mode::Passive
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Backup {
+    every_hours: u16,
+    /// How many daily snapshots stay.
+    pub keep: NonZeroUsize,
+}
+
+impl Default for Backup {
+    fn default() -> Self {
+        Self { every_hours: 24, keep: const { NonZeroUsize::new(3).unwrap() } }
+    }
+}
+
+impl Backup {
+    /// The time between automatic backups; `None` if they are off.
+    pub fn interval(&self) -> Option<Duration> {
+        (self.every_hours > 0).then(|| Duration::from_secs(u64::from(self.every_hours) * 3600))
+    }
+}

@@ -1,0 +1,107 @@
+//! Answers calls by passing them to the state layer's channel API.
+
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::Shared;
+use super::connection::Reader;
+use crate::state::{Error, Pending, Progress};
+use crate::sync::lock;
+use crate::wire::frame::{self, Kind, garbled};
+use crate::wire::{self, Answer, Call, RecordHead};
+
+pub fn serve(shared: &Shared, reader: &mut Reader) -> io::Result<()> {
+    let stream = *reader.get_ref();
+    while let Some(frame) = frame::read(reader, frame::BODY_LIMIT)? {
+        if frame.kind != Kind::Call {
+            return Err(garbled("a frame that is not a call"));
+        }
+        let (call, attached) = wire::decode(frame.body)?;
+        // Watching the status must not keep an idle daemon alive.
+        let is_use = !matches!(call, Call::Status);
+        let progress = |step: Progress| {
+            let _ = wire::encode(&step, &[])
+                .and_then(|body| frame::write(stream, Kind::Progress, frame.number, &body));
+        };
+        let body = answer(shared, call, attached, progress)?;
+        if is_use {
+            *lock(&shared.last_used) = Instant::now();
+        }
+        // A client that posts a record does not stay for the answer, and may have sent more.
+        let _ = frame::write(stream, Kind::Answer, frame.number, &body);
+    }
+    Ok(())
+}
+
+fn answer(
+    shared: &Shared,
+    call: Call,
+    attached: Vec<u8>,
+    progress: impl Fn(Progress),
+) -> io::Result<Vec<u8>> {
+    let state = &shared.state;
+    match call {
+        Call::Status => plain(state.status()),
+        Call::Checkpoint { mode } => plain(state.checkpoint(mode)),
+        Call::Vacuum => plain(state.vacuum()),
+        Call::Interrupt { connection } => {
+            lock(&shared.actors)
+                .get(&connection)
+                .inspect(|actor| actor.interrupted.store(true, SeqCst));
+            encode(Ok(((), Vec::new())))
+        }
+        Call::Transcript { session, as_of } => {
+            encode(state.transcript_as_of(session, as_of).wait().map(|text| ((), text.into())))
+        }
+        Call::PublishTranscript { session } => encode(
+            state
+                .publish_transcript(session)
+                .wait()
+                .map(|path| ((), path.as_os_str().as_bytes().into())),
+        ),
+        Call::PastCalls { session, limit } => plain(state.past_calls(session, limit)),
+        Call::TakeLease(request) => plain(state.take_lease(request)),
+        Call::RenewLease { id, ttl } => plain(state.renew_lease(id, ttl)),
+        Call::ReleaseLease { id } => plain(state.release_lease(id)),
+        Call::Leases { session } => plain(state.leases(session)),
+        Call::AppendRecord { log, keep } => plain(state.append_record(log, attached, keep)),
+        Call::Records { log, before, limit } => {
+            encode(state.records(log, before, limit).wait().map(|records| {
+                let heads = records.iter().map(|record| RecordHead {
+                    id: record.id,
+                    at: record.at,
+                    bytes: record.body.len(),
+                });
+                (
+                    heads.collect::<Vec<_>>(),
+                    records.into_iter().map(|record| record.body).collect::<Vec<_>>().concat(),
+                )
+            }))
+        }
+        Call::RemoveRecord { log, id } => plain(state.remove_record(log, id)),
+        Call::CheckIntegrity => plain(state.check_integrity()),
+        Call::Backup => {
+            let (sender, steps) = crossbeam_channel::unbounded();
+            let snapshot = state.backup(sender);
+            steps.into_iter().for_each(progress);
+            plain(snapshot)
+        }
+        Call::PlanRestore { snapshot } => plain(state.plan_restore(snapshot)),
+        Call::Restore { snapshot } => plain(state.restore(snapshot)),
+    }
+}
+
+fn plain<T: Serialize>(reply: Pending<T>) -> io::Result<Vec<u8>> {
+    encode(reply.wait().map(|value| (value, Vec::new())))
+}
+
+fn encode<T: Serialize>(reply: Result<(T, Vec<u8>), Error>) -> io::Result<Vec<u8>> {
+    match reply {
+        Ok((value, attached)) => wire::encode(&Answer::Ok(value), &attached),
+        Err(error) => wire::encode(&Answer::<T>::Error(error.into()), &[]),
+    }
+}

@@ -1,0 +1,193 @@
+//! One client's thread: its hello, and then its SQL or its calls.
+
+use std::io::{self, BufReader};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+
+use super::outbox::Outbox;
+use super::{Shared, calls, process};
+use crate::config::Config;
+use crate::files::FileId;
+use crate::state::{Error, Session, Setup};
+use crate::sync::lock;
+use crate::wire::frame::{self, Kind, garbled};
+use crate::wire::{
+    self, Answer, Failure, FailureKind, Hello, PROTOCOL, SqlOptions, Welcome, address, sql,
+};
+
+/// A client that says nothing for this long does not get to keep the daemon alive.
+const HELLO_TIMEOUT: Duration = Duration::from_secs(30);
+
+pub type Reader<'a> = BufReader<&'a UnixStream>;
+
+/// A connection's entries in [`Shared`], removed however its thread ends.
+struct Guest {
+    shared: Arc<Shared>,
+    id: u64,
+}
+
+impl Drop for Guest {
+    fn drop(&mut self) {
+        if lock(&self.shared.actors).remove(&self.id).is_some() {
+            *lock(&self.shared.last_used) = Instant::now();
+        }
+        self.shared.connections.fetch_sub(1, SeqCst);
+    }
+}
+
+pub fn start(shared: &Arc<Shared>, stream: UnixStream) {
+    static NEXT_ID: AtomicU64 = AtomicU64::new(1);
+    if !address::is_same_user(&stream) {
+        return tracing::warn!("refused a client of another user");
+    }
+    shared.connections.fetch_add(1, SeqCst);
+    let guest = Guest { shared: shared.clone(), id: NEXT_ID.fetch_add(1, SeqCst) };
+    let started = std::thread::Builder::new().name("client".into()).spawn(move || {
+        match guest.serve(&Arc::new(stream)) {
+            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
+                tracing::warn!("dropped a client that sent {error}")
+            }
+            Err(error) => tracing::debug!(%error, "lost a client"),
+            Ok(()) => {}
+        }
+    });
+    if let Err(error) = started {
+        tracing::error!(%error, "cannot start a thread for a client");
+    }
+}
+
+impl Guest {
+    fn serve(&self, stream: &Arc<UnixStream>) -> io::Result<()> {
+        stream.set_nonblocking(false)?;
+        stream.set_read_timeout(Some(HELLO_TIMEOUT))?;
+        let mut reader = BufReader::with_capacity(32 << 10, &**stream);
+        let Some(first) = frame::read(&mut reader, frame::HELLO_LIMIT)? else { return Ok(()) };
+        if first.kind != Kind::Hello {
+            return Err(garbled("no hello"));
+        }
+        stream.set_read_timeout(None)?;
+        let answer = |answer: Answer<Welcome>| {
+            frame::write(&**stream, Kind::Answer, first.number, &wire::encode(&answer, &[])?)
+        };
+        let hello: Hello = wire::decode(first.body)?.0;
+        let stop = hello.stop;
+        let session = match self.admit(hello, stream) {
+            Ok(session) => session,
+            Err(failure) => return answer(Answer::Error(failure)),
+        };
+        let welcomed = answer(Answer::Ok(self.welcome(session.as_ref())));
+        if stop {
+            self.shared.stop();
+        }
+        match session {
+            Some(session) => self.serve_sql(session, &mut reader),
+            None => welcomed.and_then(|()| calls::serve(&self.shared, &mut reader)),
+        }
+    }
+
+    fn admit(&self, hello: Hello, stream: &Arc<UnixStream>) -> Result<Option<Session>, Failure> {
+        let shared = &self.shared;
+        if (FileId { device: hello.home.0, inode: hello.home.1 }) != shared.identity {
+            return Err(Failure::new(FailureKind::WrongHome, "this daemon serves another home"));
+        }
+        if hello.stop {
+            return Ok(None);
+        }
+        if hello.protocol != PROTOCOL {
+            let version = env!("CARGO_PKG_VERSION");
+            let message = format!(
+                "the daemon ({version}) speaks protocol {PROTOCOL}, not {}",
+                hello.protocol
+            );
+            return Err(Failure {
+                code: PROTOCOL.into(),
+                ..Failure::new(FailureKind::Protocol, message)
+            });
+        }
+        if shared.is_homeless() {
+            // The client knows the home's new name, and can start a daemon there.
+            shared.stop();
+            return Err(Error::ShuttingDown.into());
+        }
+        let Some(options) = hello.sql else { return Ok(None) };
+        if shared.stopping.load(SeqCst) {
+            return Err(Error::ShuttingDown.into());
+        }
+        let options: SqlOptions = serde_json::from_value(options)
+            .map_err(|error| Failure::new(FailureKind::Invalid, error))?;
+        if shared.state.clients() >= process::connection_limit() {
+            return Err(Failure::new(
+                FailureKind::Unavailable,
+                "the daemon has run out of file descriptors",
+            ));
+        }
+        let stream = Arc::downgrade(stream);
+        let session = shared.state.session(Setup {
+            access: options.access,
+            busy_timeout: Duration::from_millis(options.timeout_ms.into()),
+            settings: options.settings,
+            nul_ends_trigrams: options.nul_ends_trigrams,
+            remote: true,
+            gone: Some(Box::new(move || {
+                stream.upgrade().is_none_or(|stream| has_hung_up(&stream))
+            })),
+        })?;
+        lock(&shared.actors).insert(self.id, session.actor().clone());
+        Ok(Some(session))
+    }
+
+    fn welcome(&self, session: Option<&Session>) -> Welcome {
+        let record = session.and_then(Session::record).and_then(|record| record.path().file_name());
+        Welcome {
+            version: env!("CARGO_PKG_VERSION").into(),
+            pid: std::process::id(),
+            clients: self.shared.state.clients(),
+            connection: self.id,
+            record: record.map(|name| name.to_string_lossy().into()),
+            stopping: self.shared.stopping.load(SeqCst),
+            warning: session
+                .and_then(|_| Config::load(&self.shared.home).err())
+                .map(|error| format!("{error}; using the defaults")),
+        }
+    }
+
+    fn serve_sql(&self, mut session: Session, reader: &mut Reader) -> io::Result<()> {
+        let stream = *reader.get_ref();
+        let mut outbox = Outbox::new(stream, self.shared.home.cache_dir());
+        let closed = loop {
+            let frame = match frame::read(reader, frame::BODY_LIMIT) {
+                Ok(Some(frame)) if frame.kind == Kind::Sql => frame,
+                Ok(Some(frame)) if frame.kind == Kind::Close => break Ok(Some(frame.number)),
+                Ok(Some(_)) => return Err(garbled("a frame that is not SQL")),
+                Err(error) if error.kind() == io::ErrorKind::InvalidData => return Err(error),
+                other => break other.map(|_| None),
+            };
+            let request = sql::decode_request(frame.number, &frame.body)?;
+            drop(frame.body);
+            outbox.begin(frame.number);
+            let outcome = session.serve(request, &mut outbox);
+            if matches!(outcome.error, Some(Error::ShuttingDown)) {
+                return Ok(());
+            }
+            if let Err(error) = outbox.finish(&outcome) {
+                break Err(error);
+            }
+        };
+        // Wherever it is we who hang up, the record stays: the client reads it, and removes it.
+        session.record().inspect(|record| record.remove());
+        drop(session);
+        closed?.map_or(Ok(()), |number| frame::write(stream, Kind::Close, number, &[]))
+    }
+}
+
+fn has_hung_up(stream: &UnixStream) -> bool {
+    // macOS reports a hang-up only to those who ask for some event.
+    let mut fds = [PollFd::new(stream.as_fd(), PollFlags::POLLIN)];
+    poll(&mut fds, PollTimeout::ZERO).is_ok()
+        && fds[0].revents().is_some_and(|events| events.contains(PollFlags::POLLHUP))
+}

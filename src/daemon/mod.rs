@@ -1,0 +1,201 @@
+//! The daemon: the state layer behind a socket, a single-instance lock and signals.
+
+mod calls;
+mod connection;
+mod lock;
+mod outbox;
+mod process;
+mod socket;
+
+use std::collections::HashMap;
+use std::io::{self, Read, Write};
+use std::os::fd::AsFd;
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGURG};
+
+pub use process::detach;
+
+use crate::config::Config;
+use crate::files::FileId;
+use crate::home::Home;
+use crate::pause;
+use crate::state::{self, Actor, Handle, StateLayer};
+use crate::sync::lock;
+use lock::Lock;
+use socket::Socket;
+
+/// When a shutdown is cut short. Ending the process can take a moment, and 10 s is promised.
+const HARD_DEADLINE: Duration = Duration::from_secs(8);
+/// How often the daemon looks whether its home, lock and socket are still there.
+const LOOK_INTERVAL: Duration = Duration::from_secs(10);
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("a daemon already runs for this home")]
+    AlreadyRunning,
+    #[error("{0} belongs to another user; run hermes-sidecar as that user")]
+    ForeignHome(String),
+    #[error(transparent)]
+    State(#[from] state::Error),
+}
+
+/// What the threads that serve connections share.
+struct Shared {
+    home: Home,
+    identity: FileId,
+    state: Handle,
+    stopping: Arc<AtomicBool>,
+    /// Wakes the accept loop.
+    bell: UnixStream,
+    connections: AtomicUsize,
+    last_used: Mutex<Instant>,
+    /// The SQL connections, for interrupting them.
+    actors: Mutex<HashMap<u64, Arc<Actor>>>,
+}
+
+impl Shared {
+    fn stop(&self) {
+        self.stopping.store(true, SeqCst);
+        let _ = (&self.bell).write(b"!");
+    }
+
+    /// Whether the home has been renamed or deleted.
+    fn is_homeless(&self) -> bool {
+        FileId::of(self.home.root()) != Some(self.identity)
+    }
+}
+
+/// A daemon that holds its home's lock and listens, but does not answer yet.
+pub struct Daemon {
+    shared: Arc<Shared>,
+    layer: StateLayer,
+    lock: Lock,
+    socket: Socket,
+    alarm: UnixStream,
+}
+
+impl Daemon {
+    pub fn start(home: Home) -> Result<Self, Error> {
+        let stopping = Arc::new(AtomicBool::new(false));
+        let (alarm, bell) =
+            watch_signals(&stopping).map_err(state::Error::io("watch signals for", home.root()))?;
+        process::prepare();
+        let lock = Lock::take(&home)?;
+        pause::point("startup");
+        let identity = FileId::of(home.root())
+            .ok_or_else(|| state::Error::io("find", home.root())(io::ErrorKind::NotFound.into()))?;
+        let layer = StateLayer::open(home.root())?;
+        layer.settle_commits();
+        let socket = Socket::bind(&home)?;
+        tracing::info!(pid = std::process::id(), version = env!("CARGO_PKG_VERSION"), "started");
+        if let Err(error) = Config::load(&home) {
+            tracing::warn!("{error}; using the defaults");
+        }
+        let shared = Arc::new(Shared {
+            home,
+            identity,
+            state: layer.handle(),
+            stopping,
+            bell,
+            connections: AtomicUsize::new(0),
+            last_used: Mutex::new(Instant::now()),
+            actors: Mutex::default(),
+        });
+        Ok(Self { shared, layer, lock, socket, alarm })
+    }
+
+    /// Serves until a signal or `stop`, or with `exit_when_idle` an idle spell; then ends the process.
+    pub fn serve(mut self, exit_when_idle: bool) -> ! {
+        let idle_exit = Config::load(&self.shared.home)
+            .unwrap_or_default()
+            .daemon
+            .idle_exit()
+            .filter(|_| exit_when_idle);
+        let interval = idle_exit.map_or(LOOK_INTERVAL, |idle| idle.min(LOOK_INTERVAL));
+        let mut looked = Instant::now();
+        while !self.shared.stopping.load(SeqCst) {
+            let rung = self.wait(interval);
+            self.socket.accept(&self.shared);
+            if rung || looked.elapsed() >= interval {
+                looked = Instant::now();
+                let idle = self.shared.connections.load(SeqCst) == 0
+                    && Some(lock(&self.shared.last_used).elapsed())
+                        >= idle_exit.or(Some(Duration::MAX));
+                if idle || !self.keep_in_place() {
+                    self.shared.stop();
+                }
+            }
+        }
+        self.shut_down()
+    }
+
+    /// Sleeps until a client connects, a signal arrives (true), or the time is up.
+    fn wait(&self, timeout: Duration) -> bool {
+        let mut fds =
+            [self.socket.as_fd(), self.alarm.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let _ = poll(&mut fds, PollTimeout::try_from(timeout).unwrap_or(PollTimeout::MAX));
+        (&self.alarm).read(&mut [0; 64]).is_ok()
+    }
+
+    /// Mends a deleted socket. False if this is no longer the home's daemon.
+    fn keep_in_place(&mut self) -> bool {
+        if self.shared.is_homeless() || !self.lock.is_in_place() {
+            // Clients of a renamed home could reach no other daemon, so they are served to the end.
+            return self.shared.is_homeless() && self.shared.state.clients() > 0;
+        }
+        if !self.socket.is_in_place() {
+            tracing::warn!("the socket or its address was deleted; making a new one");
+            match Socket::bind(&self.shared.home) {
+                Ok(socket) => self.socket = socket,
+                Err(error) => tracing::error!(%error, "cannot listen again"),
+            }
+        }
+        true
+    }
+
+    fn shut_down(self) -> ! {
+        tracing::info!("shutting down");
+        let Self { shared, layer, mut socket, lock: _held, .. } = self;
+        let deadline = Instant::now() + HARD_DEADLINE;
+        let closing =
+            thread::Builder::new().name("shutdown".into()).spawn(move || layer.shut_down());
+        // Status is still answered, and new SQL clients are told to wait for the next daemon.
+        while closing.as_ref().is_ok_and(|thread| !thread.is_finished())
+            && Instant::now() < deadline
+        {
+            socket.accept(&shared);
+            thread::sleep(Duration::from_millis(1));
+        }
+        match Instant::now() < deadline {
+            true => tracing::info!("stopped"),
+            false => tracing::warn!(
+                "stopped at the deadline; the WAL is whole and is replayed at the next open"
+            ),
+        }
+        drop(socket);
+        // SAFETY: `_exit` runs no handlers, so it is sound whatever other threads are doing.
+        // The lock is released only by the exit, when no thread can write any more.
+        unsafe { nix::libc::_exit(0) }
+    }
+}
+
+/// Returns a socket pair whose first end becomes readable on a signal.
+fn watch_signals(stopping: &Arc<AtomicBool>) -> io::Result<(UnixStream, UnixStream)> {
+    let (alarm, bell) = UnixStream::pair()?;
+    alarm.set_nonblocking(true)?;
+    bell.set_nonblocking(true)?;
+    for signal in [SIGTERM, SIGINT, SIGHUP] {
+        signal_hook::flag::register(signal, stopping.clone())?;
+    }
+    // SIGURG comes from a client that finds the lock held but no socket.
+    for signal in [SIGTERM, SIGINT, SIGHUP, SIGURG] {
+        signal_hook::low_level::pipe::register(signal, bell.try_clone()?)?;
+    }
+    Ok((alarm, bell))
+}

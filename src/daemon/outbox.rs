@@ -1,0 +1,105 @@
+//! Streams a result to its client without ever waiting long for it.
+//!
+//! A statement pins the WAL while it runs. If the client does not keep up, the rest of the
+//! result goes to a nameless temporary file, and is sent once the statement has ended.
+
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::os::fd::{AsFd, AsRawFd};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::socket::{MsgFlags, send};
+use rusqlite::types::ValueRef;
+
+use crate::state::{Error, Outcome, RowSink};
+use crate::wire::sql::ResultEncoder;
+
+const CHUNK_BYTES: usize = 48 << 10;
+/// How long one statement may wait for its client, in all.
+const PATIENCE: Duration = Duration::from_millis(500);
+
+pub struct Outbox<'a> {
+    encoder: ResultEncoder,
+    number: u32,
+    pipe: Pipe<'a>,
+}
+
+struct Pipe<'a> {
+    stream: &'a UnixStream,
+    folder: PathBuf,
+    patience: Duration,
+    spool: Option<File>,
+    /// Part of a frame was lost, so nothing more can be sent.
+    broken: bool,
+}
+
+impl<'a> Outbox<'a> {
+    pub fn new(stream: &'a UnixStream, folder: PathBuf) -> Self {
+        Self {
+            encoder: ResultEncoder::default(),
+            number: 0,
+            pipe: Pipe { stream, folder, patience: PATIENCE, spool: None, broken: false },
+        }
+    }
+
+    pub fn begin(&mut self, number: u32) {
+        (self.number, self.pipe.patience) = (number, PATIENCE);
+    }
+
+    /// Sends the rest. The statement is over, so this may block.
+    pub fn finish(&mut self, outcome: &Outcome) -> io::Result<()> {
+        let mut stream = self.pipe.stream;
+        if self.pipe.broken {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        }
+        if let Some(mut spool) = self.pipe.spool.take() {
+            spool.rewind()?;
+            io::copy(&mut spool, &mut stream)?;
+        }
+        self.encoder.finish(self.number, outcome, |frame| stream.write_all(frame))
+    }
+}
+
+impl RowSink for Outbox<'_> {
+    fn row(
+        &mut self,
+        values: &mut dyn ExactSizeIterator<Item = ValueRef<'_>>,
+    ) -> Result<(), Error> {
+        self.encoder.row(values);
+        if self.encoder.buffered_bytes() >= CHUNK_BYTES {
+            let sent = self.encoder.flush(self.number, |frame| self.pipe.send(frame));
+            self.pipe.broken = sent.is_err();
+            sent.map_err(|cause| Error::Io { action: "cannot send a result".into(), cause })?;
+        }
+        Ok(())
+    }
+}
+
+impl Pipe<'_> {
+    fn send(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while self.spool.is_none() && !bytes.is_empty() {
+            match send(self.stream.as_raw_fd(), bytes, MsgFlags::MSG_DONTWAIT) {
+                Ok(sent) => bytes = &bytes[sent..],
+                Err(Errno::EAGAIN) if self.patience.is_zero() => {
+                    self.spool = Some(
+                        tempfile::tempfile_in(&self.folder).or_else(|_| tempfile::tempfile())?,
+                    );
+                }
+                Err(Errno::EAGAIN | Errno::EINTR) => {
+                    let began = Instant::now();
+                    let timeout = PollTimeout::try_from(self.patience + Duration::from_millis(1))
+                        .unwrap_or(PollTimeout::ZERO);
+                    let _ =
+                        poll(&mut [PollFd::new(self.stream.as_fd(), PollFlags::POLLOUT)], timeout);
+                    self.patience = self.patience.saturating_sub(began.elapsed());
+                }
+                Err(errno) => return Err(errno.into()),
+            }
+        }
+        self.spool.as_mut().map_or(Ok(()), |spool| spool.write_all(bytes))
+    }
+}

@@ -1,0 +1,121 @@
+//! The listening socket. It lives outside the home, since one inside breaks `hermes profile
+//! export`, and since a socket's path may have only about 100 bytes.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::net::UnixListener;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use tempfile::TempPath;
+
+use super::{Shared, connection};
+use crate::files;
+use crate::home::Home;
+use crate::state::Error;
+use crate::wire::address;
+
+pub struct Socket {
+    listener: UnixListener,
+    path: TempPath,
+    home: Home,
+    /// Given up when descriptors run out, to turn a client away rather than leave it waiting.
+    spare: Option<File>,
+}
+
+impl Socket {
+    pub fn bind(home: &Home) -> Result<Self, Error> {
+        let fallback = PathBuf::from(format!("/tmp/hermes-sidecar-{}", nix::unistd::geteuid()));
+        let runtime = std::env::var_os("XDG_RUNTIME_DIR")
+            .map(|folder| Path::new(&folder).join("hermes-sidecar"));
+        let (listener, path) =
+            match runtime.filter(|folder| folder.is_absolute()).map(|folder| listen_in(&folder)) {
+                Some(Ok(bound)) => bound,
+                _ => listen_in(&fallback).map_err(Error::io("listen in", &fallback))?,
+            };
+        // A killed daemon leaves its socket. In a copied profile, this may be a live one's.
+        if let Ok(old) = address::socket_path(home)
+            && old.parent() == path.parent()
+            && old.symlink_metadata().is_ok_and(|about| about.file_type().is_socket())
+            && is_dead(&old)
+        {
+            let _ = fs::remove_file(old);
+        }
+        let address = address::address_file(home);
+        files::replace_unsynced(&address, path.as_os_str().as_bytes(), files::PRIVATE)
+            .map_err(Error::io("write", &address))?;
+        Ok(Self { listener, path, home: home.clone(), spare: File::open("/dev/null").ok() })
+    }
+
+    fn is_published(&self) -> bool {
+        address::socket_path(&self.home).is_ok_and(|published| published == *self.path)
+    }
+
+    pub fn is_in_place(&self) -> bool {
+        self.path.exists() && self.is_published()
+    }
+
+    /// Starts a thread for each client that is waiting.
+    pub fn accept(&mut self, shared: &Arc<Shared>) {
+        loop {
+            match self.listener.accept() {
+                Ok((stream, _)) => connection::start(shared, stream),
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => return,
+                Err(error) => {
+                    self.spare = None;
+                    let turned_away = self.listener.accept().is_ok();
+                    self.spare = File::open("/dev/null").ok();
+                    if turned_away {
+                        tracing::warn!(%error, "turned a client away");
+                    } else {
+                        std::thread::sleep(Duration::from_millis(20));
+                    }
+                    return;
+                }
+            }
+        }
+    }
+}
+
+impl AsFd for Socket {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.listener.as_fd()
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        if self.is_published() {
+            let _ = fs::remove_file(address::address_file(&self.home));
+        }
+    }
+}
+
+fn is_dead(socket: &Path) -> bool {
+    address::dial(socket, Duration::from_millis(100))
+        .is_err_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+}
+
+fn listen_in(folder: &Path) -> io::Result<(UnixListener, TempPath)> {
+    files::private_dir(folder)?;
+    let about = folder.symlink_metadata()?;
+    if !about.is_dir()
+        || about.uid() != nix::unistd::geteuid().as_raw()
+        || about.mode() & 0o077 != 0
+    {
+        return Err(io::Error::other("it must be a folder of yours with mode 0700; remove it"));
+    }
+    let made = tempfile::Builder::new()
+        .prefix("")
+        .rand_bytes(10)
+        .suffix(".sock")
+        .make_in(folder, |path| UnixListener::bind(path));
+    let (listener, path) = made?.into_parts();
+    fs::set_permissions(&path, Permissions::from_mode(files::PRIVATE))?;
+    listener.set_nonblocking(true)?;
+    Ok((listener, path))
+}

@@ -1,0 +1,229 @@
+//! The checkpoint policy: which mode runs when, and how it shares the file with writers.
+
+use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use super::actor::Phase;
+use super::core::Core;
+use super::error::{Error, Result};
+use super::queue::Patience;
+use super::seat::Seat;
+use super::sqlite::Conn;
+use crate::pause;
+use crate::sync::lock;
+
+/// Frames not yet copied at which a checkpoint is due: SQLite's own default.
+pub const DUE_FRAMES: u32 = 1000;
+/// The length at which writers are held for a moment, so that the WAL starts over.
+pub const RESTART_FRAMES: u32 = 4000;
+/// The length at which maintenance has fallen behind, and a writer checkpoints by itself.
+const OVERDUE_FRAMES: u32 = 10_000;
+
+/// The only checkpoint modes that ever run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "UPPERCASE")]
+pub enum CheckpointMode {
+    /// Copy what can be copied without waiting for anyone.
+    Passive,
+    /// Copy everything and empty the WAL file.
+    Truncate,
+}
+
+impl CheckpointMode {
+    /// The mode that runs when a client names one. SQLite's default is PASSIVE.
+    pub(crate) fn for_request(name: Option<&str>) -> Self {
+        if name.is_none_or(|name| name.eq_ignore_ascii_case("passive")) {
+            Self::Passive
+        } else {
+            Self::Truncate
+        }
+    }
+}
+
+/// What a checkpoint did.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Checkpointed {
+    /// The mode that ran.
+    pub mode: CheckpointMode,
+    /// Whether a reader or writer kept it from finishing.
+    pub busy: bool,
+    /// Frames in the WAL afterwards; -1 if the database has no WAL.
+    pub frames: i64,
+    /// How many of those are in the main file too.
+    pub copied: i64,
+}
+
+/// Why a checkpoint runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Occasion {
+    #[default]
+    Request,
+    Close,
+    BeforeVacuum,
+    AfterVacuum,
+    Shutdown,
+    Background,
+}
+
+impl Occasion {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Request => "request",
+            Self::Close => "close",
+            Self::BeforeVacuum => "vacuum",
+            Self::AfterVacuum => "after-vacuum",
+            Self::Shutdown => "shutdown",
+            Self::Background => "background",
+        }
+    }
+}
+
+/// A request for a checkpoint.
+#[derive(Clone, Copy)]
+pub struct Wish<'a> {
+    pub mode: CheckpointMode,
+    pub occasion: Occasion,
+    /// Whether the `pre_db_checkpoint` hook chose PASSIVE.
+    pub hook_says_passive: bool,
+    pub schema: Option<&'a str>,
+    /// How long TRUNCATE may wait for the write lock and for readers.
+    pub timeout: Duration,
+}
+
+impl Wish<'_> {
+    pub fn new(mode: CheckpointMode, occasion: Occasion, timeout: Duration) -> Self {
+        Self { mode, occasion, hook_says_passive: false, schema: None, timeout }
+    }
+}
+
+/// How long the WAL is, as far as this process knows.
+#[derive(Default)]
+pub struct Wal {
+    frames: AtomicU32,
+    copied: AtomicU32,
+    /// Held during a checkpoint, since SQLite would tell a second one "busy".
+    /// Never held while waiting for a turn.
+    checkpointing: Mutex<()>,
+}
+
+impl Wal {
+    pub fn frames(&self) -> u32 {
+        self.frames.load(SeqCst)
+    }
+
+    pub fn backlog(&self) -> u32 {
+        self.frames().saturating_sub(self.copied.load(SeqCst))
+    }
+}
+
+impl Core {
+    /// Applies the policy to a wish, runs the checkpoint, and counts it.
+    pub fn checkpoint(
+        &self,
+        seat: &Arc<Seat>,
+        conn: &Conn,
+        has_turn: bool,
+        wish: Wish,
+    ) -> Result<Checkpointed> {
+        let (mode, began) = (self.choose(&wish), Instant::now());
+        // Inside a transaction SQLite refuses at once, so there is nothing to queue for.
+        let queues = mode == CheckpointMode::Truncate && !has_turn && !conn.holds_snapshot();
+        if queues && self.wal.backlog() > DUE_FRAMES {
+            // Copy the bulk first, so that writers are held up only for the rest.
+            self.run_checkpoint(conn, wish.schema, CheckpointMode::Passive)?;
+        }
+        let patience = Patience { timeout: wish.timeout, outlasts_work: false };
+        let turn = queues.then(|| self.queue.wait(seat, patience)).transpose();
+        if pause::ENABLED {
+            pause::point(&format!("checkpoint-{}", wish.occasion.name()));
+        }
+        seat.actor.wait_for_locks(began + wish.timeout, true);
+        let done = match turn {
+            _ if self.signals.reached(Phase::Draining) => {
+                self.run_checkpoint(conn, wish.schema, CheckpointMode::Passive)?
+            }
+            Ok(_turn) => self.run_checkpoint(conn, wish.schema, mode)?,
+            // As SQLite does when a writer is in the way: copy what can be copied, and say so.
+            Err(_) => Checkpointed {
+                busy: true,
+                ..self.run_checkpoint(conn, wish.schema, CheckpointMode::Passive)?
+            },
+        };
+        self.count(wish.occasion, &done);
+        Ok(done)
+    }
+
+    fn choose(&self, wish: &Wish) -> CheckpointMode {
+        let passive = match wish.occasion {
+            _ if self.signals.reached(Phase::Draining) => true,
+            Occasion::Close => {
+                wish.hook_says_passive || self.config().checkpoint.passive_on_close()
+            }
+            Occasion::BeforeVacuum => {
+                wish.hook_says_passive || self.config().checkpoint.passive_before_vacuum()
+            }
+            _ => false,
+        };
+        if passive { CheckpointMode::Passive } else { wish.mode }
+    }
+
+    pub fn run_checkpoint(
+        &self,
+        conn: &Conn,
+        schema: Option<&str>,
+        mode: CheckpointMode,
+    ) -> Result<Checkpointed> {
+        let _alone = lock(&self.wal.checkpointing);
+        let done = conn.checkpoint(schema, mode)?;
+        if let Ok(copied) = u32::try_from(done.copied) {
+            self.wal.copied.store(copied, SeqCst);
+            if done.frames == 0 {
+                self.wal.frames.store(0, SeqCst);
+            }
+        }
+        Ok(done)
+    }
+
+    fn count(&self, occasion: Occasion, done: &Checkpointed) {
+        tracing::debug!(context = occasion.name(), mode = ?done.mode, done.busy, done.frames, done.copied, "checkpoint");
+        self.stats.update(|status| {
+            let counts = &mut status.checkpoints;
+            match done.mode {
+                _ if occasion == Occasion::Background => counts.background += 1,
+                _ if done.busy => counts.busy += 1,
+                // The database has no WAL, so nothing ran.
+                _ if done.frames < 0 => {}
+                CheckpointMode::Passive => counts.passive += 1,
+                CheckpointMode::Truncate => counts.truncate += 1,
+            }
+        });
+    }
+
+    /// Follows up a commit, before its turn ends. Returns whether it added to the WAL.
+    pub fn note_commit(&self, seat: &Arc<Seat>, conn: &Conn) -> bool {
+        let Some(frames) = conn.observed().wal_frames.take() else { return false };
+        if self.wal.frames.swap(frames, SeqCst) >= frames {
+            self.wal.copied.store(0, SeqCst);
+        }
+        if frames >= OVERDUE_FRAMES && !seat.actor.expendable.load(SeqCst) {
+            let wish = Wish::new(CheckpointMode::Passive, Occasion::Background, Duration::ZERO);
+            if let Err(error) = self.checkpoint(seat, conn, true, wish) {
+                self.note_failure("checkpoint", &error);
+            }
+        }
+        self.maintenance.note_activity(self.wal.backlog() >= DUE_FRAMES);
+        true
+    }
+
+    /// Logs a failure that no caller is waiting to hear of.
+    pub fn note_failure(&self, work: &str, error: &Error) {
+        self.note_damage(error);
+        if !matches!(error, Error::ShuttingDown) && !error.is(rusqlite::ffi::SQLITE_INTERRUPT) {
+            tracing::warn!(%error, "{work} failed");
+        }
+    }
+}

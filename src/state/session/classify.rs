@@ -1,0 +1,130 @@
+//! What kind of statement a piece of SQL is, from its leading words.
+
+/// The text after any leading blanks and comments.
+pub fn skip_blanks(mut sql: &str) -> &str {
+    loop {
+        sql = sql.trim_start_matches([' ', '\t', '\n', '\r', '\x0c']);
+        sql = if let Some(comment) = sql.strip_prefix("--") {
+            comment.split_once('\n').map_or("", |(_, rest)| rest)
+        } else if let Some(comment) = sql.strip_prefix("/*") {
+            comment.split_once("*/").map_or("", |(_, rest)| rest)
+        } else {
+            return sql;
+        };
+    }
+}
+
+/// The leading words and signs of a statement, in lower case.
+fn tokens(mut sql: &str) -> impl Iterator<Item = String> {
+    let all = std::iter::from_fn(move || {
+        sql = skip_blanks(sql);
+        let in_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii();
+        let word = sql.find(|c| !in_word(c)).unwrap_or(sql.len());
+        let (token, rest) = sql.split_at_checked(word.max(1))?;
+        sql = rest;
+        Some(token.to_ascii_lowercase())
+    });
+    all.skip_while(|token| token == ";" || token == "\u{feff}")
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Begin,
+    Commit,
+    /// Of the whole transaction, not to a savepoint.
+    Rollback,
+    Savepoint,
+    Release,
+    /// INSERT, UPDATE or DELETE, perhaps after a WITH clause; or a query that starts with one.
+    Change {
+        replaces: bool,
+    },
+    /// FTS5's command to optimise the index of this name.
+    Optimize(String),
+    /// `CREATE ... IF NOT EXISTS`, which is safe to run twice.
+    CreateIfMissing,
+    Vacuum,
+    /// `VACUUM INTO`, which only reads the database.
+    VacuumInto,
+    Pragma,
+    Explain,
+    Other,
+}
+
+impl Kind {
+    pub fn of(sql: &str) -> Self {
+        let words: Vec<_> = tokens(sql).take(14).take_while(|token| token != ";").collect();
+        let words: Vec<_> = words.iter().map(String::as_str).collect();
+        match words[..] {
+            ["begin", ..] => Self::Begin,
+            ["commit" | "end", ..] => Self::Commit,
+            ["rollback", ..] if !words.contains(&"to") => Self::Rollback,
+            ["savepoint", ..] => Self::Savepoint,
+            ["release", ..] => Self::Release,
+            [
+                "insert",
+                "into",
+                table,
+                "(",
+                column,
+                ")",
+                "values",
+                "(",
+                "'",
+                "optimize",
+                "'",
+                ")",
+            ] if table == column => Self::Optimize(table.to_owned()),
+            ["insert" | "update" | "delete" | "replace" | "with", ..] => Self::Change {
+                replaces: sql
+                    .as_bytes()
+                    .windows(7)
+                    .any(|word| word.eq_ignore_ascii_case(b"replace")),
+            },
+            ["create", ..]
+                if words.windows(3).take(4).any(|three| three == ["if", "not", "exists"]) =>
+            {
+                Self::CreateIfMissing
+            }
+            ["vacuum", ..] if words.contains(&"into") => Self::VacuumInto,
+            ["vacuum", ..] => Self::Vacuum,
+            ["pragma", ..] => Self::Pragma,
+            ["explain", ..] => Self::Explain,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// Python's test for statements that open an implicit transaction and have a row count.
+pub fn is_dml(sql: &str) -> bool {
+    let start = skip_blanks(sql).as_bytes();
+    ["insert", "update", "delete", "replace"].iter().any(|verb| {
+        start.get(..verb.len()).is_some_and(|word| word.eq_ignore_ascii_case(verb.as_bytes()))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kinds_survive_comments_case_and_spacing() {
+        for (sql, kind) in [
+            ("/* x */ -- y\n ;; CoMMit;", Kind::Commit),
+            ("END TRANSACTION", Kind::Commit),
+            ("rollback transaction", Kind::Rollback),
+            ("ROLLBACK TRANSACTION TO SAVEPOINT a", Kind::Other),
+            ("INSERT INTO f ( F ) VALUES ( 'optimize' );", Kind::Optimize("f".into())),
+            ("INSERT INTO f(g) VALUES('optimize')", Kind::Change { replaces: false }),
+            ("INSERT INTO f(f) VALUES('optimize'), ('x')", Kind::Change { replaces: false }),
+            ("insert or Replace into t values (1)", Kind::Change { replaces: true }),
+            ("CREATE UNIQUE INDEX IF NOT EXISTS i ON t(x)", Kind::CreateIfMissing),
+            ("VACUUM main INTO 'x'", Kind::VacuumInto),
+            ("beginning", Kind::Other),
+            ("é", Kind::Other),
+            ("", Kind::Other),
+        ] {
+            assert_eq!(Kind::of(sql), kind, "{sql}");
+        }
+    }
+}

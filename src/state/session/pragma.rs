@@ -1,0 +1,143 @@
+//! The pragmas that the layer answers itself, and those that a new connection must replay.
+
+use std::time::Duration;
+
+use rusqlite::types::ValueRef;
+
+use super::RowSink;
+use super::prepared::Prepared;
+use super::run::Run;
+use crate::state::checkpoint::{CheckpointMode, Wish};
+use crate::state::error::Result;
+use crate::state::sqlite::{Conn, Pragma};
+
+/// Pragmas that set something for one connection only.
+const PER_CONNECTION: [&str; 23] = [
+    "analysis_limit",
+    "automatic_index",
+    "cache_size",
+    "cache_spill",
+    "case_sensitive_like",
+    "cell_size_check",
+    "checkpoint_fullfsync",
+    "foreign_keys",
+    "fullfsync",
+    "ignore_check_constraints",
+    "journal_size_limit",
+    "legacy_alter_table",
+    "locking_mode",
+    "max_page_count",
+    "mmap_size",
+    "query_only",
+    "recursive_triggers",
+    "reverse_unordered_selects",
+    "secure_delete",
+    "synchronous",
+    "temp_store",
+    "trusted_schema",
+    "writable_schema",
+];
+
+/// A connection's settings, kept apart from it so that they survive it.
+pub struct Settings {
+    pub busy_timeout: Duration,
+    /// Only reported back. Checkpoints follow the layer's own schedule.
+    autocheckpoint: i64,
+    /// The last statement that set each pragma.
+    statements: Vec<(String, String)>,
+}
+
+impl Settings {
+    pub fn new(busy_timeout: Duration, earlier: Vec<(String, String)>) -> Self {
+        let mut settings = Self { busy_timeout, autocheckpoint: 1000, statements: Vec::new() };
+        earlier.iter().for_each(|(name, text)| settings.set(name, text));
+        settings
+    }
+
+    fn set(&mut self, name: &str, text: &str) {
+        let number = || text.rsplit('=').next().map_or(0, whole_number);
+        match name {
+            "busy_timeout" => self.busy_timeout = Duration::from_millis(number().into()),
+            "wal_autocheckpoint" => self.autocheckpoint = number().into(),
+            _ => {}
+        }
+        self.statements.retain(|(other, _)| other != name);
+        self.statements.push((name.to_owned(), text.to_owned()));
+    }
+
+    pub fn replay(&self, conn: &Conn) -> Result<()> {
+        let mut replayed =
+            self.statements.iter().filter(|(name, _)| PER_CONNECTION.contains(&name.as_str()));
+        Ok(replayed.try_for_each(|(_, sql)| conn.execute_batch(sql))?)
+    }
+}
+
+fn whole_number(text: &str) -> u32 {
+    text.trim().parse::<i32>().unwrap_or(0).max(0).unsigned_abs()
+}
+
+impl Run<'_> {
+    /// Answers a pragma in SQLite's place. False if SQLite is to run it.
+    pub fn intercept(
+        &mut self,
+        sql: &str,
+        pragma: &Pragma,
+        rows: &mut dyn RowSink,
+    ) -> Result<bool> {
+        let (name, value) = (pragma.name.as_str(), pragma.value.as_deref());
+        if let ("busy_timeout" | "wal_autocheckpoint", Some(value)) = (name, value) {
+            self.set(name, &format!("PRAGMA {name}={}", whole_number(value)));
+        }
+        let (columns, values) = match (name, value) {
+            ("wal_checkpoint", _) => ("busy\0log\0checkpointed\0", self.checkpoint(pragma)?),
+            ("busy_timeout", _) => ("timeout\0", vec![self.timeout().as_millis() as i64]),
+            ("wal_autocheckpoint", _) => {
+                ("wal_autocheckpoint\0", vec![self.session.settings.autocheckpoint])
+            }
+            // Inside a transaction, where the setting cannot be changed back first.
+            ("synchronous", None) if self.open.syncs_late => ("synchronous\0", vec![2]),
+            ("journal_mode", Some(mode)) if !mode.eq_ignore_ascii_case("wal") => {
+                // Leaving WAL mode needs the file alone, which stock would have.
+                self.session.core.file.release_own_connections();
+                return Ok(false);
+            }
+            _ => return Ok(false),
+        };
+        self.outcome.trace.iter_mut().for_each(|trace| trace.push(sql.to_owned()));
+        self.outcome.columns = columns.into();
+        rows.row(&mut values.into_iter().map(ValueRef::Integer)).map(|()| true)
+    }
+
+    fn checkpoint(&mut self, pragma: &Pragma) -> Result<Vec<i64>> {
+        // Like the real pragma, load the schema first: that is what opens the WAL.
+        self.open.conn.prepare("SELECT 1 FROM sqlite_master")?;
+        let wish = Wish {
+            mode: CheckpointMode::for_request(pragma.value.as_deref()),
+            occasion: self.request.occasion,
+            hook_says_passive: self.request.hook_says_passive,
+            schema: pragma.schema.as_deref(),
+            timeout: self.timeout(),
+        };
+        let done = self.session.core.checkpoint(
+            &self.session.seat,
+            &self.open.conn,
+            self.turn.is_some(),
+            wish,
+        )?;
+        Ok(vec![done.busy.into(), done.frames, done.copied])
+    }
+
+    /// Remembers a statement that has just changed a setting.
+    pub fn note_setting(&mut self, sql: &str, prepared: &Prepared) {
+        let Some(Pragma { name, value: Some(_), .. }) = &prepared.pragma else { return };
+        let ignored = name == "foreign_keys" && self.open.conn.in_transaction();
+        if PER_CONNECTION.contains(&name.as_str()) && !ignored {
+            self.set(name, sql);
+        }
+    }
+
+    fn set(&mut self, name: &str, text: &str) {
+        self.session.settings.set(name, text);
+        self.outcome.settings = Some(self.session.settings.statements.clone());
+    }
+}

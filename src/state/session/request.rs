@@ -1,0 +1,232 @@
+//! What a client may ask of its connection, and how each request unfolds into statements.
+//!
+//! The order of compiling, beginning and binding follows Python's `sqlite3`, since it
+//! decides which error comes first and whether a transaction is open afterwards.
+
+use std::ffi::{CStr, CString};
+use std::path::PathBuf;
+
+use super::classify::{self, Kind};
+use super::prepared::Prepared;
+use super::run::{NoRows, Run};
+use super::{RowSink, Session};
+use crate::state::Value;
+use crate::state::actor::Phase;
+use crate::state::checkpoint::Occasion;
+use crate::state::error::{Error, Result};
+use crate::state::seat::Place;
+
+pub struct Request {
+    /// Names the request in the commit record.
+    pub number: u32,
+    pub job: Job,
+    /// The transaction to open if the statement changes rows and none is open.
+    pub begin: Option<Begin>,
+    /// Why the client wants a checkpoint, if that is what it asks for.
+    pub occasion: Occasion,
+    pub hook_says_passive: bool,
+    /// Whether an FTS optimise may go on after the reply.
+    pub deferrable: bool,
+    pub trace: bool,
+}
+
+impl Request {
+    pub fn new(job: Job) -> Self {
+        Self {
+            number: 0,
+            job,
+            begin: None,
+            occasion: Occasion::Request,
+            hook_says_passive: false,
+            deferrable: false,
+            trace: false,
+        }
+    }
+}
+
+pub enum Job {
+    Execute(String, Parameters),
+    ExecuteMany(String, Vec<Parameters>),
+    Script(String),
+    /// Copy the database into this empty file.
+    CopyTo(PathBuf),
+    /// Replace the database's content with this other one's.
+    CopyFrom(PathBuf),
+}
+
+/// Values by position; `None` asks for the parameters' names instead.
+pub type Parameters = Option<Vec<Value>>;
+
+#[derive(Clone, Copy)]
+pub enum Begin {
+    Deferred,
+    Immediate,
+    Exclusive,
+}
+
+/// A request that did not reach SQLite, because it was not put properly.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Misuse {
+    SeveralStatements,
+    RepeatedQuery,
+    /// The parameters at this index do not fit the statement, whose own are these.
+    Parameters(usize, Vec<Option<String>>),
+}
+
+#[derive(Default)]
+pub struct Outcome {
+    pub error: Option<Error>,
+    pub misuse: Option<Misuse>,
+    /// The column names, each followed by a NUL.
+    pub columns: Vec<u8>,
+    /// Rows changed, if the statement is an INSERT, UPDATE or DELETE.
+    pub changes: Option<u64>,
+    pub last_rowid: i64,
+    pub total_changes: u64,
+    pub in_transaction: bool,
+    /// All that a new session would have to replay, if that has changed.
+    pub settings: Option<Vec<(String, String)>>,
+    pub trace: Option<Vec<String>>,
+}
+
+fn terminated(sql: &str) -> Result<CString> {
+    CString::new(sql).map_err(|_| Error::Invalid("the SQL contains a NUL character".into()))
+}
+
+impl Session {
+    pub(super) fn attend(
+        &mut self,
+        place: &mut Place,
+        request: Request,
+        rows: &mut dyn RowSink,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
+        if place.lost {
+            // Whatever else ran now would commit as half a transaction.
+            place.lost =
+                !matches!(&request.job, Job::Execute(sql, _) if Kind::of(sql) == Kind::Rollback);
+            return if place.lost { Err(Error::locked()) } else { Ok(()) };
+        }
+        // During a shutdown only a checkpoint may start, so that closing a SessionDB works.
+        let is_new_work = self.core.signals.reached(Phase::Draining) && !place.in_transaction();
+        if is_new_work && !matches!(request.job, Job::Execute(..)) {
+            return Err(Error::ShuttingDown);
+        }
+        let Place { open, turn, .. } = place;
+        let open = match open {
+            Some(open) => open,
+            empty => empty.insert(self.connect()?),
+        };
+        crate::pause::point("request");
+        let mut run = Run {
+            session: self,
+            open,
+            turn,
+            request: &request,
+            outcome,
+            is_new_work,
+            unrepeatable: false,
+        };
+        match &request.job {
+            Job::Execute(sql, parameters) => {
+                run.execute(sql, std::slice::from_ref(parameters), rows)
+            }
+            Job::ExecuteMany(sql, parameters) => run.execute(sql, parameters, &mut NoRows),
+            Job::Script(sql) => run.script(&terminated(sql)?),
+            Job::CopyTo(path) => run.copy_to(path),
+            Job::CopyFrom(path) => run.copy_from(path),
+        }
+    }
+}
+
+impl Run<'_> {
+    fn execute(&mut self, sql: &str, sets: &[Parameters], rows: &mut dyn RowSink) -> Result<()> {
+        let Some((sql, prepared)) = self.prepare(sql)? else { return Ok(()) };
+        let result = self.execute_prepared(&sql, &prepared, sets, rows);
+        self.open.statements.put(sql, prepared);
+        result
+    }
+
+    fn execute_prepared(
+        &mut self,
+        sql: &str,
+        prepared: &Prepared,
+        sets: &[Parameters],
+        rows: &mut dyn RowSink,
+    ) -> Result<()> {
+        if self.is_new_work
+            && prepared.pragma.as_ref().is_none_or(|pragma| pragma.name != "wal_checkpoint")
+        {
+            return Err(Error::ShuttingDown);
+        }
+        if matches!(self.request.job, Job::ExecuteMany(..)) && prepared.statement.is_read_only() {
+            self.outcome.misuse = Some(Misuse::RepeatedQuery);
+            return Ok(());
+        }
+        if let Some(begin) =
+            self.request.begin.filter(|_| prepared.is_dml && !self.open.conn.in_transaction())
+        {
+            self.begin(begin)?;
+        }
+        self.outcome.changes = prepared.is_dml.then_some(0);
+        for (index, set) in sets.iter().enumerate() {
+            let Some(values) =
+                set.as_ref().filter(|values| values.len() == prepared.statement.parameter_count())
+            else {
+                self.outcome.misuse =
+                    Some(Misuse::Parameters(index, prepared.statement.parameter_names()));
+                break;
+            };
+            prepared.statement.bind(values)?;
+            let changes = self.statement(sql, prepared, rows)?;
+            self.outcome.changes = self.outcome.changes.map(|sum| sum + changes);
+        }
+        Ok(())
+    }
+
+    fn begin(&mut self, begin: Begin) -> Result<()> {
+        let sql = match begin {
+            Begin::Deferred => "BEGIN ",
+            Begin::Immediate => "BEGIN IMMEDIATE",
+            Begin::Exclusive => "BEGIN EXCLUSIVE",
+        };
+        let Some((sql, prepared)) = self.prepare(sql)? else { return Ok(()) };
+        let result = self.statement(&sql, &prepared, &mut NoRows);
+        self.open.statements.put(sql, prepared);
+        result.map(drop)
+    }
+
+    fn prepare(&mut self, sql: &str) -> Result<Option<(String, Prepared)>> {
+        if let Some(cached) = self.open.statements.take(sql) {
+            return Ok(Some(cached));
+        }
+        let (prepared, used) = self.compile(&terminated(sql)?)?;
+        if !classify::skip_blanks(sql.get(used..).unwrap_or_default()).is_empty() {
+            self.outcome.misuse = Some(Misuse::SeveralStatements);
+            return Ok(None);
+        }
+        if prepared.is_none()
+            && let Job::Execute(_, set) = &self.request.job
+            && set.as_ref().is_none_or(|values| !values.is_empty())
+        {
+            self.outcome.misuse = Some(Misuse::Parameters(0, Vec::new()));
+        }
+        Ok(prepared.map(|prepared| (sql.to_owned(), prepared)))
+    }
+
+    fn script(&mut self, mut rest: &CStr) -> Result<()> {
+        while !rest.is_empty() {
+            let (prepared, used) = self.compile(rest)?;
+            if let Some(prepared) = prepared {
+                self.statement(
+                    &String::from_utf8_lossy(&rest.to_bytes()[..used]),
+                    &prepared,
+                    &mut NoRows,
+                )?;
+            }
+            rest = &rest[used.max(1)..];
+        }
+        self.outcome.columns.clear();
+        Ok(())
+    }
+}

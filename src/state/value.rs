@@ -1,0 +1,43 @@
+//! SQL values.
+
+use rusqlite::types::ValueRef;
+
+/// A parameter or a column value.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    /// SQL's NULL.
+    Null,
+    /// A 64-bit integer.
+    Integer(i64),
+    /// A floating-point number.
+    Real(f64),
+    /// Text, which may contain NULs.
+    Text(String),
+    /// Bytes. Stored text that is not UTF-8 is also returned as this.
+    Blob(Vec<u8>),
+}
+
+impl Value {
+    pub(crate) fn copy_of(value: ValueRef<'_>) -> Self {
+        match value {
+            ValueRef::Null => Self::Null,
+            ValueRef::Integer(number) => Self::Integer(number),
+            ValueRef::Real(number) => Self::Real(number),
+            ValueRef::Text(bytes) => String::from_utf8(bytes.to_vec())
+                .map_or_else(|error| Self::Blob(error.into_bytes()), Self::Text),
+            ValueRef::Blob(bytes) => Self::Blob(bytes.to_vec()),
+        }
+    }
+}
+
+impl From<i64> for Value {
+    fn from(number: i64) -> Self {
+        Self::Integer(number)
+    }
+}
+
+impl From<&str> for Value {
+    fn from(text: &str) -> Self {
+        Self::Text(text.to_owned())
+    }
+}

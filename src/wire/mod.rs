@@ -1,0 +1,20 @@
+//! The daemon's protocol, and how a client finds the daemon of a home.
+//!
+//! A connection starts with a [`Hello`]. It then carries either SQL for one SQLite
+//! connection ([`sql`]) or [`Call`]s. The shim's `link.py` is the other end of both.
+
+pub mod address;
+pub mod frame;
+mod marshal;
+mod messages;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod properties;
+pub mod sql;
+
+pub use messages::{
+    Answer, Call, Failure, FailureKind, Hello, RecordHead, SqlOptions, Welcome, decode, encode,
+};
+
+/// Goes up with any change that an older peer would misread. The frame header and
+/// the `protocol`, `home` and `stop` fields of [`Hello`] never change.
+pub const PROTOCOL: u32 = 1;

@@ -1,0 +1,208 @@
+//! SQL requests and their results, as marshalled tuples.
+//!
+//! A request is `(operation, text, parameters, begin, flags)`. A result is any number of
+//! `Rows` frames, each `(rows,)`, and then a `Done` frame:
+//! `(rows, columns, changes or -1, last rowid, total changes, in transaction, extras or None)`.
+
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+
+use rusqlite::ffi;
+use rusqlite::types::ValueRef;
+
+use super::frame::{self, HEADER_BYTES, Kind, garbled};
+use super::marshal::{self, Node, Writer};
+use crate::state::{Begin, Error, Job, Misuse, Occasion, Outcome, Parameters, Request, Value};
+
+const TRACE: i64 = 1;
+const DEFERRABLE: i64 = 2;
+const HOOK_SAYS_PASSIVE: i64 = 4;
+const ON_CLOSE: i64 = 8;
+const BEFORE_VACUUM: i64 = 16;
+
+pub fn decode_request(number: u32, body: &[u8]) -> io::Result<Request> {
+    let malformed = || garbled("a malformed SQL request");
+    let Node::List(fields) = marshal::parse(body)? else { return Err(malformed()) };
+    use Value::{Blob, Integer, Text};
+    let Ok(
+        [
+            Node::Value(Integer(operation)),
+            Node::Value(text),
+            values,
+            Node::Value(Integer(begin)),
+            Node::Value(Integer(flags)),
+        ],
+    ) = <[Node; 5]>::try_from(fields)
+    else {
+        return Err(malformed());
+    };
+    let path = |bytes| PathBuf::from(OsString::from_vec(bytes));
+    let job = match (operation, text, values) {
+        (0, Text(sql), values) => Job::Execute(sql, parameters(values)),
+        (1, Text(sql), Node::List(sets)) => {
+            Job::ExecuteMany(sql, sets.into_iter().map(parameters).collect())
+        }
+        (2, Text(sql), _) => Job::Script(sql),
+        (3, Blob(bytes), _) => Job::CopyTo(path(bytes)),
+        (4, Blob(bytes), _) => Job::CopyFrom(path(bytes)),
+        _ => return Err(malformed()),
+    };
+    let begins = [None, Some(Begin::Deferred), Some(Begin::Immediate), Some(Begin::Exclusive)];
+    let occasion = match flags & (ON_CLOSE | BEFORE_VACUUM) {
+        ON_CLOSE => Occasion::Close,
+        BEFORE_VACUUM => Occasion::BeforeVacuum,
+        _ => Occasion::Request,
+    };
+    Ok(Request {
+        number,
+        job,
+        begin: *usize::try_from(begin)
+            .ok()
+            .and_then(|index| begins.get(index))
+            .ok_or_else(malformed)?,
+        occasion,
+        hook_says_passive: flags & HOOK_SAYS_PASSIVE != 0,
+        deferrable: flags & DEFERRABLE != 0,
+        trace: flags & TRACE != 0,
+    })
+}
+
+/// Values that SQLite cannot take are left for the shim to refuse, in Python's own words.
+fn parameters(node: Node) -> Parameters {
+    let Node::List(items) = node else { return None };
+    items
+        .into_iter()
+        .map(|item| if let Node::Value(value) = item { Some(value) } else { None })
+        .collect()
+}
+
+/// Builds the frames of one result after another.
+#[derive(Default)]
+pub struct ResultEncoder {
+    buffer: Vec<u8>,
+    rows: usize,
+    has_raw_text: bool,
+}
+
+/// The frame header, and the heads of the tuple and of its list of rows.
+const PREFIX_BYTES: usize = HEADER_BYTES + 10;
+
+impl ResultEncoder {
+    pub fn buffered_bytes(&self) -> usize {
+        self.buffer.len()
+    }
+
+    pub fn row(&mut self, values: &mut dyn ExactSizeIterator<Item = ValueRef<'_>>) {
+        self.reserve_prefix();
+        self.rows += 1;
+        let mut out = Writer(&mut self.buffer);
+        out.tuple(values.len());
+        for value in values {
+            self.has_raw_text |= !out.value(value);
+        }
+    }
+
+    /// Passes the rows so far to `send`, as one frame.
+    pub fn flush(
+        &mut self,
+        number: u32,
+        send: impl FnOnce(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        self.emit(Kind::Rows, 1, number, send)
+    }
+
+    /// Passes the last frame to `send`.
+    pub fn finish(
+        &mut self,
+        number: u32,
+        outcome: &Outcome,
+        send: impl FnOnce(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        self.reserve_prefix();
+        let mut out = Writer(&mut self.buffer);
+        out.bytes(&outcome.columns);
+        out.int(outcome.changes.map_or(-1, |count| count as i64));
+        out.int(outcome.last_rowid);
+        out.int(outcome.total_changes as i64);
+        out.bool(outcome.in_transaction);
+        extras(&mut out, outcome, std::mem::take(&mut self.has_raw_text));
+        self.emit(Kind::Done, 7, number, send)
+    }
+
+    fn reserve_prefix(&mut self) {
+        if self.buffer.is_empty() {
+            self.buffer.resize(PREFIX_BYTES, 0);
+        }
+    }
+
+    fn emit(
+        &mut self,
+        kind: Kind,
+        fields: usize,
+        number: u32,
+        send: impl FnOnce(&[u8]) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut prefix = frame::header(kind, number, self.buffer.len() - HEADER_BYTES)?.to_vec();
+        Writer(&mut prefix).tuple(fields);
+        Writer(&mut prefix).list(std::mem::take(&mut self.rows));
+        self.buffer[..PREFIX_BYTES].copy_from_slice(&prefix);
+        let sent = send(&self.buffer);
+        self.buffer.clear();
+        self.buffer.shrink_to(256 << 10);
+        sent
+    }
+}
+
+fn extras(out: &mut Writer, outcome: &Outcome, has_raw_text: bool) {
+    let Outcome { error, misuse, settings, trace, .. } = outcome;
+    if error.is_none() && misuse.is_none() && settings.is_none() && trace.is_none() && !has_raw_text
+    {
+        return out.none();
+    }
+    out.dict();
+    out.text("raw_text");
+    out.bool(has_raw_text);
+    if let Some(error) = error {
+        out.text("error");
+        out.tuple(2);
+        out.int(
+            if let Error::Sqlite { code, .. } = error { *code } else { ffi::SQLITE_IOERR }.into(),
+        );
+        out.text(&error.to_string());
+    }
+    match misuse {
+        None => {}
+        Some(Misuse::Parameters(index, names)) => {
+            out.text("parameters");
+            out.tuple(2);
+            out.int(*index as i64);
+            out.list(names.len());
+            names.iter().for_each(|name| out.text(name.as_deref().unwrap_or("?")));
+        }
+        Some(other) => {
+            out.text("misuse");
+            out.text(if *other == Misuse::SeveralStatements {
+                "several_statements"
+            } else {
+                "repeated_query"
+            });
+        }
+    }
+    if let Some(settings) = settings {
+        out.text("settings");
+        out.list(settings.len());
+        for (name, text) in settings {
+            out.tuple(2);
+            out.text(name);
+            out.text(text);
+        }
+    }
+    if let Some(trace) = trace {
+        out.text("trace");
+        out.list(trace.len());
+        trace.iter().for_each(|sql| out.text(sql));
+    }
+    out.end_dict();
+}
