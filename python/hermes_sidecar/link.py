@@ -1,0 +1,249 @@
+"""A connection to a home's daemon. The protocol is defined in src/wire/."""
+
+import _socket
+import contextlib
+import json
+import os
+import select
+import struct
+import time
+from collections.abc import Callable
+from typing import Any
+
+from .locate import binary
+
+PROTOCOL = 1
+HELLO, CALL, ANSWER, SQL, ROWS, DONE, CLOSE = 1, 2, 3, 5, 6, 7, 8
+BODY_LIMIT = 1 << 30
+
+_HEADER = struct.Struct("<2sBxII")
+_NO_SIGPIPE = getattr(_socket, "MSG_NOSIGNAL", 0)
+_READ_SIZES = (1 << 16,)
+# After this much silence the daemon is asked, on a second connection, whether it is alive.
+_SILENCE_SECONDS = 1
+_PING_SECONDS = 4.0
+# With its socket deleted it cannot be asked. This is longer than any wait for a turn.
+_UNASKED_SECONDS = 660
+_START_SECONDS = 20
+
+
+class Lost(Exception):
+    """The connection ended."""
+
+
+class Unresponsive(Lost):
+    """The daemon exists but does not run; it may have been suspended."""
+
+
+class Unavailable(Exception):
+    """No daemon can be had, or it refuses. ``kind`` is the daemon's word for why."""
+
+    def __init__(self, message: str, kind: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind
+
+
+def cache_file(home: str, *names: str) -> str:
+    return os.path.join(home, "sidecar", ".cache", *names)
+
+
+class Link:
+    """One socket. Its user holds a lock, and closes it after any exception but an interrupt
+    that arrives while :attr:`is_between_frames`."""
+
+    def __init__(self, home: str, patience: float = _PING_SECONDS) -> None:
+        self.home, self.patience = home, patience
+        self.number = 0
+        self.welcome: dict[str, Any] = {}
+        self.is_between_frames = True
+        self._inbox: list[bytes] = []
+        self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        try:
+            self._socket.setblocking(True)
+            # The kernel's own timeouts cost no extra system call, unlike Python's.
+            silence = struct.pack("ll", *divmod(int(min(patience, _SILENCE_SECONDS) * 1e6), 10**6))
+            for option in (_socket.SO_RCVTIMEO, _socket.SO_SNDTIMEO):
+                self._socket.setsockopt(_socket.SOL_SOCKET, option, silence)
+            with open(cache_file(home, "address"), "rb") as address:
+                self._socket.connect(address.read())
+            self.pid = self._peer()
+        except BaseException:
+            self._socket.close()
+            raise
+
+    def _peer(self) -> int:
+        """The daemon's process id, or 0 where the system does not say."""
+        if not hasattr(_socket, "SO_PEERCRED"):
+            return 0
+        credentials = self._socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
+        pid, user, _ = struct.unpack("iII", credentials)
+        if user != os.geteuid():
+            raise PermissionError("the socket is another user's")
+        return int(pid)
+
+    def hello(self, sql: dict[str, Any] | None) -> None:
+        about = os.stat(self.home)
+        hello = {"protocol": PROTOCOL, "home": (about.st_dev, about.st_ino), "sql": sql}
+        self.welcome = self.ask(HELLO, hello)
+
+    def ask(self, kind: int, message: dict[str, Any]) -> Any:
+        self.send(kind, json.dumps(message).encode() + b"\n")
+        answer = json.loads(bytes(self.receive()[1]).partition(b"\n")[0])
+        if "error" in answer:
+            raise Unavailable(answer["error"]["message"], answer["error"]["kind"])
+        return answer["ok"]
+
+    def send(self, kind: int, body: bytes) -> None:
+        self.is_between_frames = False
+        self.number = self.number % 0xFFFFFFFF + 1
+        rest: bytes | memoryview = _HEADER.pack(b"HS", kind, self.number, len(body)) + body
+        while True:
+            try:
+                sent = self._socket.send(rest, _NO_SIGPIPE)
+            except BlockingIOError:
+                if not self._is_alive():
+                    raise Unresponsive from None
+                continue
+            except OSError as error:
+                if error.errno is None:  # raised by a signal handler
+                    raise
+                raise Lost from error
+            if sent == len(rest):
+                self.is_between_frames = True
+                return
+            rest = memoryview(rest)[sent:]
+
+    def receive(self, tick: Callable[[], None] | None = None) -> tuple[int, memoryview]:
+        """Read the next frame of the reply. ``tick`` is called often while nothing comes."""
+        inbox = self._inbox
+        if not inbox:
+            self._fill(tick)
+        self.is_between_frames = False
+        data = inbox.pop()
+        while len(data) < _HEADER.size:
+            self._fill(tick)
+            data += inbox.pop()
+        magic, kind, number, length = _HEADER.unpack_from(data)
+        if magic != b"HS" or number != self.number:
+            raise Lost
+        end = _HEADER.size + length
+        if len(data) < end:
+            parts, size = [data], len(data)
+            while size < end:
+                self._fill(tick)
+                parts.append(inbox.pop())
+                size += len(parts[-1])
+            data = b"".join(parts)
+        if len(data) > end:
+            inbox.append(data[end:])
+        return kind, memoryview(data)[_HEADER.size : end]
+
+    def _fill(self, tick: Callable[[], None] | None) -> None:
+        unasked_since = None
+        while True:
+            try:
+                if tick is not None:
+                    self._tick_until_readable(tick)
+                # One call into C, so that no interrupt can come between reading and keeping.
+                self._inbox.extend(map(self._socket.recv, _READ_SIZES))
+                break
+            except BlockingIOError:
+                alive = self._is_alive()
+            except OSError as error:
+                if error.errno is None:
+                    raise
+                raise Lost from error
+            unasked_since = None if alive else unasked_since or time.monotonic()
+            if alive is False or time.monotonic() - (unasked_since or 1e18) > _UNASKED_SECONDS:
+                raise Unresponsive
+        if not self._inbox[-1]:
+            raise Lost
+
+    def _tick_until_readable(self, tick: Callable[[], None]) -> None:
+        readable = select.poll()
+        readable.register(self._socket, select.POLLIN)
+        for _ in range(100 * _SILENCE_SECONDS):
+            if readable.poll(10):
+                return
+            tick()
+        raise BlockingIOError
+
+    def _is_alive(self) -> bool | None:
+        """Whether the daemon answers a second connection; None if none can be made."""
+        try:
+            second = Link(self.home, self.patience)
+        except BlockingIOError:
+            return False
+        except OSError:
+            return None
+        try:
+            # Any reaction will do, even a refusal.
+            second._socket.settimeout(self.patience)
+            second.send(HELLO, b'{"protocol": 0, "home": [0, 0]}\n')
+            second._socket.recv(1)
+        except TimeoutError:
+            return False
+        except (OSError, Lost):
+            pass
+        finally:
+            second.close()
+        return True if second.pid == self.pid else None
+
+    def hang_up(self) -> None:
+        """End the connection, even if a forked child still has its descriptor."""
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(_socket.SHUT_RDWR)
+        self.close()
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._socket.close()
+
+
+def start_daemon(home: str) -> None:
+    """See to it that a daemon runs. The binary waits out, replaces or starts one."""
+    import subprocess
+
+    try:
+        done = subprocess.run(
+            [binary(), "serve", "--ensure"],
+            env={**os.environ, "HERMES_HOME": home},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=_START_SECONDS,
+            start_new_session=True,
+            check=False,
+        )
+    except (OSError, subprocess.SubprocessError) as error:
+        raise Unavailable(f"cannot start the daemon: {error}") from error
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().removeprefix("error: ")
+        raise Unavailable(said or f"{binary()} ended with status {done.returncode}")
+
+
+def connect(home: str, sql: dict[str, Any] | None = None, patience: float = _PING_SECONDS) -> Link:
+    """Connect to the home's daemon, starting one if need be. Raises :class:`Unavailable`."""
+    why = ""
+    for attempt in range(5):
+        if attempt:
+            start_daemon(home)
+        link = None
+        try:
+            link = Link(home, patience)
+            link.hello(sql)
+            if not link.welcome.get("stopping"):
+                connected, link = link, None
+                return connected
+        except (Unresponsive, BlockingIOError):
+            raise Unavailable("the daemon does not answer", "unresponsive") from None
+        except (OSError, ValueError, Lost) as error:
+            why = str(error) or "it hung up"
+        except Unavailable as refusal:
+            outdated = refusal.kind == "protocol" and not attempt
+            if not outdated and refusal.kind not in ("wrong_home", "shutting_down"):
+                raise
+            why = str(refusal)
+        finally:
+            if link is not None:
+                link.close()
+    raise Unavailable(f"cannot reach the daemon: {why}")

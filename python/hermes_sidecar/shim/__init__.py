@@ -1,0 +1,42 @@
+"""``sqlite3.connect`` for Hermes's environment: state.db goes through the daemon."""
+
+import sqlite3
+from collections.abc import Callable
+from typing import Any
+
+from . import backup, bypass, route
+from .connection import Connection, proxy_class
+
+_FACTORY_POSITION = 5
+
+
+def connect(stock: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    """Do what ``stock(*args, **kwargs)`` does, with a proxy if it opens a served state.db."""
+    call = route.Call.of(args, kwargs)
+    target = call and route.target_of(call)
+    if call is None:
+        return stock(*args, **kwargs)
+    if target is None:
+        if call.factory is not sqlite3.Connection or not backup.natives_need_wrapping():
+            return stock(*args, **kwargs)
+        factory: type = backup.NativeConnection
+    elif why := route.obstacle(call):
+        bypass.announce(target.home, why)
+        return stock(*args, **kwargs)
+    else:
+        factory = proxy_class(call.factory)
+    if len(args) > _FACTORY_POSITION:
+        return stock(*args[:_FACTORY_POSITION], factory, *args[_FACTORY_POSITION + 1 :], **kwargs)
+    return stock(*args, **kwargs | {"factory": factory})
+
+
+def is_proxied(connection: object) -> bool:
+    """Whether a connection's statements go through a daemon."""
+    return why_not_proxied(connection) is None
+
+
+def why_not_proxied(connection: object) -> str | None:
+    """Why a connection opens its file itself; None if it does not."""
+    if isinstance(connection, Connection):
+        return connection._channel.why_direct
+    return bypass.latest() or "it is not the state.db of a home where the sidecar is on"

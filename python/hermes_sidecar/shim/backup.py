@@ -1,0 +1,90 @@
+"""``Connection.backup`` from a proxy, and into one."""
+
+import contextlib
+import os
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from typing import Any
+
+from ..link import cache_file
+from ..switch import is_on
+from . import channel
+from .connection import Connection
+from .statements import COPY_FROM, COPY_TO
+
+_stock_backup: Any = sqlite3.Connection.backup
+
+
+class NativeConnection(sqlite3.Connection):
+    """An ordinary connection that can also back up into a proxy, which the C type cannot."""
+
+    def backup(self, target: Any, **options: Any) -> None:
+        copy(self, target, options)
+
+
+def natives_need_wrapping() -> bool:
+    """Whether this process uses the sidecar at all. If not, its connections stay untouched."""
+    home = os.environ.get("HERMES_HOME") or os.path.expanduser("~/.hermes")
+    return channel.any_open() or is_on(home)
+
+
+def copy(source: sqlite3.Connection, target: Any, options: dict[str, Any]) -> None:
+    if source is target or not isinstance(target, sqlite3.Connection):
+        return _stock_backup(source, target, **options)  # type: ignore[no-any-return]
+    if isinstance(source, Connection) and options.get("name", "main") != "main":
+        source._channel.pin("a backup of another schema than main")
+    with _end(source) as reader, _end(target) as writer:
+        if not isinstance(reader, Connection) and not isinstance(writer, Connection):
+            return _stock_backup(reader, writer, **options)  # type: ignore[no-any-return]
+        if writer.in_transaction:
+            raise sqlite3.OperationalError("target is in transaction")
+        if isinstance(reader, Connection) and not options and _copy_into_empty_file(reader, writer):
+            return
+        proxy: Any = reader if isinstance(reader, Connection) else writer
+        with tempfile.TemporaryDirectory(dir=cache_file(proxy._channel.target.home)) as folder:
+            path = os.path.join(folder, "copy.db")
+            with contextlib.closing(sqlite3.Connection(path)) as between:
+                if isinstance(reader, Connection):
+                    _request(reader, COPY_TO, path)
+                else:
+                    _stock_backup(reader, between, **options)
+                    options = {}
+                if isinstance(writer, Connection):
+                    _request(writer, COPY_FROM, path)
+                else:
+                    _stock_backup(between, writer, **options)
+
+
+@contextlib.contextmanager
+def _end(connection: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
+    """The connection itself or, for a proxy without a daemon, the one that stands in for it."""
+    if not isinstance(connection, Connection):
+        yield connection
+        return
+    connection._check()
+    with connection._channel.lock:
+        yield connection._channel.ready() or connection
+
+
+def _request(proxy: Connection, operation: int, path: str) -> None:
+    proxy._channel.run(operation, os.fsencode(path), (None, None))
+
+
+def _copy_into_empty_file(source: Connection, target: sqlite3.Connection) -> bool:
+    """Have the daemon write a new file itself, which saves a second copy. False if it cannot."""
+    if isinstance(target, Connection):
+        return False
+    try:
+        cursor = sqlite3.Cursor(target)
+        path = os.fsdecode(cursor.execute("PRAGMA database_list").fetchall()[0][2])
+        if not path or os.path.getsize(path):
+            return False
+        _request(source, COPY_TO, path)
+        return os.path.getsize(path) > 0
+    except OSError:
+        return False
+    except sqlite3.OperationalError as error:
+        if getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_CANTOPEN:
+            raise
+        return False

@@ -1,0 +1,321 @@
+"""Where one connection's statements run: in the daemon, or failing that in this process.
+
+The way is chosen only between transactions. An open transaction never continues on another
+SQLite connection: once its own is lost, it fails until it is rolled back.
+"""
+
+import atexit
+import contextlib
+import marshal
+import os
+import sqlite3
+import threading
+import time
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from .. import link
+from ..switch import is_on
+from . import bypass, direct, errors, native, remote, statements
+from .route import Target
+from .statements import EXECUTE, Result
+
+# A request is sent again if it provably did nothing, but not for ever to a daemon that it kills.
+_ATTEMPTS = 5
+_RETRY_SECONDS = 1.0
+# How long a daemon that has already failed to answer gets the next time.
+_SECOND_CHANCE_SECONDS = 0.1
+
+_channels: "weakref.WeakSet[Channel]" = weakref.WeakSet()
+# By home: when to try its daemon again, and how the last try failed.
+_outages: dict[str, tuple[float, link.Unavailable]] = {}
+
+
+class NeedsBinding(Exception):
+    """The parameters at ``index`` must go through :func:`native.bind` first."""
+
+    def __init__(self, index: int, names: list[str], changes: int) -> None:
+        self.index, self.names, self.changes = index, names, changes
+
+
+class Channel:
+    def __init__(self, target: Target, timeout: float, level: str | None) -> None:
+        self.link: link.Link | None = None
+        self.native: sqlite3.Connection | None = None
+        self.lock = threading.RLock()
+        self.target, self.timeout, self.level = target, timeout, level
+        self.text_factory: Any = str
+        self.trace: Callable[[str], object] | None = None
+        self.progress: Callable[[], object] | None = None
+        self.customs: list[tuple[str, tuple[Any, ...], dict[str, Any]]] = []
+        """Calls such as ``create_function``, for a connection of this process to repeat."""
+        self.in_transaction = False
+        self.total_changes = 0
+        self.why_direct: str | None = None
+        self._earlier_changes = 0
+        self._settings = native.default_settings()
+        self._pinned = self._running = False
+        self._attach()
+        if target.access == "create":
+            # A file that goes missing later is an error, not a reason to start an empty one.
+            self.target = target._replace(access="read_write")
+        _channels.add(self)
+
+    def ready(self) -> sqlite3.Connection | None:
+        """Choose the way for the next request. Returns our own connection if that is it."""
+        if self._running:
+            # A signal handler or a finaliser, in the middle of this connection's request.
+            raise errors.locked()
+        if self.link is None and not (self.in_transaction or self._pinned):
+            self._attach()
+        return self.native
+
+    def run(self, operation: int, sql: Any, parameters: Any, flags: int = 0) -> Result:
+        """Run one request; the caller holds ``lock``. ``parameters`` is a pair: what the caller
+        gave, and what can be sent (None if that is to be worked out)."""
+        for _ in range(_ATTEMPTS):
+            if (own := self.ready()) is not None:
+                return self._run_directly(own, operation, sql, parameters[0])
+            if self.link is None:
+                if not statements.is_rollback(operation, sql):
+                    raise errors.locked()
+                self.in_transaction = False
+                return Result([])
+            result = self._run_remotely(self.link, operation, sql, parameters[1], flags)
+            if result is not None:
+                return result
+        raise errors.locked()
+
+    def _run_directly(
+        self, own: sqlite3.Connection, operation: int, sql: str, parameters: Any
+    ) -> Result:
+        if own.isolation_level != self.level:
+            own.isolation_level = self.level  # type: ignore[assignment]
+        own.text_factory = self.text_factory
+        own.set_trace_callback(self.trace)
+        try:
+            return direct.run(own, operation, sql, parameters)
+        finally:
+            self.in_transaction = own.in_transaction
+            self.total_changes = self._earlier_changes + own.total_changes
+
+    def _run_remotely(
+        self, connection: link.Link, operation: int, sql: Any, values: Any, flags: int
+    ) -> Result | None:
+        """None if the request did nothing and may be sent again."""
+        flags |= statements.TRACE if self.trace else 0
+        body = marshal.dumps((operation, sql, values, statements.BEGIN[self.level], flags), 2)
+        if len(body) > link.BODY_LIMIT:
+            raise errors.from_code(sqlite3.SQLITE_TOOBIG, "string or blob too big")
+        tick = self.progress and self._ask_progress_handler
+
+        def finishes() -> bool:
+            # Hanging up is the better way out of a long wait for the write lock.
+            return self.in_transaction or operation != EXECUTE or statements.verb(sql) != "begin"
+
+        try:
+            self._running = True
+            return self._absorb(remote.exchange(connection, body, tick, finishes))
+        except remote.Interrupted as interrupted:
+            with contextlib.suppress(Exception):
+                self._absorb(interrupted.reply)
+            raise interrupted.cause from None
+        except link.Lost as lost:
+            self.link = None
+            was_sent = connection.is_between_frames
+            return self._recover(
+                connection, operation, sql, was_sent, isinstance(lost, link.Unresponsive)
+            )
+        except BaseException:
+            if self._running:
+                self.link = None
+                connection.hang_up()
+            raise
+        finally:
+            self._running = False
+
+    def _absorb(self, reply: tuple[Any, ...]) -> Result:
+        rows, columns, changes, last_rowid, total, self.in_transaction, extras = reply
+        self.total_changes = self._earlier_changes + total
+        self._running = False
+        if extras is None:
+            return Result(rows, columns, changes, last_rowid, None, self.text_factory is str)
+        self._settings = extras.get("settings", self._settings)
+        for sql in extras.get("trace", ()):
+            with contextlib.suppress(Exception):
+                self.trace(sql)  # type: ignore[misc]
+        if "parameters" in extras:
+            index, names = extras["parameters"]
+            raise NeedsBinding(index, names, changes)
+        if "misuse" in extras:
+            raise native.misuse(extras["misuse"])
+        error = errors.from_code(*extras["error"]) if "error" in extras else None
+        if error and not rows:
+            raise error
+        # sqlite3 steps ahead before it returns a row, so the last row before an error is lost.
+        is_final = self.text_factory is str and not extras["raw_text"]
+        return Result(rows[:-1] if error else rows, columns, changes, last_rowid, error, is_final)
+
+    def _recover(
+        self, lost: link.Link, operation: int, sql: Any, was_sent: bool, unresponsive: bool
+    ) -> Result | None:
+        from . import settle
+
+        writable = self.target.access != "read_only"
+        if writable and statements.may_commit(
+            operation, sql, self.in_transaction, self.level is not None
+        ):
+            settled = settle.hang_up_and_settle(lost, self.target, unresponsive)
+        else:
+            lost.hang_up()
+            remote.discard_record(lost)
+            settled = settle.Settled(settle.NOT_LANDED)
+        if unresponsive:
+            _outages[self.target.home] = (
+                0,
+                link.Unavailable("the daemon does not answer", "unresponsive"),
+            )
+        if settled.verdict == settle.NOT_LANDED:
+            if (
+                was_sent
+                and not unresponsive
+                and operation == EXECUTE
+                and statements.verb(sql) == "vacuum"
+            ):
+                raise errors.interrupted()
+            return None
+        ended, self.in_transaction = self.in_transaction, False
+        if settled.verdict == settle.UNKNOWN:
+            raise errors.outcome_unknown()
+        return Result([], b"", -1 if ended else settled.changes, settled.last_rowid)
+
+    def _ask_progress_handler(self) -> None:
+        try:
+            stop = self.progress and self.progress()
+        except Exception:
+            stop = True
+        if stop:
+            self.interrupt()
+
+    def interrupt(self) -> None:
+        own, connection = self.native, self.link
+        if own is not None:
+            own.interrupt()
+        elif connection is not None and self._running:
+            remote.interrupt(connection)
+
+    def _attach(self) -> None:
+        """Get a link to the daemon, or else have the file open in this process."""
+        home = self.target.home
+        retry_at, failure = _outages.get(home, (0, None))
+        if failure is None or time.monotonic() >= retry_at:
+            if self.native is not None and not direct.can_hand_over(self.native):
+                return
+            try:
+                return self._connect(failure)
+            except link.Unavailable as error:
+                failure = error
+                if failure.kind != "sqlite":
+                    _outages[home] = (time.monotonic() + _RETRY_SECONDS, failure)
+        if self.native is None:
+            self._open_here(str(failure))
+
+    def _connect(self, earlier: link.Unavailable | None) -> None:
+        home = self.target.home
+        if not is_on(home):
+            raise link.Unavailable("the sidecar was turned off in this home")
+        if self.native is not None:
+            self._settings = native.settings_of(self.native)
+        options = {
+            "access": self.target.access,
+            "timeout_ms": int(min(max(self.timeout, 0) * 1000, 2**31 - 1)),
+            "settings": self._settings,
+            "nul_ends_trigrams": native.nul_ends_trigrams(),
+        }
+        if earlier is not None and earlier.kind == "unresponsive":
+            self.link = link.connect(home, options, _SECOND_CHANCE_SECONDS)
+        else:
+            self.link = link.connect(home, options)
+        own, self.native, self.why_direct = self.native, None, None
+        self._earlier_changes = self.total_changes
+        if own is not None:
+            own.close()
+        _outages.pop(home, None)
+        if (own or earlier) and not any(
+            other.native and other.target.home == home for other in list(_channels)
+        ):
+            bypass.withdraw(home)
+        if warning := self.link.welcome.get("warning"):
+            bypass.warn_once(home, warning)
+
+    def _open_here(self, why: str) -> None:
+        own = native.open_file(self.target, self.timeout, self._settings)
+        for method, args, kwargs in self.customs:
+            getattr(own, method)(*args, **kwargs)
+        self.native, self.why_direct, self._earlier_changes = own, why, self.total_changes
+        bypass.announce(self.target.home, why)
+
+    def pin(self, feature: str) -> sqlite3.Connection:
+        """Leave the daemon for good, for something that only works in this process."""
+        with self.lock:
+            if self.native is None:
+                if self.in_transaction:
+                    raise sqlite3.NotSupportedError(
+                        f"hermes-sidecar cannot start using {feature} inside a transaction"
+                    )
+                self._open_here(f"the proxy does not carry {feature}")
+                self.disconnect()
+            self._pinned = True
+            assert self.native is not None
+            return self.native
+
+    def disconnect(self) -> None:
+        """Close the link. The next request outside a transaction makes a new one."""
+        connection, self.link = self.link, None
+        if connection is not None:
+            (link.Link.hang_up if self._running else remote.close)(connection)
+
+    def close(self) -> None:
+        with self.lock:
+            own, self.native, self.customs, self.trace, self.progress = (
+                self.native,
+                None,
+                [],
+                None,
+                None,
+            )
+            self.disconnect()
+            if own is not None:
+                own.close()
+
+    def __del__(self) -> None:
+        with contextlib.suppress(Exception):
+            self.disconnect()
+
+
+def any_open() -> bool:
+    return bool(_channels)
+
+
+def _after_fork() -> None:
+    """A child must neither talk on its parent's sockets nor keep them open."""
+    for channel in list(_channels):
+        channel.lock, channel._running = threading.RLock(), False
+        connection, channel.link = channel.link, None
+        if connection is not None:
+            connection.close()
+
+
+def _at_exit() -> None:
+    """Have the file closed by the time this process is gone, as it is on stock."""
+    for channel in list(_channels):
+        if not channel.in_transaction and channel.lock.acquire(blocking=False):
+            try:
+                channel.disconnect()
+            finally:
+                channel.lock.release()
+
+
+os.register_at_fork(after_in_child=_after_fork)
+atexit.register(_at_exit)

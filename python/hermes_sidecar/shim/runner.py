@@ -1,0 +1,133 @@
+"""Turning a cursor's calls into requests: parameters, batches, and what Hermes means by them."""
+
+import itertools
+import sqlite3
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from . import native, statements
+from .channel import Channel, NeedsBinding
+from .statements import EXECUTE, EXECUTE_MANY, SCRIPT, Result
+
+_PLAIN = frozenset({type(None), bool, int, float, str, bytes})
+_NO_PARAMETERS = ((), ())
+_BATCH = 256
+_MAX_KNOWN_SQL = 512
+# SQL already seen to need no second look.
+_ordinary: set[str] = set()
+
+
+def _sendable(parameters: Any) -> tuple[Any, ...] | None:
+    """The parameters as a tuple, if ``sqlite3`` would bind them just as they are."""
+    if type(parameters) in (tuple, list) and _PLAIN.issuperset(map(type, parameters)):
+        adapters = sqlite3.adapters
+        # The two that come with Python are for dates.
+        if len(adapters) <= 2 or _PLAIN.isdisjoint(kind for kind, _ in adapters):
+            return tuple(parameters)
+    return None
+
+
+class Runner:
+    def __init__(self, channel: Channel) -> None:
+        self.channel = channel
+        self.callbacks: set[str] = set()
+        """The names of the functions and collations that the caller defined, in lower case."""
+        self._plans: dict[int, int] = {}
+
+    def plan_checkpoint(self, context: str, mode: str | None) -> None:
+        passive = statements.HOOK_SAYS_PASSIVE if mode == "PASSIVE" else 0
+        self._plans[threading.get_ident()] = statements.occasion_flag(context) | passive
+
+    def execute(self, sql: str, parameters: Any) -> Result:
+        channel = self.channel
+        with channel.lock:
+            flags = (
+                0 if sql in _ordinary and not self.callbacks else self._consider(sql, parameters)
+            )
+            try:
+                try:
+                    return channel.run(EXECUTE, sql, (parameters, _sendable(parameters)), flags)
+                except NeedsBinding as need:
+                    names = need.names
+                values = native.bind(names, parameters)
+                return channel.run(EXECUTE, sql, (parameters, values), flags)
+            except sqlite3.OperationalError as error:
+                if not self._step_aside_for(error):
+                    raise
+            return channel.run(EXECUTE, sql, (parameters, None))
+
+    def execute_many(self, sql: str, sets: Iterator[Any]) -> Result:
+        with self.channel.lock:
+            self._consider(sql, ())
+            changes = 0
+            while True:
+                batch: list[Any] = []
+                try:
+                    # A generator may yield one list again and again, changing it in between.
+                    batch.extend(
+                        each.copy() if type(each) in (list, dict) else each
+                        for each in itertools.islice(sets, _BATCH)
+                    )
+                except Exception:
+                    self._batch(sql, batch)
+                    raise
+                result = self._batch(sql, batch)
+                changes += result.changes
+                if len(batch) < _BATCH:
+                    return result._replace(changes=max(changes, -1))
+
+    def _batch(self, sql: str, batch: list[Any]) -> Result:
+        try:
+            return self.channel.run(EXECUTE_MANY, sql, (batch, [_sendable(each) for each in batch]))
+        except NeedsBinding as need:
+            rest, names, done = batch[need.index :], need.names, max(need.changes, 0)
+        bound: list[Any] = []
+        try:
+            bound.extend(native.bind(names, each) for each in rest)
+        finally:
+            # The sets before one that cannot be bound still run.
+            result = self.channel.run(EXECUTE_MANY, sql, (rest[: len(bound)], bound))
+        return result._replace(changes=result.changes + done)
+
+    def script(self, sql: str) -> None:
+        with self.channel.lock:
+            self.end("COMMIT")
+            lowered = sql.lower()
+            if self.callbacks or "attach" in lowered or "vacuum" in lowered:
+                for statement in sql.split(";"):
+                    self._consider(statement, ())
+            self.channel.run(SCRIPT, sql, _NO_PARAMETERS)
+
+    def end(self, sql: str) -> None:
+        """COMMIT or ROLLBACK, if a transaction is open."""
+        with self.channel.lock:
+            if self.channel.in_transaction:
+                self.channel.run(EXECUTE, sql, _NO_PARAMETERS)
+
+    def _consider(self, sql: str, parameters: Any) -> int:
+        """Step aside if this statement needs that. Returns its request's flags."""
+        lowered = sql.lower()
+        if name := next((name for name in self.callbacks if name in lowered), None):
+            self.channel.pin(f"the SQL function or collation {name}")
+        elif statements.verb(sql) in ("attach", "vacuum"):
+            if statements.names_a_local_file(sql, parameters):
+                self.channel.pin("ATTACH, or VACUUM INTO a relative path")
+        elif "wal_checkpoint" in lowered:
+            return self._plans.pop(threading.get_ident(), 0) or statements.hermes_intent()
+        elif "'optimize'" in lowered:
+            return statements.hermes_intent()
+        elif len(sql) < 8192:
+            if len(_ordinary) >= _MAX_KNOWN_SQL:
+                _ordinary.clear()
+            _ordinary.add(sql)
+        return 0
+
+    def _step_aside_for(self, error: sqlite3.OperationalError) -> bool:
+        """Whether a statement that the daemon could not compile should now be run here."""
+        text = str(error).lower()
+        missing = text.startswith("no such") and text.rpartition(" ")[2] in self.callbacks
+        if self.channel.native or self.channel.in_transaction or not missing:
+            return False
+        self.channel.pin("an SQL function or collation that the schema uses")
+        return True

@@ -1,0 +1,75 @@
+"""Requests, their results, and the little that the shim must know about SQL."""
+
+import re
+import sys
+from typing import Any, NamedTuple
+
+EXECUTE, EXECUTE_MANY, SCRIPT, COPY_TO, COPY_FROM = range(5)
+TRACE, DEFERRABLE, HOOK_SAYS_PASSIVE, ON_CLOSE, BEFORE_VACUUM = 1, 2, 4, 8, 16
+BEGIN = {None: 0, "": 1, "DEFERRED": 1, "IMMEDIATE": 2, "EXCLUSIVE": 3}
+
+_BLANKS = r"(?:[\s;]|--[^\n]*+|/\*.*?\*/)*+"
+_FIRST_WORD = re.compile(_BLANKS + r"(\w*)", re.S)
+_FULL_ROLLBACK = re.compile(_BLANKS + r"rollback\b(?!.*\bto\b)", re.S | re.I)
+_VACUUM_INTO = re.compile(r"\binto\s*(.)(.?)", re.S | re.I)
+_OCCASIONS = {"close": ON_CLOSE, "vacuum": BEFORE_VACUUM}
+
+
+class Result(NamedTuple):
+    rows: list[Any]
+    columns: bytes = b""
+    """The column names, each followed by a NUL."""
+    changes: int = -1
+    last_rowid: int = 0
+    error: BaseException | None = None
+    """What ended the statement after these rows."""
+    is_final: bool = True
+    """False if text is still to go through the connection's ``text_factory``."""
+
+
+def verb(sql: str) -> str:
+    found = _FIRST_WORD.match(sql)
+    return found[1].lower() if found else ""
+
+
+def is_rollback(operation: int, sql: Any) -> bool:
+    return operation == EXECUTE and _FULL_ROLLBACK.match(sql) is not None
+
+
+def may_commit(operation: int, sql: Any, in_transaction: bool, begins: bool) -> bool:
+    if operation not in (EXECUTE, EXECUTE_MANY):
+        return operation != COPY_TO
+    word = verb(sql)
+    if in_transaction:
+        return word in ("commit", "end", "release")
+    if word in ("insert", "update", "delete", "replace"):
+        return not begins
+    return word not in ("select", "values", "explain", "pragma", "begin", "savepoint", "rollback")
+
+
+def names_a_local_file(sql: str, parameters: Any) -> bool:
+    """Whether a statement opens a file that the daemon, in another folder, might not find."""
+    word = verb(sql)
+    into = _VACUUM_INTO.search(sql) if word == "vacuum" else None
+    if into and into[1] == "?" and isinstance(parameters, tuple | list) and parameters:
+        return not str(parameters[0]).startswith("/")
+    return word == "attach" or (into is not None and into[1] + into[2] != "'/")
+
+
+def hermes_intent() -> int:
+    """Why Hermes runs this checkpoint or optimise. Its SQL is the same for every reason, and
+    some of its commands load no plugin that could say, so the call stack has to."""
+    frame: Any = sys._getframe(1)
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("hermes_sidecar."):
+        frame = frame.f_back
+    names = []
+    while frame is not None and frame.f_globals.get("__name__") == "hermes_state":
+        names.append(frame.f_code.co_name)
+        frame = frame.f_back
+    if "_try_optimize_fts" in names:
+        return DEFERRABLE
+    return occasion_flag(names[0]) if names else 0
+
+
+def occasion_flag(context: str) -> int:
+    return _OCCASIONS.get(context, 0)
