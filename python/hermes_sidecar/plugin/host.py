@@ -1,6 +1,5 @@
 """What every part of the plugin needs from Hermes: the home and the running agent."""
 
-import functools
 import importlib
 import os
 import subprocess
@@ -10,6 +9,8 @@ from typing import Any
 
 from ..locate import binary
 from ..switch import is_on
+from . import sites
+from .sites import wrap as wrap
 
 _agent: ContextVar[Any] = ContextVar("hermes_sidecar_agent", default=None)
 
@@ -32,24 +33,6 @@ def run(args: Sequence[str], stdin: bytes, timeout: float) -> "subprocess.Comple
     )
 
 
-def wrap(owner: Any, name: str, tag: str, wrapper: Callable[..., Any]) -> None:
-    """Route ``owner.name(...)`` through ``wrapper(original, ...)``, once per ``tag``.
-
-    Raises AttributeError if this Hermes has no such attribute.
-    """
-    original = getattr(owner, name)
-    tags: frozenset[str] = getattr(original, "_hermes_sidecar_tags", frozenset())
-    if tag in tags:
-        return
-
-    @functools.wraps(original)
-    def wrapped(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(original, *args, **kwargs)
-
-    wrapped._hermes_sidecar_tags = tags | {tag}  # type: ignore[attr-defined]
-    setattr(owner, name, wrapped)
-
-
 def track_agent() -> None:
     """Make :func:`current_agent` work. No hook or tool handler is given the agent."""
 
@@ -62,9 +45,7 @@ def track_agent() -> None:
 
     def attach() -> None:
         name = "run_conversation"
-        wrap(*sites.agent_function("agent.conversation_loop", name, name), "agent", remember)
-
-    from .hooks import sites
+        sites.agent_function("agent.conversation_loop", name, name).wrap(remember, "agent")
 
     sites.when_ready(attach)
 

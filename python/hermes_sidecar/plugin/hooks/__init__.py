@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ... import hook_names
-from . import checkpoint, compression, delegation, repair, report, sites
-from .firing import logger
+from .. import sites
+from ..log import logger
+from . import checkpoint, compression, delegation, repair, report
 
 _ATTACH: dict[str, Callable[[Any], None]] = {
     hook_names.CHECKPOINT: checkpoint.attach,

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from ...hook_names import CHECKPOINT
-from . import sites
-from .firing import failing_open, fire
+from .. import sites
+from ..log import failing_open
+from .firing import fire
 
 
 def attach(ctx: Any) -> None:

@@ -13,10 +13,11 @@ from dataclasses import dataclass
 from types import FrameType
 from typing import Any
 
+from ... import control
 from ...hook_names import COMPRESSION
-from .. import host
-from . import sites
-from .firing import failing_open, fire, first_skip, logger
+from .. import host, sites
+from ..log import failing_open, logger
+from .firing import fire, first_skip
 
 
 @dataclass
@@ -95,8 +96,6 @@ def _is_vetoed(turn: _Turn) -> bool:
 
 def _lease_on(session: str | None) -> str | None:
     with failing_open("cannot read the leases"):
-        from ... import control
-
         if session:
             leases = control.request(host.home(), {"op": "leases", "session": session})
             held = [f"{each['holder']} holds a lease ({each['reason']})" for each in leases]

@@ -8,9 +8,9 @@ from contextvars import ContextVar
 from typing import Any
 
 from ...hook_names import DELEGATION
-from .. import host
-from . import sites
-from .firing import failing_open, fire, logger
+from .. import host, sites
+from ..log import failing_open, logger
+from .firing import fire
 
 # Hermes indexes each of these, and takes the parent's value in place of None.
 _TEXT_KEYS = ("provider", "model", "base_url", "api_key", "api_mode")

@@ -1,26 +1,13 @@
 """Calling the handlers of a hook, so that nothing they or we do can fail Hermes."""
 
 import importlib
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
 from ... import hook_names
-
-logger = logging.getLogger("hermes_sidecar")
+from ..log import logger
 
 _firing: ContextVar[frozenset[str]] = ContextVar("hermes_sidecar_firing", default=frozenset())
-
-
-@contextmanager
-def failing_open(what: str) -> Iterator[None]:
-    """Log a failure in the block, and let Hermes go on as stock."""
-    try:
-        yield
-    except Exception as error:
-        logger.warning("hermes-sidecar: %s: %s", what, error)
 
 
 def is_native(name: str) -> bool:

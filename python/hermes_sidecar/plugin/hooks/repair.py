@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...hook_names import REPAIR
-from .. import host
-from . import sites
-from .firing import failing_open, fire, first_skip, is_native, logger
+from .. import host, sites
+from ..log import failing_open, logger
+from .firing import fire, first_skip, is_native
 
 _TIMEOUT_SECONDS = 5
 

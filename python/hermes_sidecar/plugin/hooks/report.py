@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from .. import host
-from .firing import failing_open
+from ..log import failing_open
 
 Entry = dict[str, str]
 

@@ -1,5 +1,6 @@
-"""Finding the functions to wrap, in a Hermes that may be old or still importing."""
+"""Finding and wrapping functions, in a Hermes that may be old or still importing."""
 
+import functools
 import importlib
 import importlib.util
 import sys
@@ -7,11 +8,28 @@ import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .. import host
-from .firing import failing_open
+from .log import failing_open
 
 _waiting: list[Callable[[], None]] = []
 _lock = threading.RLock()
+
+
+def wrap(owner: Any, name: str, tag: str, wrapper: Callable[..., Any]) -> None:
+    """Route ``owner.name(...)`` through ``wrapper(original, ...)``, once per ``tag``.
+
+    Raises AttributeError if this Hermes has no such attribute.
+    """
+    original = getattr(owner, name)
+    tags: frozenset[str] = getattr(original, "_hermes_sidecar_tags", frozenset())
+    if tag in tags:
+        return
+
+    @functools.wraps(original)
+    def wrapped(*args: Any, **kwargs: Any) -> Any:
+        return wrapper(original, *args, **kwargs)
+
+    wrapped._hermes_sidecar_tags = tags | {tag}  # type: ignore[attr-defined]
+    setattr(owner, name, wrapped)
 
 
 class NotLoaded(Exception):
@@ -24,8 +42,8 @@ class Site(NamedTuple):
     owner: Any
     name: str
 
-    def wrap(self, wrapper: Callable[..., Any]) -> None:
-        host.wrap(self.owner, self.name, "hooks", wrapper)
+    def wrap(self, wrapper: Callable[..., Any], tag: str = "hooks") -> None:
+        wrap(self.owner, self.name, tag, wrapper)
 
 
 def find(module_name: str, path: str) -> Site:
