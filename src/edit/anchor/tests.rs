@@ -59,6 +59,8 @@ fn line_ends_stay_the_files() {
         ["a\rb\r", "a\nb", "a\nc\nb", "a\rc\rb\r"],
         ["a\nb\n", "a\r\nb", "a\r\nc\r\nb", "a\nc\nb\n"],
         ["a\r\nb", "b", "b\nc", "a\r\nb\r\nc"],
+        ["a\nb", "a\nb\n  ", "a\nc\n  ", "a\nc"],
+        ["a\n ", "a\n\n", "b\n\n", "b\n "],
         ["a\nb", "b\n", "c\nd\n", "a\nc\nd"],
         ["a\nb", "a\nb\n", "a\n", "a"],
         ["  a\r\n  b\r\n a\r\n b\r\n", "  a\n  b", "  c", "  c\r\n a\r\n b\r\n"],

@@ -135,20 +135,19 @@ impl<'a> Search<'a> {
         let mut span = self.span(hit).ok_or(Miss::Absent)?;
         let top = lines.line_of(span.start);
         let mut tolerances = self.reading.tolerances.clone();
-        let mut find = self.find;
+        let mut find = self.find.to_vec();
         let mut replace = split(self.reading.replace.as_deref().unwrap_or(""), '\n');
         let mut found = split(&lines.text[span.clone()], lines.breaker);
         if found.len() < find.len() {
             // The request ends with a line end where the file ends without one.
-            find = &find[..found.len()];
-            if let [.., before, last] = &mut replace[..]
-                && last.text.is_empty()
-            {
-                before.end = "";
-                replace.pop();
+            if !self.last().text.is_empty() {
+                return Err(Miss::Absent);
             }
+            drop_final_end(&mut find);
+            drop_final_end(&mut replace);
             tolerances.push(Tolerance::LineEnds);
         }
+        let find = &find[..];
         tolerances.extend(differences(find, &found).ok_or(Miss::Absent)?);
 
         let learn = |found: &[Line<'a>], skip: usize| {
@@ -212,6 +211,15 @@ impl<'a> Search<'a> {
         let open_start = !find[0].is_blank() && !before.chars().all(is_blank);
         let open_end = !last.is_blank() && !after.is_empty() && !after.starts_with(['\r', '\n']);
         (open_start && find[0].body != replace[0].body) || (open_end && last.body != new_last.body)
+    }
+}
+
+fn drop_final_end(lines: &mut Vec<Line>) {
+    if let [.., before, last] = &mut lines[..]
+        && last.text.is_empty()
+    {
+        before.end = "";
+        lines.pop();
     }
 }
 
