@@ -2,9 +2,60 @@
 
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use anyhow::Context;
+use serde_json::json;
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`hook` is not built yet")
+use super::output::{self, say};
+use crate::gate::hook::{self, Caller};
+use crate::gate::{Ability, catalog};
+use crate::home::{self, Home};
+
+/// Hermes lets a call through if its hook dies, so a second run answers for the fail-closed gates.
+const GUARDED: &str = r#""$0" hook || "$0" hook --after-death </dev/null"#;
+
+/// Run the gates on a Hermes hook payload from stdin, and print Hermes's response.
+///
+/// It always answers, and exits 0. The plugin that `setup` installs runs it for you.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the `hooks:` entries for Hermes's config.yaml, to use instead of the plugin
+    #[arg(long, exclusive = true)]
+    print_config: bool,
+    /// What your Hermes lets a shell hook do besides block (0.19.0: nothing); the rest is blocked
+    #[arg(long, value_delimiter = ',', value_name = "ABILITIES")]
+    can: Vec<Ability>,
+    /// Answer for a `hook` that died: block if a gate fails closed
+    #[arg(long)]
+    after_death: bool,
+    #[arg(long, hide = true)]
+    plugin: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    if args.print_config {
+        return print_config();
+    }
+    let caller = Caller { can: args.can, is_plugin: args.plugin, after_death: args.after_death };
+    let answer = match Home::from_env() {
+        Ok(home) if !home::switched_off() => hook::answer(&home, std::io::stdin().lock(), &caller),
+        _ => json!({}),
+    };
+    output::json(&answer)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print_config() -> anyhow::Result<ExitCode> {
+    let binary = std::env::current_exe().context("cannot find this program's own path")?;
+    let binary = binary.to_str().context("this program's path is not UTF-8")?;
+    say!("hooks:");
+    for event in catalog::hermes_hooks() {
+        let command = match event {
+            "pre_tool_call" => format!("sh -c '{GUARDED}' {}", shlex::try_quote(binary)?),
+            _ => shlex::try_join([binary, "hook"])?,
+        };
+        say!("  {event}:");
+        say!("    - command: '{}'", command.replace('\'', "''"));
+        say!("      timeout: {}", hook::SHELL_HOOK_TIMEOUT.as_secs());
+    }
+    Ok(ExitCode::SUCCESS)
 }

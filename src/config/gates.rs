@@ -1,7 +1,24 @@
 //! The `[gates]` table.
 
+use std::collections::BTreeMap;
+
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Gates {}
+pub struct Gates {
+    /// Gates and packs to turn on. What is said of a gate outranks what is said of its pack.
+    pub enable: Vec<String>,
+    pub disable: Vec<String>,
+    /// What a rule or built-in does when it fires, in place of what its manifest says.
+    pub decisions: BTreeMap<String, Action>,
+}
+
+/// What a rule or built-in does when it fires.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Action {
+    Deny,
+    Ask,
+    Advise,
+}

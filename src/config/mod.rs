@@ -9,7 +9,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-pub use gates::Gates;
+pub use gates::{Action, Gates};
 pub use repair::Repair;
 
 use crate::home::Home;

@@ -1,1 +1,38 @@
-//! The gate runner.
+//! The gate runner: a Hermes payload in, the gates' verdict out.
+//!
+//! [`payload`] reads the request and [`catalog`] the gates. [`runner`] shows each translated
+//! call to them as a [`subject`], and [`answer`] puts the [`verdict`] in Hermes's terms.
+
+mod answer;
+mod builtin;
+pub mod catalog;
+mod claude;
+mod conditions;
+mod daemon;
+pub mod hook;
+pub mod import;
+mod json;
+pub mod log;
+pub mod manifest;
+mod matcher;
+pub mod payload;
+mod process;
+#[cfg(any(test, feature = "fuzzing"))]
+pub mod properties;
+mod redact;
+pub mod replay;
+pub mod runner;
+mod shell;
+mod subject;
+pub mod switches;
+mod transcript;
+pub mod verdict;
+
+pub use answer::Ability;
+
+use crate::home::Home;
+
+/// What is wrong with a home's gates. Each line names the file, the place and the cause.
+pub fn problems(home: &Home) -> Vec<String> {
+    catalog::Catalog::load(home).check(home)
+}

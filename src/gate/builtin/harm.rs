@@ -1,0 +1,237 @@
+//! Which files a command deletes, moves or overwrites, going by its arguments.
+
+use std::path::Path;
+
+use crate::gate::shell::{Args, Command, UNKNOWN, find};
+
+/// How far the harm to a path goes.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reach {
+    /// The file's content, through any link.
+    Content,
+    /// The name alone: a link goes, and what it points to stays.
+    Name,
+    /// The name and all below it.
+    Tree,
+}
+use Reach::*;
+
+/// The paths that `command` harms. They may be glob patterns.
+pub fn targets(command: &Command) -> Vec<(String, Reach)> {
+    let rest = command.words.get(1..).unwrap_or_default();
+    let args = |values| Args::plain(rest, values);
+    let operands =
+        |args: &Args, reach| Vec::from_iter(args.operands().map(|word| (word.to_owned(), reach)));
+    let values =
+        |names| Vec::from_iter(args(names).values(names).map(|word| (word.to_owned(), Content)));
+    let if_given = |flags, found| if args("").has(flags) { found } else { Vec::new() };
+    let mut found = match command.program() {
+        _ if rest.iter().any(|word| word == "--help") => Vec::new(),
+        "rm" if args("").has("-r -R --recursive") => operands(&args(""), Tree),
+        "rm" | "unlink" => operands(&args(""), Name),
+        "trash" | "trash-put" => operands(&args(""), Tree),
+        "truncate" => operands(&args("-r --reference -s --size"), Content),
+        "shred" | "tee" | "sponge" | "fallocate" | "vi" | "vim" | "nvim" | "nano" | "emacs"
+        | "ed" | "ex" | "hexedit" => operands(&args(""), Content),
+        "sed" | "perl" | "ruby" => if_given("-i --in-place", operands(&args("-e"), Content)),
+        "dd" => Vec::from_iter(
+            rest.iter().filter_map(|w| Some((w.strip_prefix("of=")?.into(), Content))),
+        ),
+        "curl" | "sort" => values("-o --output"),
+        "wget" => values("-O --output-document"),
+        "find" => if_given("-delete", find::results(rest).into_iter().map(|p| (p, Name)).collect()),
+        "tar" => tar(rest),
+        "gzip" | "gunzip" | "bzip2" | "bunzip2" | "xz" | "unxz" | "zstd" | "unzstd" => {
+            compressor(command.program(), &args("-o -S --suffix"))
+        }
+        "cp" | "mv" | "ln" | "install" | "rsync" | "scp" => copier(command, rest),
+        "sqlite3" | "sqlite" => sqlite(command, rest),
+        _ => Vec::new(),
+    };
+    found.extend(command.writes.iter().map(|file| (file.clone(), Content)));
+    found
+}
+
+/// The files that `tar` removes, or the members that it is told to unpack.
+fn tar(rest: &[String]) -> Vec<(String, Reach)> {
+    let mut words = rest.to_vec();
+    if let Some(first) = words.first_mut().filter(|first| !first.starts_with('-')) {
+        first.insert(0, '-');
+    }
+    let args = Args::plain(&words, "-f --file -C --directory");
+    let reach = match args.has("-x --extract") && !args.has("-O --to-stdout") {
+        true => Name,
+        false if args.has("--remove-files") => Tree,
+        false => return Vec::new(),
+    };
+    let folder = Path::new(args.values("-C --directory").last().unwrap_or("."));
+    args.operands().map(|member| (folder.join(member).display().to_string(), reach)).collect()
+}
+
+fn compressor(program: &str, args: &Args) -> Vec<(String, Reach)> {
+    if args.has("-c --stdout -t --test -l --list") {
+        return Vec::new();
+    }
+    let unpacks = program.contains("un") || args.has("-d --decompress");
+    let removes = if program.ends_with("zstd") { args.has("--rm") } else { !args.has("-k --keep") };
+    let mut found = Vec::from_iter(args.values("-o").map(|file| (file.to_owned(), Content)));
+    for file in args.operands() {
+        match file.rsplit_once('.') {
+            Some((stem, _)) if unpacks && !args.has("-o") => found.push((stem.to_owned(), Name)),
+            _ if removes => found.push((file.to_owned(), if args.has("-r") { Tree } else { Name })),
+            _ => {}
+        }
+    }
+    found
+}
+
+fn copier(command: &Command, rest: &[String]) -> Vec<(String, Reach)> {
+    let program = command.program();
+    let args = Args::plain(
+        rest,
+        match program {
+            "rsync" => "-e --rsh --exclude --include --filter -f",
+            "scp" => "-i -P -o -F -J",
+            "install" => "-t --target-directory -m --mode -o --owner -g --group",
+            _ => "-t --target-directory -S --suffix",
+        },
+    );
+    let mut sources = Vec::from_iter(args.operands());
+    let named_folder = args.values("-t --target-directory").next();
+    let last = || if program == "ln" && sources.len() == 1 { Some(".") } else { sources.pop() };
+    let Some(destination) = named_folder.or_else(last) else { return Vec::new() };
+    if program == "rsync" && args.has("-n --dry-run") {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    if program == "mv" || args.has("--remove-source-files") {
+        found.extend(sources.iter().map(|source| ((*source).to_owned(), Tree)));
+    }
+    if program != "rsync" && args.has("-n --no-clobber") {
+        return found;
+    }
+    let reach = if matches!(program, "cp" | "scp") { Content } else { Name };
+    found.push((destination.to_owned(), reach));
+    for source in sources {
+        let contents_only = source.ends_with("/.")
+            || (program == "rsync" && source.ends_with('/'))
+            || args.has("-T --no-target-directory");
+        let name = Path::new(source.rsplit(':').next().unwrap_or(source)).file_name();
+        let landing = match name.and_then(|name| name.to_str()) {
+            Some(name) if !contents_only => format!("{destination}/{name}"),
+            _ => destination.to_owned(),
+        };
+        // A copied folder or pattern harms only the files that it really holds.
+        let real = command.path(source).unwrap_or_default();
+        if args.has("--delete") && !args.has("--exclude") {
+            found.push((landing, Tree));
+        } else if real.is_dir() {
+            found.extend(listing(&real, "*").map(|name| (format!("{landing}/{name}"), reach)));
+        } else if let (Some(folder), Some(pattern)) = (real.parent().filter(|f| f.is_dir()), name)
+            && let Some(pattern) = pattern.to_str().filter(|name| name.starts_with('*'))
+        {
+            found.extend(
+                listing(folder, pattern).map(|name| (format!("{destination}/{name}"), reach)),
+            );
+        } else {
+            found.push((landing, reach));
+        }
+    }
+    found
+}
+
+/// The names of the databases, and of their side files, in a folder.
+fn listing(folder: &Path, pattern: &str) -> impl Iterator<Item = &'static str> {
+    let pattern = glob::Pattern::new(pattern).unwrap_or_default();
+    super::state_db::NAMES
+        .into_iter()
+        .filter(move |name| pattern.matches(name) && folder.join(name).exists())
+}
+
+fn sqlite(command: &Command, rest: &[String]) -> Vec<(String, Reach)> {
+    let (mut operands, mut script, mut read_only) = (Vec::new(), Vec::new(), false);
+    let mut words = rest.iter().map(String::as_str);
+    while let Some(word) = words.next() {
+        match word.strip_prefix('-').map(|option| option.trim_start_matches('-')) {
+            None => operands.push(word),
+            Some("readonly") => read_only = true,
+            Some("cmd") => script.extend(words.next()),
+            Some("init") => script.extend(words.next().map(|_| UNKNOWN)),
+            Some("separator" | "newline" | "nullvalue" | "vfs" | "mmap") => drop(words.next()),
+            Some(_) => {}
+        }
+    }
+    let Some((database, statements)) = operands.split_first() else { return Vec::new() };
+    script.extend(if statements.is_empty() {
+        Vec::from_iter(command.stdin.as_deref())
+    } else {
+        statements.to_vec()
+    });
+    let (file, query) = match database.strip_prefix("file:") {
+        Some(uri) => uri.split_once('?').unwrap_or((uri, "")),
+        None => (*database, ""),
+    };
+    read_only |= query.contains("mode=ro") || query.contains("immutable=1");
+
+    let (mut found, mut sql, mut writes) = (Vec::new(), String::new(), false);
+    for line in script.iter().flat_map(|text| text.lines().chain([";"])) {
+        let mut words = line.split_whitespace();
+        match words.next() {
+            Some(".backup" | ".save" | ".clone" | ".output" | ".once") => {
+                found.extend(
+                    words.last().map(|file| (file.trim_matches(['\'', '"']).to_owned(), Content)),
+                );
+            }
+            Some(".restore" | ".import" | ".read") => writes = true,
+            Some(word) if word.starts_with('.') => {}
+            _ => sql.extend([line, "\n"]),
+        }
+    }
+    if !read_only && (writes || without_literals(&sql).split(';').any(changes_database)) {
+        found.push((file.to_owned(), Content));
+    }
+    found
+}
+
+/// SQL in lower case, without its strings, quoted names and comments.
+fn without_literals(mut sql: &str) -> String {
+    let mut bare = String::new();
+    while let Some(c) = sql.chars().next() {
+        let pairs = [("'", "'"), ("\"", "\""), ("--", "\n"), ("/*", "*/")];
+        match pairs.iter().find_map(|(open, close)| Some((sql.strip_prefix(open)?, close))) {
+            Some((inside, close)) => {
+                sql = inside.split_once(close).map_or("", |(_, after)| after);
+                bare.push(' ');
+            }
+            None => {
+                sql = &sql[c.len_utf8()..];
+                bare.push(c.to_ascii_lowercase());
+            }
+        }
+    }
+    bare
+}
+
+fn changes_database(statement: &str) -> bool {
+    let words = statement.split(|c: char| !(c.is_alphanumeric() || c == '_' || c == '\0'));
+    let words = Vec::from_iter(words.filter(|word| !word.is_empty()));
+    let has = |names: &[&str]| words.iter().any(|word| names.contains(word));
+    match words.first().copied().unwrap_or_default() {
+        "insert" | "update" | "delete" | "replace" | "drop" | "alter" | "reindex" | "analyze"
+        | UNKNOWN => true,
+        "create" => !has(&["temp", "temporary"]),
+        "with" => has(&["insert", "update", "delete", "into"]),
+        "vacuum" => !has(&["into"]),
+        "pragma" => {
+            let stored = [
+                "journal_mode",
+                "user_version",
+                "schema_version",
+                "writable_schema",
+                "auto_vacuum",
+            ];
+            has(&stored) && statement.contains(['=', '('])
+        }
+        _ => false,
+    }
+}

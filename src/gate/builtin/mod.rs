@@ -1,0 +1,58 @@
+//! Gates that need more than a rule can say. A manifest names one with `"builtin"`.
+
+mod briefing;
+mod commits;
+mod evidence;
+mod fan_out;
+mod harm;
+mod state_db;
+
+use serde::Deserialize;
+
+use super::daemon::History;
+use super::subject::Subject;
+use crate::config::Action;
+
+/// Why a built-in objects, if it does, or else why it cannot tell.
+///
+/// Only the first line of an objection is logged, so text from the session goes on later lines.
+type Objection = Result<Option<String>, String>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Builtin {
+    ProtectStateDb,
+    MergeBriefing,
+    PrCallerEvidence,
+    PrPrecommitEvidence,
+    StagedFileEnumeration,
+    CommitDecomposition,
+    SubagentFanOut,
+}
+
+impl Builtin {
+    /// What an objection does unless the manifest says otherwise.
+    pub fn action(self) -> Action {
+        // People who come from praxis have this switch set already.
+        let strict =
+            || std::env::var("PRAXIS_PR_EVIDENCE_STRICT").is_ok_and(|v| !v.is_empty() && v != "0");
+        match self {
+            Self::ProtectStateDb | Self::MergeBriefing => Action::Deny,
+            Self::PrCallerEvidence | Self::PrPrecommitEvidence if strict() => Action::Deny,
+            Self::SubagentFanOut => Action::Ask,
+            _ => Action::Advise,
+        }
+    }
+
+    pub fn objection(self, subject: &Subject, history: &History) -> Objection {
+        match self {
+            Self::ProtectStateDb => state_db::check(subject),
+            Self::MergeBriefing => briefing::check(subject, history),
+            Self::PrCallerEvidence => evidence::callers(subject),
+            Self::PrPrecommitEvidence => evidence::precommit(subject),
+            Self::StagedFileEnumeration => commits::staged_files(subject, history),
+            Self::CommitDecomposition => commits::decomposition(subject),
+            Self::SubagentFanOut => fan_out::check(subject, history),
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! `protect-state-db`: keeps the agent's hands off the live database.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use glob::{MatchOptions, Pattern};
+
+use super::Objection;
+use super::harm::{self, Reach};
+use crate::gate::subject::Subject;
+use crate::toolmap;
+
+pub const NAMES: [&str; 3] = ["state.db", "state.db-wal", "state.db-shm"];
+const GLOB_CHARS: [char; 3] = ['*', '?', '['];
+const MAX_PATH_BYTES: usize = 4096;
+/// Matching takes time exponential in the number of stars.
+const MAX_STARS: usize = 8;
+
+pub fn check(subject: &Subject) -> Objection {
+    let live = std::cell::LazyCell::new(|| live_files(subject.home.root()));
+    let harmed = match (subject.call.name.as_str(), subject.file()) {
+        ("Write" | "Edit", Some(file)) => {
+            live.iter().find(|live| harms(&file, Reach::Content, live))
+        }
+        _ => subject.find_command(|command| {
+            harm::targets(command).into_iter().find_map(|(word, reach)| {
+                let path =
+                    command.path(&word).filter(|path| path.as_os_str().len() <= MAX_PATH_BYTES)?;
+                live.iter().find(|live| harms(&path, reach, live))
+            })
+        })?,
+    };
+    Ok(harmed.map(|file| {
+        format!(
+            "This would delete, move, overwrite or edit {}, part of Hermes's live database, and could \
+             lose or corrupt every conversation. For a copy run `hermes-sidecar backup`; to put one \
+             back, ask the user to run `hermes-sidecar restore`. To read it, use `sqlite3 -readonly`.",
+            file.display()
+        )
+    }))
+}
+
+/// The database and its side files. If it is a link, SQLite keeps them beside the real file.
+fn live_files(home: &Path) -> Vec<PathBuf> {
+    let mut files = Vec::from(NAMES.map(|name| home.join(name)));
+    if let Some(real) = files[0].canonicalize().ok().filter(|real| *real != files[0]) {
+        files.extend(
+            ["", "-wal", "-shm"].map(|suffix| format!("{}{suffix}", real.display()).into()),
+        );
+    }
+    files
+}
+
+fn harms(path: &Path, reach: Reach, live: &Path) -> bool {
+    let identity = |path: &Path| path.metadata().ok().map(|about| (about.dev(), about.ino()));
+    if reach == Reach::Content && identity(path).is_some_and(|file| Some(file) == identity(live)) {
+        return true;
+    }
+    let (folder, rest) = resolve_folder(path);
+    let mut at_risk = live.ancestors().take(if reach == Reach::Tree { usize::MAX } else { 1 });
+    let rest = rest.to_string_lossy();
+    let is_glob = rest.contains(GLOB_CHARS) && rest.matches('*').count() <= MAX_STARS;
+    let pattern = is_glob.then(|| Pattern::new(&rest).ok()).flatten();
+    // The shell's `*` passes over hidden names, and `find`, for which `**` stands, does not.
+    let options = MatchOptions {
+        require_literal_separator: true,
+        require_literal_leading_dot: !rest.contains("**"),
+        ..MatchOptions::new()
+    };
+    at_risk.any(|place| {
+        place.strip_prefix(&folder).is_ok_and(|below| {
+            below == Path::new(&*rest)
+                || pattern.as_ref().is_some_and(|pattern| {
+                    below != Path::new("") && pattern.matches_path_with(below, options)
+                })
+        })
+    })
+}
+
+/// Splits a path into its nearest folder that exists, with links resolved, and the rest.
+///
+/// The last name is never resolved unless a slash follows it, as with `rm`.
+fn resolve_folder(path: &Path) -> (PathBuf, PathBuf) {
+    let text = path.to_string_lossy();
+    let names_folder = text.ends_with('/') || text.ends_with("/.") || text.ends_with("/..");
+    let real = path
+        .ancestors()
+        .skip(usize::from(!names_folder))
+        .find_map(|folder| Some((folder.canonicalize().ok()?, path.strip_prefix(folder).ok()?)));
+    match real {
+        Some((folder, rest)) if !rest.iter().any(|name| name == "..") => (folder, rest.into()),
+        _ => (PathBuf::new(), toolmap::absolute(&text, None)),
+    }
+}

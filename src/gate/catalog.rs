@@ -1,0 +1,196 @@
+//! Every gate of a home: the shipped packs, the user's manifests, and which are on.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+
+use super::manifest::{Gate, Kind, Manifest};
+use super::payload::Event;
+use super::{claude, json};
+use crate::config::{self, Config};
+use crate::home::Home;
+
+const SHIPPED: [(&str, &str); 2] = [
+    ("safety", include_str!("../../manifests/safety.json")),
+    ("workflow", include_str!("../../manifests/workflow.json")),
+];
+
+#[derive(Deserialize)]
+struct Platform {
+    host_id: String,
+    /// The Hermes hook that carries each event.
+    events: serde_json::Map<String, serde_json::Value>,
+}
+
+static PLATFORM: LazyLock<Platform> = LazyLock::new(|| {
+    json::parse(include_str!("../../manifests/platforms/hermes.json"))
+        .expect("shipped JSON is valid")
+});
+
+/// Whether a `hosts` allow-list admits this host.
+pub fn admits_host(hosts: Option<&[String]>) -> bool {
+    hosts.is_none_or(|hosts| hosts.contains(&PLATFORM.host_id))
+}
+
+/// The Hermes hooks that carry the events.
+pub fn hermes_hooks() -> Vec<&'static str> {
+    let mut hooks = Vec::from_iter(PLATFORM.events.values().filter_map(|hook| hook.as_str()));
+    hooks.dedup();
+    hooks
+}
+
+/// A manifest, named after its file.
+pub struct Pack {
+    pub name: String,
+    /// `None` for a shipped pack.
+    pub path: Option<PathBuf>,
+    pub manifest: Manifest,
+}
+
+#[derive(Clone, Copy, PartialEq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    On,
+    Off,
+    OtherHost,
+}
+
+pub struct Catalog {
+    pub packs: Vec<Pack>,
+    /// What could not be loaded. Each line names the file, the place and the cause.
+    pub problems: Vec<String>,
+    settings: config::Gates,
+}
+
+impl Catalog {
+    /// The shipped packs alone, as they are by default.
+    pub fn shipped() -> Self {
+        let packs = SHIPPED.map(|(name, text)| Pack {
+            name: name.to_owned(),
+            path: None,
+            manifest: json::parse(text).expect("shipped manifests are valid"),
+        });
+        Self { packs: packs.into(), problems: Vec::new(), settings: config::Gates::default() }
+    }
+
+    /// Loads whatever can be loaded. A broken file costs only its own gates.
+    pub fn load(home: &Home) -> Self {
+        let mut catalog = Self::shipped();
+        catalog.settings = Config::load(home).map(|config| config.gates).unwrap_or_else(|error| {
+            catalog.problems.push(error.to_string());
+            gates_table_alone(home).unwrap_or_default()
+        });
+        match manifest_files(&home.gates_dir()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            Err(error) => {
+                catalog
+                    .problems
+                    .push(format!("{}: cannot be read: {error}", home.gates_dir().display()));
+            }
+            Ok(paths) => paths.into_iter().for_each(|path| catalog.add_file(path)),
+        }
+        for gate in catalog.packs.iter_mut().flat_map(|pack| &mut pack.manifest.gates) {
+            if let Kind::Rule { action, .. } | Kind::Builtin { action, .. } = &mut gate.kind {
+                *action = catalog.settings.decisions.get(&gate.name).copied().unwrap_or(*action);
+            }
+        }
+        catalog
+    }
+
+    fn add_file(&mut self, path: PathBuf) {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        match json::read_file(&path) {
+            Ok(manifest) => self.packs.push(Pack { name, path: Some(path), manifest }),
+            Err(problem) => self.problems.push(problem),
+        }
+    }
+
+    pub fn gates(&self) -> impl Iterator<Item = (&Pack, &Gate)> {
+        self.packs.iter().flat_map(|pack| pack.manifest.gates.iter().map(move |gate| (pack, gate)))
+    }
+
+    pub fn state(&self, pack: &Pack, gate: &Gate) -> State {
+        let setting = |name: &String| match &self.settings {
+            settings if settings.disable.contains(name) => Some(false),
+            settings => settings.enable.contains(name).then_some(true),
+        };
+        let chosen = setting(&gate.name).or_else(|| setting(&pack.name));
+        if ![&pack.manifest.hosts, &gate.hosts].iter().all(|hosts| admits_host(hosts.as_deref())) {
+            State::OtherHost
+        } else if chosen.or(gate.enabled).or(pack.manifest.enabled).unwrap_or(true) {
+            State::On
+        } else {
+            State::Off
+        }
+    }
+
+    /// The gates that are on and listen to `event`.
+    pub fn listening(&self, event: Event) -> impl Iterator<Item = &Gate> {
+        let gates = self.gates().filter(move |(_, gate)| gate.event == event);
+        gates.filter(|(pack, gate)| self.state(pack, gate) == State::On).map(|(_, gate)| gate)
+    }
+
+    /// The names of the gates that `name` stands for, being a gate or a pack.
+    pub fn members(&self, name: &str) -> Result<Vec<String>, String> {
+        let members = self.gates().filter(|(pack, gate)| pack.name == name || gate.name == name);
+        let members = Vec::from_iter(members.map(|(_, gate)| gate.name.clone()));
+        if members.is_empty() && self.packs.iter().all(|pack| pack.name != name) {
+            return Err(format!(
+                "no gate or pack is named `{name}`; see `hermes-sidecar gates list`"
+            ));
+        }
+        Ok(members)
+    }
+
+    /// Turns a gate or a pack on, for this process only.
+    pub fn try_out(&mut self, name: &str) -> Result<(), String> {
+        let members = self.members(name)?;
+        self.settings.disable.retain(|disabled| !members.contains(disabled));
+        self.settings.enable.extend(members);
+        Ok(())
+    }
+
+    /// The load problems, and the mistakes that a gate would only show by doing nothing.
+    pub fn check(&self, home: &Home) -> Vec<String> {
+        let mut problems = self.problems.clone();
+        for (pack, gate) in self.gates().filter(|(pack, gate)| self.state(pack, gate) == State::On)
+        {
+            if let (Some(path), Kind::Command(program)) = (&pack.path, &gate.kind)
+                && let Some(missing) = claude::missing_program(program)
+            {
+                let (path, name) = (path.display(), &gate.name);
+                problems.push(format!("{path}, gate `{name}`: {missing} does not exist"));
+            }
+        }
+        let config::Gates { enable, disable, decisions } = &self.settings;
+        // A name may belong to a manifest that did not load.
+        for name in enable.iter().chain(disable).chain(decisions.keys()) {
+            if let (Err(cause), true) = (self.members(name), self.problems.is_empty()) {
+                problems.push(format!("{}, [gates]: {cause}", home.config_file().display()));
+            }
+        }
+        problems
+    }
+}
+
+/// A mistake in another table of `config.toml` must not turn the user's gates off.
+fn gates_table_alone(home: &Home) -> Option<config::Gates> {
+    let text = std::fs::read_to_string(home.config_file()).ok()?;
+    text.parse::<toml::Table>().ok()?.remove("gates")?.try_into().ok()
+}
+
+/// The folder's manifests in name order, without the hidden files that editors leave.
+fn manifest_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths = Vec::new();
+    for entry in std::fs::read_dir(folder)? {
+        let entry = entry?;
+        let name = entry.file_name().to_string_lossy().to_lowercase();
+        if name.ends_with(".json") && !name.starts_with('.') {
+            paths.push(entry.path());
+        }
+    }
+    paths.sort();
+    Ok(paths)
+}

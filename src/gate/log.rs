@@ -1,0 +1,111 @@
+//! The gate log: one entry for each event at which a gate spoke or failed.
+//!
+//! It never holds a call's arguments. The session and call ids lead to them in `state.db`.
+
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::daemon::Daemon;
+use super::payload::{Event, Request};
+use super::redact::redact;
+use super::verdict::{Decision, Effect, Finding, Verdict};
+use crate::files;
+use crate::home::Home;
+use crate::state::Retention;
+
+const NAME: &str = "gates";
+const VERSION: u32 = 1;
+pub const MAX_ENTRIES: usize = 10_000;
+const MAX_BYTES: u64 = 8 << 20;
+const MAX_FINDINGS: usize = 32;
+const MAX_REASON_CHARS: usize = 400;
+const MAX_NAME_CHARS: usize = 200;
+
+#[derive(Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Entry {
+    pub version: u32,
+    /// Unix seconds.
+    pub at: f64,
+    pub event: Option<Event>,
+    pub session: String,
+    pub call_id: String,
+    pub tool: String,
+    pub decision: Decision,
+    pub findings: Vec<Finding>,
+}
+
+pub(super) fn verdict(daemon: &Daemon, request: &Request, verdict: &Verdict) -> Result<(), String> {
+    if verdict.findings.is_empty() {
+        return Ok(());
+    }
+    let cut = |text: &str, chars| text.chars().take(chars).collect::<String>();
+    let extra = &request.extra;
+    let sources =
+        [&request.args, &extra["result"], &extra["user_message"], &extra["final_response"]];
+    let mut findings = verdict.findings.clone();
+    findings.sort_by_key(|finding| finding.effect);
+    findings.truncate(MAX_FINDINGS);
+    for finding in &mut findings {
+        // Later lines are where gates quote things.
+        let line = finding.reason.lines().next().unwrap_or_default();
+        let line = if finding.by_command { redact(line, &sources) } else { line.to_owned() };
+        finding.reason = cut(&line, MAX_REASON_CHARS);
+    }
+    let entry = Entry {
+        event: request.events.last().copied(),
+        session: cut(&request.session, MAX_NAME_CHARS),
+        call_id: cut(&request.call_id, MAX_NAME_CHARS),
+        tool: cut(&request.tool, MAX_NAME_CHARS),
+        decision: verdict.decision(),
+        findings,
+        ..Entry::default()
+    };
+    append(daemon, entry)
+}
+
+/// Logs the manifests that do not load, once for each change in what is wrong.
+pub(super) fn problems(daemon: &Daemon, home: &Home, problems: &[String]) -> Result<(), String> {
+    if problems.is_empty() {
+        return Ok(());
+    }
+    let stamp = home.cache_dir().join("gate-problems");
+    let digest = xxh3_64(problems.concat().as_bytes()).to_string();
+    if std::fs::read_to_string(&stamp).is_ok_and(|logged| logged == digest) {
+        return Ok(());
+    }
+    let mut verdict = Verdict::default();
+    for problem in problems.iter().take(MAX_FINDINGS) {
+        // The cause may quote the file, so it is left to `gates check`.
+        let place = problem.split(": ").next().unwrap_or_default();
+        verdict.add(
+            "hook",
+            Effect::Error,
+            format!("{place}: not loaded; run `hermes-sidecar gates check`"),
+        );
+    }
+    append(daemon, Entry { findings: verdict.findings, ..Entry::default() })?;
+    files::replace_unsynced(&stamp, digest.as_bytes(), files::PRIVATE)
+        .map_err(|error| error.to_string())
+}
+
+fn append(daemon: &Daemon, entry: Entry) -> Result<(), String> {
+    let at = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+    let body =
+        serde_json::to_vec(&Entry { version: VERSION, at, ..entry }).map_err(|e| e.to_string())?;
+    let retention = Retention { count: MAX_ENTRIES as u64, bytes: MAX_BYTES };
+    daemon.ask(|client| client.append_record(NAME, &body, retention)).map(drop)
+}
+
+/// The newest `limit` entries, oldest first.
+pub fn read(home: &Home, limit: usize) -> Result<Vec<Entry>, String> {
+    if !home.sidecar_db().exists() {
+        return Ok(Vec::new());
+    }
+    let records = Daemon::new(home).ask(|client| client.records(NAME, None, limit))?;
+    Ok(records
+        .iter()
+        .rev()
+        .filter_map(|record| serde_json::from_slice(&record.body).ok())
+        .collect())
+}

@@ -1,0 +1,158 @@
+//! Claude Code's ways of choosing calls: a hook's `matcher`, and its `if` permission rule.
+
+use glob::{MatchOptions, Pattern};
+use regex::Regex;
+use serde::Deserialize;
+
+use super::subject::Subject;
+use crate::toolmap;
+
+/// A regular expression, checked when its manifest loads.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Expression(pub Regex);
+
+impl TryFrom<String> for Expression {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        Regex::new(&text).map(Self).map_err(|error| {
+            let report = error.to_string();
+            let cause = report.lines().last().unwrap_or_default().trim_start_matches("error: ");
+            format!("`{text}` is not a valid regular expression: {cause}")
+        })
+    }
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(try_from = "String")]
+pub enum Matcher {
+    #[default]
+    Any,
+    Names(Vec<String>),
+    Expression {
+        wanted: Expression,
+        unwanted: Option<Expression>,
+    },
+}
+
+impl TryFrom<String> for Matcher {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        if matches!(text.trim(), "" | "*") {
+            return Ok(Self::Any);
+        }
+        if text.chars().all(|c| c.is_ascii_alphanumeric() || " _-,|".contains(c)) {
+            return Ok(Self::Names(
+                text.split([',', '|']).map(|name| name.trim().into()).collect(),
+            ));
+        }
+        // `^(?!...)` is how matchers say "every tool but", and the regex crate has no look-ahead.
+        let Some((unwanted, rest)) = text.strip_prefix("^(?!").and_then(split_at_closer) else {
+            return Ok(Self::Expression { wanted: text.try_into()?, unwanted: None });
+        };
+        let unwanted = Some(format!("^(?:{unwanted})").try_into()?);
+        Ok(Self::Expression { wanted: format!("^{rest}").try_into()?, unwanted })
+    }
+}
+
+fn split_at_closer(text: &str) -> Option<(&str, &str)> {
+    let mut open = 1;
+    let end = text.bytes().position(|byte| {
+        open += i32::from(byte == b'(') - i32::from(byte == b')');
+        open == 0
+    })?;
+    Some((&text[..end], &text[end + 1..]))
+}
+
+impl Matcher {
+    /// Whether it selects `name`. A list of names may also use Hermes's name for the tool.
+    pub fn selects(&self, name: &str, hermes_name: &str) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Names(names) => names.iter().filter(|listed| !listed.is_empty()).any(|listed| {
+                listed == name || listed == hermes_name || (listed == "Task" && name == "Agent")
+            }),
+            Self::Expression { wanted, unwanted } => {
+                wanted.0.is_match(name)
+                    && !unwanted.as_ref().is_some_and(|not| not.0.is_match(name))
+            }
+        }
+    }
+}
+
+/// A permission rule such as `Bash(git *)` or `Edit(*.ts)`.
+#[derive(Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Permission {
+    tool: String,
+    pattern: Option<String>,
+}
+
+impl TryFrom<String> for Permission {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        match text.trim().split_once('(').map(|(tool, rest)| (tool, rest.strip_suffix(')'))) {
+            None => Ok(Self { tool: text.trim().to_owned(), pattern: None }),
+            Some((tool, Some(pattern))) => {
+                Ok(Self { tool: tool.into(), pattern: Some(pattern.into()) })
+            }
+            Some(_) => Err(format!("`{text}` is not a permission rule such as `Bash(git *)`")),
+        }
+    }
+}
+
+impl Permission {
+    /// Whether the hook should run. In doubt it does, since it then decides for itself.
+    pub fn admits(&self, subject: &Subject) -> bool {
+        let name = subject.call.name.as_str();
+        let same_tool = name == self.tool
+            || (self.tool == "Edit" && name == "Write")
+            || name
+                .strip_prefix(self.tool.trim_end_matches("__*"))
+                .is_some_and(|r| r.starts_with("__"));
+        match (&self.pattern, subject.call.input["file_path"].as_str()) {
+            _ if !same_tool => false,
+            (Some(pattern), _) if name == "Bash" => {
+                let reading = subject.reading();
+                reading.partial
+                    || reading.commands.iter().any(|command| {
+                        let rest = command.words.iter().skip(1).map(String::as_str);
+                        let line = Vec::from_iter(std::iter::once(command.program()).chain(rest));
+                        [line.join(" "), command.words.join(" ")]
+                            .iter()
+                            .any(|l| fits_command(pattern, l))
+                    })
+            }
+            (Some(pattern), Some(path)) => {
+                let pattern = match pattern.strip_prefix("//") {
+                    Some(from_root) => format!("/{from_root}"),
+                    None if pattern.starts_with('~') => {
+                        toolmap::absolute(pattern, None).display().to_string()
+                    }
+                    None => {
+                        format!("**/{}", pattern.trim_start_matches("./").trim_start_matches('/'))
+                    }
+                };
+                let options =
+                    MatchOptions { require_literal_separator: true, ..MatchOptions::new() };
+                Pattern::new(&pattern).map_or(true, |pattern| pattern.matches_with(path, options))
+            }
+            _ => true,
+        }
+    }
+}
+
+/// `*` stands for anything, and a final ` *` or `:*` for any arguments or none.
+fn fits_command(pattern: &str, line: &str) -> bool {
+    let fits = |pattern: &str| {
+        let pieces: Vec<String> = pattern.split('*').map(Pattern::escape).collect();
+        Pattern::new(&pieces.join("*")).map_or(true, |pattern| pattern.matches(line))
+    };
+    match pattern.strip_suffix(":*").or_else(|| pattern.strip_suffix(" *")) {
+        Some(head) => fits(head) || fits(&format!("{head} *")),
+        None => fits(pattern),
+    }
+}

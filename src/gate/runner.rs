@@ -1,0 +1,280 @@
+//! Runs the gates that match a request and gathers their verdict.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::Command;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::catalog::Catalog;
+use super::daemon::{Daemon, History};
+use super::manifest::{Gate, Kind, Program};
+use super::payload::{Event, Request};
+use super::subject::Subject;
+use super::verdict::{Decision, Effect, Finding, Opinion, Verdict};
+use super::{claude, process};
+use crate::home::Home;
+use crate::toolmap;
+
+/// How many command gates run at once.
+const MAX_PARALLEL: usize = 32;
+/// The time for all the command gates of one request, unless the caller has less.
+const BUDGET: Duration = Duration::from_secs(900);
+
+type Outcome = Result<Opinion, String>;
+
+pub struct Runner<'a> {
+    pub home: &'a Home,
+    pub catalog: &'a Catalog,
+    pub(super) daemon: Daemon<'a>,
+    /// Whether gates may take leases. A rehearsal leaves no trace.
+    pub(super) live: bool,
+    pub(super) budget: Duration,
+    /// Told, before command gates start, how long they may take.
+    pub(super) announce: fn(Duration),
+}
+
+/// A command gate that is ready to start.
+struct Job<'a> {
+    program: &'a Program,
+    event: Event,
+    command: Command,
+    input: Vec<u8>,
+}
+
+impl<'a> Runner<'a> {
+    /// A runner that takes no lease.
+    pub fn rehearsal(home: &'a Home, catalog: &'a Catalog) -> Self {
+        Self {
+            home,
+            catalog,
+            daemon: Daemon::new(home),
+            live: false,
+            budget: BUDGET,
+            announce: drop,
+        }
+    }
+
+    /// Runs the gates. With `as_of`, they see the transcript as it stood at that message.
+    pub fn run(&self, request: &Request, as_of: Option<i64>) -> Verdict {
+        let history = History::new(&self.daemon, request, as_of);
+        let deadline = Instant::now() + self.budget;
+        let mut verdict = Verdict::default();
+        for &event in &request.events {
+            // A rewritten call is gated afresh. Each gate rewrites once, so this ends.
+            let mut rewriters = Vec::new();
+            while self.round(request, event, &history, deadline, &mut rewriters, &mut verdict)
+                && verdict.decision() != Decision::Deny
+            {}
+        }
+        verdict
+    }
+
+    /// The verdict when the gates could not run at all: a denial if one of them fails closed.
+    /// Without a request, every gate on tool calls counts.
+    pub fn failed(&self, request: Option<&Request>, cause: &str) -> Verdict {
+        let mut verdict = Verdict::default();
+        verdict.add("hook", Effect::Error, cause.to_owned());
+        for &event in request.map_or(&[Event::PreToolUse][..], |request| &request.events) {
+            let subjects =
+                request.map(|request| Subject::all(self.home, request, event, &request.args));
+            let concerns = |gate: &Gate| {
+                subjects.as_ref().is_none_or(|all| all.iter().any(|one| selects(gate, one)))
+            };
+            for gate in
+                self.catalog.listening(event).filter(|gate| gate.fails_closed && concerns(gate))
+            {
+                verdict.add(&gate.name, Effect::Deny, closed(cause));
+            }
+        }
+        verdict
+    }
+
+    /// Shows the call to each gate once, and says whether one of them rewrote it.
+    fn round(
+        &self,
+        request: &Request,
+        event: Event,
+        history: &History,
+        deadline: Instant,
+        rewriters: &mut Vec<&'a Gate>,
+        verdict: &mut Verdict,
+    ) -> bool {
+        let gates: Vec<&Gate> = self.catalog.listening(event).collect();
+        let args = verdict.rewrite.as_ref().unwrap_or(&request.args);
+        let subjects = Subject::all(self.home, request, event, args);
+        let (mut matched, mut jobs) = (Vec::new(), Vec::new());
+        for (gate, subject) in
+            gates.iter().flat_map(|gate| subjects.iter().map(move |s| (*gate, s)))
+        {
+            let start = AssertUnwindSafe(|| self.start(gate, subject, history, &mut jobs));
+            match catch_unwind(start).unwrap_or_else(|_| Err("crashed".to_owned())) {
+                Ok(Started::No) => {}
+                Ok(Started::Job) => matched.push((gate, subject, None)),
+                Ok(Started::Done(opinion)) => matched.push((gate, subject, Some(Ok(opinion)))),
+                Err(cause) => matched.push((gate, subject, Some(Err(cause)))),
+            }
+        }
+        let mut finished = self.finish(jobs, deadline).into_iter();
+        let mut rewriter: Option<&Gate> = None;
+        for (gate, subject, outcome) in matched {
+            let outcome = outcome.or_else(|| finished.next()).expect("each job has an outcome");
+            self.lease(gate, request, &outcome, verdict);
+            let Some(rewrite) = record(gate, outcome, verdict) else { continue };
+            // Another gate's rewrite was made from the old input; it gets its turn next round.
+            let is_gate = |other: &&Gate| std::ptr::eq(*other, gate);
+            if rewrite != subject.call.input
+                && !rewriters.iter().any(is_gate)
+                && rewriter.iter().all(is_gate)
+            {
+                rewriter = Some(gate);
+                apply(gate, subject, rewrite, verdict);
+            }
+        }
+        rewriters.extend(rewriter);
+        rewriter.is_some() && event == Event::PreToolUse
+    }
+
+    fn start(
+        &self,
+        gate: &'a Gate,
+        subject: &Subject,
+        history: &History,
+        jobs: &mut Vec<Job<'a>>,
+    ) -> Result<Started, String> {
+        if !selects(gate, subject)
+            || gate.permission.as_ref().is_some_and(|rule| !rule.admits(subject))
+            || !gate.when.hold(subject)?
+        {
+            return Ok(Started::No);
+        }
+        let (action, objection) = match &gate.kind {
+            Kind::Rule { action, message } => (*action, Some(message.clone())),
+            Kind::Builtin { action, builtin } => (*action, builtin.objection(subject, history)?),
+            Kind::Command(program) => {
+                let path = match program.transcript {
+                    Some(false) => "",
+                    Some(true) => history.path()?,
+                    None => history.path().unwrap_or_default(),
+                };
+                let mut payload = subject.payload().clone();
+                payload["transcript_path"] = path.into();
+                let input = format!("{payload}\n").into_bytes();
+                let command = claude::command(program, subject);
+                jobs.push(Job { program, event: subject.event, command, input });
+                return Ok(Started::Job);
+            }
+        };
+        let said = Vec::from_iter(objection.map(|reason| (action.into(), reason)));
+        Ok(Started::Done(Opinion { said, ..Opinion::default() }))
+    }
+
+    /// Runs the jobs side by side, and returns their outcomes in order.
+    fn finish(&self, jobs: Vec<Job>, deadline: Instant) -> Vec<Outcome> {
+        let Some(longest) = jobs.iter().map(|job| job.program.timeout).max() else {
+            return Vec::new();
+        };
+        let count = jobs.len();
+        (self.announce)((longest * count.div_ceil(MAX_PARALLEL) as u32).min(self.budget));
+        let mut outcomes: Vec<Outcome> = (0..count).map(|_| Err("never ran".to_owned())).collect();
+        let queue = Mutex::new(jobs.into_iter().zip(&mut outcomes));
+        let work = || {
+            while let Some((mut job, outcome)) =
+                queue.lock().ok().and_then(|mut queue| queue.next())
+            {
+                let Some(left) = deadline.checked_duration_since(Instant::now()) else { return };
+                *outcome =
+                    process::run(&mut job.command, &job.input, job.program.timeout.min(left))
+                        .map_err(|error| error.to_string())
+                        .and_then(|finished| claude::interpret(job.event, job.program, &finished));
+            }
+        };
+        std::thread::scope(|scope| {
+            // If no thread can be had, this one does all the work.
+            for _ in 1..count.min(MAX_PARALLEL) {
+                let _ = std::thread::Builder::new().spawn_scoped(scope, work);
+            }
+            work();
+        });
+        drop(queue);
+        outcomes
+    }
+
+    fn lease(&self, gate: &Gate, request: &Request, outcome: &Outcome, verdict: &mut Verdict) {
+        let (Some(lease), Ok(opinion)) = (&gate.lease, outcome) else { return };
+        if !self.live || request.session.is_empty() {
+            return;
+        }
+        let done = match lease.until_passed && opinion.said.is_empty() {
+            true => self.daemon.release_lease(&request.session, &gate.name),
+            false => {
+                self.daemon.take_lease(&request.session, &gate.name, Duration::from_secs(lease.ttl))
+            }
+        };
+        if let Err(cause) = done {
+            verdict.add(&gate.name, Effect::Error, format!("its lease failed: {cause}"));
+        }
+    }
+}
+
+enum Started {
+    No,
+    Job,
+    Done(Opinion),
+}
+
+fn selects(gate: &Gate, subject: &Subject) -> bool {
+    match subject.event {
+        Event::SessionStart => gate.matcher.selects(subject.request.source(), ""),
+        event => {
+            !event.has_tool() || gate.matcher.selects(&subject.call.name, &subject.request.tool)
+        }
+    }
+}
+
+fn closed(cause: &str) -> String {
+    format!(
+        "This gate fails closed, and it could not decide: {cause}. Tell the user, who can see why \
+         with `hermes-sidecar gates log`."
+    )
+}
+
+/// Adds what a gate said to the verdict, and returns its rewrite.
+fn record(gate: &Gate, outcome: Outcome, verdict: &mut Verdict) -> Option<Value> {
+    let opinion = outcome.unwrap_or_else(|cause| {
+        let denial = gate.fails_closed.then(|| (Effect::Deny, closed(&cause)));
+        let said = std::iter::once((Effect::Error, cause)).chain(denial).collect();
+        Opinion { said, ..Opinion::default() }
+    });
+    verdict.halts |= opinion.halts;
+    for (effect, reason) in opinion.said {
+        let by_command = matches!(gate.kind, Kind::Command(_));
+        let reason = if reason.is_empty() { "The gate gave no reason.".to_owned() } else { reason };
+        verdict.push(Finding { gate: gate.name.clone(), effect, reason, by_command });
+    }
+    opinion.rewrite
+}
+
+fn apply(gate: &Gate, subject: &Subject, rewrite: Value, verdict: &mut Verdict) {
+    if subject.event == Event::PostToolUse {
+        verdict.add(&gate.name, Effect::Modify, "It replaced the tool's result.".to_owned());
+        verdict.rewrite = Some(rewrite);
+        return;
+    }
+    let request = subject.request;
+    let args = verdict.rewrite.as_ref().unwrap_or(&request.args);
+    match toolmap::rewrite(&request.tool, args, subject.index, &rewrite) {
+        Some(args) => {
+            verdict.add(&gate.name, Effect::Modify, "It rewrote the call.".to_owned());
+            verdict.rewrite = Some(args);
+        }
+        None => {
+            let reason = format!(
+                "It rewrote the call in a way that `{}` cannot take. Make this {} call instead:\n{rewrite}",
+                request.tool, subject.call.name
+            );
+            verdict.add(&gate.name, Effect::Deny, reason);
+        }
+    }
+}

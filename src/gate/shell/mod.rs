@@ -1,0 +1,98 @@
+//! Reads a shell script and lists the commands that it would run, without running any.
+//!
+//! `syntax` and `words` parse, `walk`, `expand` and `effects` follow the script as far as its
+//! own text allows, `launch` sees through programs that start other programs, and
+//! `args` tells options from operands.
+//!
+//! The reader never rejects a script: bash runs the lines before a syntax error,
+//! so a gate has to see them too.
+
+mod args;
+mod effects;
+mod expand;
+pub mod find;
+mod launch;
+mod syntax;
+#[cfg(test)]
+mod tests;
+mod walk;
+mod words;
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+pub use args::Args;
+
+/// Stands in a word for text that is only known when the script runs. No real argument holds it.
+pub const UNKNOWN: &str = "\0";
+/// How deeply constructs may nest, in the text and in scripts that start scripts.
+const MAX_DEPTH: usize = 64;
+
+/// One program that a script starts, with quoting removed and known variables filled in.
+#[derive(Clone, Debug, Default)]
+pub struct Command {
+    /// The program and its arguments. Empty for a bare redirection.
+    pub words: Vec<String>,
+    pub cwd: Option<Rc<Path>>,
+    /// What is piped or redirected into it.
+    pub stdin: Option<Rc<str>>,
+    /// The files that its redirections write.
+    pub writes: Vec<String>,
+    /// Whether it is in a loop, or under a program such as `xargs`.
+    pub repeated: bool,
+    /// Whether it runs on another machine.
+    pub remote: bool,
+}
+
+impl Command {
+    /// The program's name without its folder.
+    pub fn program(&self) -> &str {
+        self.words.first().map_or("", |word| base_name(word))
+    }
+
+    pub fn args(&self) -> Args<'_> {
+        Args::of(self.program(), self.words.get(1..).unwrap_or_default())
+    }
+
+    /// Whether this runs `phrase`, such as `gh pr merge`, other than to print its help.
+    pub fn runs(&self, phrase: &str) -> bool {
+        let mut wanted = phrase.split_whitespace();
+        wanted.next().is_some_and(|program| base_name(program) == self.program()) && {
+            let args = self.args();
+            args.starts_with(wanted) && !args.asks_for_help()
+        }
+    }
+
+    /// The file on this machine that an argument names, if that can be known.
+    pub fn path(&self, word: &str) -> Option<PathBuf> {
+        locate(word, self.cwd.as_deref()).filter(|_| !self.remote)
+    }
+}
+
+/// What a script would run.
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub commands: Vec<Command>,
+    /// Whether the script was too long or too deeply nested to follow to its end.
+    pub partial: bool,
+}
+
+/// Reads `script` as if it started in `cwd` with these variables set.
+pub fn read(script: &str, cwd: Option<&Path>, variables: &[(&str, &str)]) -> Reading {
+    let mut reading = walk::Walker::new(cwd, variables, script.len()).finish(script);
+    if reading.partial {
+        // Without its nesting and quoting the script may still show what it runs.
+        let flat = script.replace(['(', ')', '`', '{', '}'], "\n").replace(['"', '\'', '$'], "");
+        reading.commands.extend(walk::Walker::new(cwd, variables, 0).finish(&flat).commands);
+    }
+    reading
+}
+
+fn base_name(word: &str) -> &str {
+    word.rsplit('/').next().unwrap_or(word)
+}
+
+fn locate(word: &str, cwd: Option<&Path>) -> Option<PathBuf> {
+    let path = cwd.map_or_else(|| PathBuf::from(word), |cwd| cwd.join(word));
+    (!word.is_empty() && !word.contains(UNKNOWN) && path.is_absolute()).then_some(path)
+}
