@@ -1,0 +1,112 @@
+"""Asks `hermes-sidecar hook` about an event, and answers for it if it dies."""
+
+import json
+import logging
+import os
+import subprocess
+import time
+import tomllib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ...locate import binary
+from .. import host
+
+Json = dict[str, Any]
+
+# Seconds that `hook` may take on top of the waits for command gates that it announces.
+_PATIENCE = 20.0
+
+logger = logging.getLogger("hermes_sidecar")
+
+
+def ask(event: str, payload: Json, can: Sequence[str] = ()) -> Json:
+    """The gates' answer. It never raises, and is empty where the sidecar is off."""
+    if not host.active():
+        return {}
+    args = ["hook", "--plugin", *(f"--can={ability}" for ability in can)]
+    data = b""
+    for retry in ([], ["--after-death"]):
+        try:
+            if not retry:
+                text = json.dumps(
+                    {"hook_event_name": event, **payload}, ensure_ascii=False, default=str
+                )
+                data = text.encode("utf-8", "backslashreplace")
+            answer = _run(args + retry, data)
+        except Exception as error:
+            logger.warning("hermes-sidecar: the gates gave no answer to %s: %s", event, error)
+        else:
+            _tell_user(answer.get("notes", []))
+            return answer
+    if event == "pre_tool_call" and (gate := _fail_closed_gate()):
+        message = f"[{gate}] This gate fails closed, and hermes-sidecar cannot run. Tell the user"
+        return {"action": "block", "message": f"{message} to run `hermes-sidecar doctor`."}
+    return {}
+
+
+def _run(args: Sequence[str], data: bytes) -> Json:
+    started, allowed = time.monotonic(), _PATIENCE
+    env = {**os.environ, "HERMES_HOME": host.home()}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        [binary(), *args], stdin=pipe, stdout=pipe, stderr=pipe, env=env
+    ) as child:
+        try:
+            unsent: bytes | None = data
+            while True:
+                try:
+                    out, err = child.communicate(unsent, started + allowed - time.monotonic())
+                    break
+                except subprocess.TimeoutExpired as expired:
+                    lines = (expired.output or b"").split(b"\n")[:-1]
+                    announced = _PATIENCE + sum(json.loads(line).get("wait", 0) for line in lines)
+                    if announced <= allowed:
+                        raise
+                    unsent, allowed = None, announced
+        finally:
+            child.kill()
+    complaint = err.decode(errors="replace").strip()
+    if child.returncode != 0:
+        raise RuntimeError(f"exit status {child.returncode} {complaint}")
+    if complaint:
+        logger.warning("%s", complaint)
+    answer: Json = json.loads(out.rstrip().rpartition(b"\n")[2])
+    if not isinstance(answer, dict) or "wait" in answer:
+        raise RuntimeError("it printed no answer")
+    return answer
+
+
+def _tell_user(notes: Sequence[str]) -> None:
+    for note in notes:
+        try:
+            host.current_agent()._emit_status(note)
+        except Exception:
+            logger.warning("hermes-sidecar: %s", note)
+
+
+def _fail_closed_gate() -> str | None:
+    """A fail-closed gate on tool calls that is on. Read here only when the binary cannot run."""
+    folder = Path(host.home(), "sidecar")
+    try:
+        settings = tomllib.loads((folder / "config.toml").read_text("utf-8-sig"))["gates"]
+        chosen = dict.fromkeys(settings.get("enable", []), True)
+        chosen |= dict.fromkeys(settings.get("disable", []), False)
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        chosen = {}
+    for path in sorted(folder.glob("gates/[!.]*.json")):
+        try:
+            pack = json.loads(path.read_bytes())
+            for gate in pack["gates"]:
+                default = gate.get("enabled", pack.get("enabled", True))
+                if (
+                    gate.get("on_error") == "deny"
+                    and gate.get("event", "PreToolUse") == "PreToolUse"
+                    and all("hermes" in level.get("hosts", ["hermes"]) for level in (pack, gate))
+                    and chosen.get(gate["name"], chosen.get(path.stem, default))
+                ):
+                    return str(gate["name"])
+        except (OSError, ValueError, LookupError, TypeError, AttributeError):
+            continue
+    return None

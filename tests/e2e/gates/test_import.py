@@ -1,0 +1,104 @@
+"""`gates import`."""
+
+import json
+
+
+def write(path, content):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(content if isinstance(content, str) else json.dumps(content))
+    path.chmod(0o700)
+    return path
+
+
+def hooks(*handlers, event="PreToolUse", **group):
+    return {event: [{**group, "hooks": [{"type": "command", **keys} for keys in handlers]}]}
+
+
+def test_a_projects_hooks_run_only_once_imported(gates):
+    work = gates.box.work
+    write(work / ".claude/guard.sh", "echo no >&2; exit 2")
+    guard = {"command": '"$CLAUDE_PROJECT_DIR"/.claude/guard.sh', "timeout": 9000}
+    others = [
+        {"type": "prompt"},
+        {"command": "log", "async": True},
+        {"command": "x", "hosts": ["claude"]},
+    ]
+    events = hooks(guard, *others, matcher="Bash") | hooks(
+        {"command": "bell"}, event="Notification"
+    )
+    write(work / ".claude/settings.json", {"model": "any", "hooks": events})
+    write(work / ".claude/settings.local.json", {"hooks": hooks(guard, matcher="Bash")})
+    assert "would import work/guard" in gates("import", work, "--dry-run").stdout
+    assert gates.hook("ls") == {}
+
+    report = gates.json("import", work)
+    assert report["imported"] == [{"gate": "work/guard", "event": "PreToolUse"}]
+    causes = ["`prompt`", "`async`", "`hosts`", "event", "repeats"]
+    assert [
+        cause in hook["reason"] for cause, hook in zip(causes, report["left_out"], strict=True)
+    ] == [True] * 5
+    assert "600" in report["notes"][0]
+    assert gates.hook("ls")["message"] == "[work/guard] no"
+    assert gates.hook({"path": "a"}, tool="read_file") == {}
+
+    gates("import", work / ".claude/settings.json", "--within", work)
+    assert [path.name for path in gates.folder.iterdir()] == ["work.json"]
+    assert gates.hook("ls") != {} and gates.hook({"command": "ls", "workdir": "/"}) == {}
+
+
+def test_a_plugin_in_a_folder_with_an_awkward_name(gates):
+    root = gates.box.root / "it's $(my) plugin"
+    write(root / "check.sh", '#!/bin/sh\ntouch "$CLAUDE_PLUGIN_DATA/ran" && echo $1 >&2 && exit 2')
+    script = "${CLAUDE_PLUGIN_ROOT}/check.sh"
+    forms = [f"{script} a", f"'{script}' b", f'"{script}" c']
+    write(root / "hooks/hooks.json", {"hooks": hooks(*({"command": form} for form in forms))})
+    write(
+        root / ".claude-plugin/plugin.json",
+        {"name": "Guard", "hooks": hooks({"command": script, "args": ["d"]})},
+    )
+    gates("import", root)
+    assert sorted(found["reason"] for found in gates.fired("ls").values()) == list("abcd")
+    assert gates("check").returncode == 0
+    gates("disable", "guard")
+    assert gates.fired("ls") == {}
+
+
+def test_a_praxis_checkout(gates):
+    root = gates.box.root / "clone"
+    code = "import os, sys\n"
+    code += "print(os.environ['CLAUDE_PLUGIN_ROOT'], os.getcwd(), *sys.argv[1:], file=sys.stderr)"
+    write(root / "hooks/advisory-nudge/nudge/impl.py", code)
+    write(root / "hooks/preflight-gate/gate/impl.sh", "#!/bin/sh\nexit 2")
+    base = {"event": "PreToolUse", "matcher": "Bash", "timeout": 5}
+    nudge = base | {"name": "nudge", "role": "advisory-nudge"}
+    gate = base | {"name": "gate", "role": "preflight-gate", "body": "impl.sh"}
+    entries = [
+        nudge | {"args": ["pre"], "hosts": ["claude", "hermes"]},
+        gate | {"matcher": "Wri.e|Bas"},
+        gate | {"hosts": ["claude", "codex"]},
+        gate | {"event": "SubagentStop"},
+        gate | {"name": "absent"},
+    ]
+    write(root / "hooks/manifest.json", {"hooks": entries, "dispatch_groups": []})
+    out = gates("import", root).stdout
+    assert "left out gate (PreToolUse): its `hosts` (claude, codex) leaves out hermes" in out
+    assert "left out gate (SubagentStop)" in out and "absent/impl.sh does not exist" in out
+    assert gates.hook("ls") == {"context": f"[praxis/nudge] {root} {gates.box.work} pre"}
+    assert gates.hook({"path": "a"}, tool="write_file")["action"] == "block"
+
+
+def test_bad_sources_are_refused_and_overwrite_nothing(gates):
+    root, mine = gates.box.root, gates.add(gates.rule("g", "deny"))
+    before = mine.read_text()
+    good = write(root / "good.json", {"hooks": hooks({"command": "true"})})
+    for args, cause in [
+        ([root / "absent"], "cannot open"),
+        ([gates.box.work], "holds no hooks"),
+        ([write(root / "cut.json", '{\n"hooks": {')], "cut.json, line 2"),
+        ([write(root / "none.json", {"model": "any"})], "defines no hooks"),
+        ([good, "--name", "mine"], "taken"),
+        ([good, "--name", "../up"], "lower-case letters"),
+    ]:
+        refused = gates("import", *args, check=False)
+        assert refused.returncode == 1 and cause in refused.stderr
+    assert list(gates.folder.iterdir()) == [mine] and mine.read_text() == before
