@@ -2,9 +2,26 @@
 
 use std::process::ExitCode;
 
-#[derive(clap::Args)]
-pub struct Args {}
+use super::output::{self, say};
+use crate::install::{discover, doctor, homes};
 
-pub fn run(_: Args) -> anyhow::Result<ExitCode> {
-    anyhow::bail!("`doctor` is not built yet")
+/// Check the installation and every profile, and exit 1 if something needs attention.
+///
+/// The report holds paths and versions, but no message or key, so it can go into a bug report.
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let root = homes::root()?;
+    let report = doctor::examine(&root, &discover::recorded_or_found(&root));
+    if args.json {
+        output::json(&report)?;
+    } else {
+        say!("{report}");
+    }
+    Ok(if report.ok { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

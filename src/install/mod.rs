@@ -5,11 +5,15 @@
 //! what turns the sidecar on for it: see [`homes`].
 
 mod account;
+mod daemons;
 pub mod discover;
+pub mod doctor;
 mod environment;
+mod holders;
 pub mod homes;
 mod package;
 mod plugin_list;
+mod proof;
 mod setup;
 mod uninstall;
 mod users;

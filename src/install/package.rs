@@ -64,8 +64,9 @@ pub fn state(environment: &Environment) -> anyhow::Result<State> {
 pub fn install(environment: &Environment, account: &mut Account) -> anyhow::Result<()> {
     let folder = folder(environment);
     match (state(environment)?, wheel_version(environment)) {
-        (State::Current, None) => {}
-        (State::Current, Some(_)) => {
+        (State::Current, None) => account.remark("the Python package and the binary are current"),
+        (State::Current, Some(version)) => {
+            account.remark(format!("using the wheel that pip installed, version {version}"));
             if remove(&folder.join("bin"))? {
                 account.change("removed an earlier copy of the binary: the wheel's is in use");
             }
@@ -114,7 +115,7 @@ pub fn uninstall(environment: &Environment, account: &mut Account) -> anyhow::Re
     Ok(())
 }
 
-fn own_binary() -> anyhow::Result<Vec<u8>> {
+pub fn own_binary() -> anyhow::Result<Vec<u8>> {
     // The link still leads to this binary after a rebuild has replaced its file.
     fs::read("/proc/self/exe")
         .or_else(|_| fs::read(std::env::current_exe()?))

@@ -1,13 +1,19 @@
 //! The steps of `setup`, in order.
 
-use super::{Account, Environment, homes, package, users};
+use super::{Account, Environment, daemons, holders, homes, package, proof, users};
 use crate::home::Home;
 
 /// Installs into each environment, and turns the sidecar on in the root and its profiles.
 pub fn set_up(root: &Home, environments: &[Environment]) -> Account {
     let mut account = Account::default();
-    for environment in environments {
-        account.attempt(|account| install(root, environment, account));
+    let mut installed = environments.to_vec();
+    installed.retain(|environment| account.attempt(|account| install(root, environment, account)));
+    if installed.is_empty() {
+        return account;
+    }
+    for home in homes::all(root).iter().filter(|home| home.is_enabled()) {
+        account.turn_to(home.root().display());
+        account.attempt(|account| put_to_work(home, &installed, account));
     }
     account
 }
@@ -22,5 +28,22 @@ fn install(root: &Home, environment: &Environment, account: &mut Account) -> any
         account.attempt(|account| homes::enable(&home, environment, account));
     }
     users::join(environment, root);
+    Ok(())
+}
+
+fn put_to_work(
+    home: &Home,
+    environments: &[Environment],
+    account: &mut Account,
+) -> anyhow::Result<()> {
+    // The new binary is in place by now, so it is the one that the clients start.
+    if daemons::is_another_build(home) && daemons::stop(home)? {
+        account.change("stopped the daemon of another build; its clients go on with this one");
+    }
+    environments.iter().try_for_each(|environment| proof::connection(environment, home))?;
+    account.remark("checked: a new connection goes through the daemon");
+    if let Some(found) = holders::past_the_daemon(home).filter(|found| !found.is_empty()) {
+        account.remark(format!("still holding state.db until restarted: {}", found.join(", ")));
+    }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{Account, Environment, homes, package, remove, users};
+use super::{Account, Environment, daemons, homes, package, remove, users};
 use crate::home::Home;
 
 /// Turns the sidecar off in the root and its profiles, and removes what no other root uses.
@@ -25,6 +25,9 @@ pub fn uninstall(root: &Home, environments: &[Environment]) -> Account {
 
 /// Stops the daemon and removes what can be made again.
 fn clear(home: &Home, account: &mut Account) -> anyhow::Result<()> {
+    if daemons::stop(home)? {
+        account.change("stopped the daemon");
+    }
     remove(&home.cache_dir())?;
     let _ = fs::remove_dir(home.backups_dir());
     let _ = fs::remove_dir(home.sidecar_dir());

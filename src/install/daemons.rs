@@ -1,0 +1,43 @@
+//! Ending the daemons that `setup`, `uninstall` and `doctor` should not leave running.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+
+use super::{holds, package};
+use crate::client::{self, Client};
+use crate::home::Home;
+use crate::wire::address;
+
+/// Stops the home's daemon, and says whether one ran.
+pub fn stop(home: &Home) -> anyhow::Result<bool> {
+    let stopped = client::stop(home);
+    Ok(stopped
+        .with_context(|| format!("cannot stop the daemon of {}", home.root().display()))?
+        .is_some())
+}
+
+/// Whether a daemon runs, from a binary that differs from this one.
+pub fn is_another_build(home: &Home) -> bool {
+    let Some(pid) = address::lock_holder(home) else { return false };
+    let binary = PathBuf::from(format!("/proc/{pid}/exe"));
+    match package::own_binary() {
+        Ok(ours) if binary.exists() => !holds(&binary, &ours),
+        _ => Client::connect(home).is_ok_and(|client| {
+            client.is_some_and(|client| client.version() != env!("CARGO_PKG_VERSION"))
+        }),
+    }
+}
+
+/// Runs `work`. If that started a daemon which no one has come to use, stops it again.
+pub fn borrowing<T>(home: &Home, work: impl FnOnce() -> T) -> T {
+    let ran_before = address::is_locked(home);
+    let outcome = work();
+    if !ran_before
+        && let Ok(Some(mut client)) = Client::connect(home)
+        && client.status().is_ok_and(|status| status.clients == 0)
+    {
+        let _ = stop(home);
+    }
+    outcome
+}

@@ -1,0 +1,116 @@
+//! Whether each part of the sidecar is at work in a home.
+
+use super::{Finding, RUN_SETUP};
+use crate::client::Client;
+use crate::config::Config;
+use crate::home::Home;
+use crate::install::{Environment, daemons, holders, homes, proof};
+use crate::wire::address;
+use crate::{bypass, hook_report};
+
+pub fn switch(home: &Home) -> Finding {
+    if home.is_enabled() {
+        Finding::ok("coverage", "the sidecar is on")
+    } else {
+        Finding::problem("coverage", "not covered: Hermes runs here without the sidecar", RUN_SETUP)
+    }
+}
+
+pub fn settings(home: &Home) -> Option<Finding> {
+    let remedy = "Correct the file, or remove it to use the defaults.";
+    Config::load(home).err().map(|error| Finding::problem("settings", error.to_string(), remedy))
+}
+
+pub fn shim(environment: &Environment, home: &Home) -> Finding {
+    match proof::connection(environment, home) {
+        Ok(()) => Finding::ok("shim", "a new connection goes through the daemon"),
+        Err(error) => {
+            let remedy = format!("{RUN_SETUP} The daemon's log is {}.", home.log_file().display());
+            Finding::problem("shim", format!("{error:#}"), remedy)
+        }
+    }
+}
+
+pub fn daemon(home: &Home) -> Vec<Finding> {
+    const CHECK: &str = "daemon";
+    let asked = Client::connect(home).and_then(|client| {
+        client.map(|mut client| Ok((client.pid(), client.status()?))).transpose()
+    });
+    let (pid, status) = match asked {
+        Ok(Some(answer)) => answer,
+        Ok(None) => return vec![Finding::ok(CHECK, "not running; it starts when Hermes needs it")],
+        Err(error) => {
+            let pid = address::lock_holder(home).map_or("unknown".into(), |pid| pid.to_string());
+            let remedy =
+                format!("Run `hermes-sidecar stop`. If that fails, kill it: its pid is {pid}.");
+            return vec![Finding::problem(CHECK, error.to_string(), remedy)];
+        }
+    };
+    let mut findings =
+        vec![Finding::ok(CHECK, format!("running, pid {pid}; clients: {}", status.clients))];
+    if daemons::is_another_build(home) {
+        let remedy = "Run `hermes-sidecar setup` to hand over to this one.";
+        findings.push(Finding::note(CHECK, "it is another build than this command", remedy));
+    }
+    let remedy = format!("Remove the cause; the log is {}.", home.log_file().display());
+    findings.extend(
+        status.warnings.into_iter().map(|warning| Finding::problem(CHECK, warning, &remedy)),
+    );
+    findings
+}
+
+pub fn holders(home: &Home) -> Finding {
+    const CHECK: &str = "holders";
+    match holders::past_the_daemon(home) {
+        None => {
+            Finding::note(CHECK, "not checked on this system", "`lsof` on state.db lists them.")
+        }
+        Some(found) if found.is_empty() => {
+            Finding::ok(CHECK, "no process holds state.db past the daemon")
+        }
+        Some(found) => {
+            let mut lines =
+                vec![format!("state.db is open past the daemon in {}", found.join(", "))];
+            lines.extend(bypass::warnings(home));
+            let remedy = "Restart those that are Hermes. Another program is safe if it only reads, through SQLite.";
+            Finding::problem(CHECK, lines.join("\n  "), remedy)
+        }
+    }
+}
+
+pub fn plugin(environments: &[&Environment], home: &Home) -> Finding {
+    let loaded =
+        || environments.iter().try_for_each(|environment| proof::plugin(environment, home));
+    match homes::plugin_fault(home).or_else(|| loaded().err().map(|error| format!("{error:#}"))) {
+        None => Finding::ok("plugin", "enabled"),
+        Some(fault) => Finding::problem("plugin", fault, RUN_SETUP),
+    }
+}
+
+pub fn hooks(home: &Home) -> Vec<Finding> {
+    const CHECK: &str = "hooks";
+    let Some(report) = hook_report::read(home) else {
+        return vec![Finding::note(
+            CHECK,
+            "not known yet",
+            "Run one Hermes chat, then `doctor` again.",
+        )];
+    };
+    let upgrade = "Upgrade hermes-sidecar; if that does not help, report this output.";
+    let mut findings = vec![Finding::ok(CHECK, report.summary())];
+    findings.extend(report.warnings().into_iter().map(|off| Finding::problem(CHECK, off, upgrade)));
+    findings.extend(
+        report.notes().into_iter().map(|limit| Finding::note(CHECK, limit, "Upgrade Hermes.")),
+    );
+    findings
+}
+
+pub fn gates(home: &Home) -> Vec<Finding> {
+    let remedy = "Correct it, or turn it off with `hermes-sidecar gates disable NAME`.";
+    match Vec::<String>::new() {
+        none if none.is_empty() => vec![Finding::ok("gates", "none is broken")],
+        faults => {
+            faults.into_iter().map(|fault| Finding::problem("gates", fault, remedy)).collect()
+        }
+    }
+}

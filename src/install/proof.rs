@@ -1,0 +1,51 @@
+//! Showing, with Hermes's own Python, that an installation works.
+
+use std::process::Command;
+
+use anyhow::{Context, bail};
+
+use super::environment::{answer, script};
+use super::{Environment, daemons};
+use crate::files;
+use crate::home::Home;
+
+/// Checks that a real connection to state.db goes through the daemon. It only reads.
+pub fn connection(environment: &Environment, home: &Home) -> anyhow::Result<()> {
+    let outcome = if home.state_db().exists() {
+        connect(environment, home)
+    } else {
+        connect_to_stand_in(environment, home)
+    };
+    outcome.with_context(|| {
+        format!("a connection to {} does not go through the daemon", home.state_db().display())
+    })
+}
+
+/// Checks that Hermes's loader loads the plugin, which also renews its report on the hooks.
+pub fn plugin(environment: &Environment, home: &Home) -> anyhow::Result<()> {
+    let mut command = script(&environment.python, include_str!("scripts/load_plugin.py"));
+    expect_no_obstacle(&mut command, home).context("it does not load")
+}
+
+fn connect(environment: &Environment, home: &Home) -> anyhow::Result<()> {
+    let mut command = script(&environment.python, include_str!("scripts/prove.py"));
+    daemons::borrowing(home, || expect_no_obstacle(command.arg(home.state_db()), home))
+}
+
+/// Creating state.db is for Hermes, so a scratch home on the same disk stands in.
+fn connect_to_stand_in(environment: &Environment, home: &Home) -> anyhow::Result<()> {
+    home.create_dirs()?;
+    let scratch = tempfile::Builder::new().prefix("proof-").tempdir_in(home.cache_dir())?;
+    let stand_in = Home::at(scratch.path());
+    stand_in.create_dirs()?;
+    files::replace_unsynced(&stand_in.switch(), b"", files::PRIVATE)?;
+    connect(environment, &stand_in)
+}
+
+fn expect_no_obstacle(command: &mut Command, home: &Home) -> anyhow::Result<()> {
+    command.env("HERMES_HOME", home.root()).env_remove("HERMES_SIDECAR");
+    match answer::<Option<String>>(command)? {
+        Some(obstacle) => bail!(obstacle),
+        None => Ok(()),
+    }
+}
