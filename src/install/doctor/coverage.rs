@@ -6,7 +6,7 @@ use crate::config::Config;
 use crate::home::Home;
 use crate::install::{Environment, daemons, holders, homes, proof};
 use crate::wire::address;
-use crate::{bypass, hook_report};
+use crate::{bypass, gate, hook_report};
 
 pub fn switch(home: &Home) -> Finding {
     if home.is_enabled() {
@@ -107,7 +107,7 @@ pub fn hooks(home: &Home) -> Vec<Finding> {
 
 pub fn gates(home: &Home) -> Vec<Finding> {
     let remedy = "Correct it, or turn it off with `hermes-sidecar gates disable NAME`.";
-    match Vec::<String>::new() {
+    match gate::problems(home) {
         none if none.is_empty() => vec![Finding::ok("gates", "none is broken")],
         faults => {
             faults.into_iter().map(|fault| Finding::problem("gates", fault, remedy)).collect()

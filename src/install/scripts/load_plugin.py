@@ -14,5 +14,7 @@ obstacle: str | None = "Hermes does not find it"
 for plugin in plugins.get_plugin_manager().list_plugins():
     if plugin["name"] == "hermes-sidecar":
         obstacle = None if plugin["enabled"] else plugin["error"] or "Hermes left it off"
-failures = [f"{entry.getMessage()}: {entry.exc_info[1]!r}" for entry in log.buffer if entry.exc_info]
+failures = [
+    f"{entry.getMessage()}: {entry.exc_info[1]!r}" for entry in log.buffer if entry.exc_info
+]
 print("\n" + json.dumps(obstacle or "; ".join(failures) or None))

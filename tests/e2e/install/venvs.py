@@ -6,7 +6,7 @@ import shutil
 
 
 def copy_hermes(python, venv):
-    """Copy Hermes's environment, compiled files included, without the sidecar; return its Python."""
+    """Copy Hermes's environment without the sidecar; return its Python."""
     source = python.parents[1]
     ours = shutil.ignore_patterns("hermes_sidecar*", ".hermes_sidecar*", "*.pyc.*")
     shutil.copytree(source, venv, symlinks=True, ignore=ours, copy_function=_link_or_copy)
