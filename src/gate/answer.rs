@@ -23,10 +23,9 @@ pub fn render(request: &Request, verdict: &Verdict, can: &[Ability]) -> Value {
     let mut answer = json!({});
     match request.events.last() {
         Some(Event::PreToolUse) => return before_tool(request, verdict, can),
-        Some(Event::Stop) => {
-            if !objections.is_empty() && !verdict.halts && request.attempt() < MAX_CONTINUATIONS {
-                answer = json!({"action": "continue", "message": objections});
-            }
+        Some(Event::Stop) if verdict.halts || request.attempt() >= MAX_CONTINUATIONS => {}
+        Some(Event::Stop) if !objections.is_empty() => {
+            answer = json!({"action": "continue", "message": objections});
         }
         // Hermes cannot take a prompt back, so the model is told not to act on it.
         Some(Event::UserPromptSubmit) if verdict.decision() == Decision::Deny => {

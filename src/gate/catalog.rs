@@ -157,12 +157,11 @@ impl Catalog {
         let mut problems = self.problems.clone();
         for (pack, gate) in self.gates().filter(|(pack, gate)| self.state(pack, gate) == State::On)
         {
-            if let (Some(path), Kind::Command(program)) = (&pack.path, &gate.kind)
-                && let Some(missing) = claude::missing_program(program)
-            {
-                let (path, name) = (path.display(), &gate.name);
-                problems.push(format!("{path}, gate `{name}`: {missing} does not exist"));
-            }
+            let Some(path) = &pack.path else { continue };
+            let causes = mistakes(gate).into_iter();
+            problems.extend(
+                causes.map(|cause| format!("{}, gate `{}`: {cause}", path.display(), gate.name)),
+            );
         }
         let config::Gates { enable, disable, decisions } = &self.settings;
         // A name may belong to a manifest that did not load.
@@ -173,6 +172,19 @@ impl Catalog {
         }
         problems
     }
+}
+
+/// Why a gate that loads would still never speak.
+pub fn mistakes(gate: &Gate) -> Vec<String> {
+    let missing = match &gate.kind {
+        Kind::Command(program) => claude::missing_program(program),
+        _ => None,
+    };
+    let missing = missing.map(|file| format!("{file} does not exist"));
+    let misspelt = gate.matcher.near_miss();
+    let misspelt = misspelt
+        .map(|(name, tool)| format!("the matcher `{name}` matches no tool; write `{tool}`"));
+    missing.into_iter().chain(misspelt).collect()
 }
 
 /// A mistake in another table of `config.toml` must not turn the user's gates off.

@@ -67,6 +67,17 @@ fn split_at_closer(text: &str) -> Option<(&str, &str)> {
 }
 
 impl Matcher {
+    /// A listed name that is a tool's but for its case, and the tool's name.
+    pub fn near_miss(&self) -> Option<(&str, &'static str)> {
+        let Self::Names(names) = self else { return None };
+        let tools = "Bash Write Edit Read Grep Glob Agent Skill AskUserQuestion";
+        names.iter().find_map(|name| {
+            let tool =
+                tools.split(' ').find(|tool| tool != name && tool.eq_ignore_ascii_case(name));
+            Some((name.as_str(), tool?))
+        })
+    }
+
     /// Whether it selects `name`. A list of names may also use Hermes's name for the tool.
     pub fn selects(&self, name: &str, hermes_name: &str) -> bool {
         match self {

@@ -19,7 +19,7 @@ fn separates(c: char) -> bool {
     c.is_whitespace() || "\"'`=:,;&|()[]{}<>@?\\".contains(c)
 }
 
-fn names_secret(word: &str) -> bool {
+pub fn names_secret(word: &str) -> bool {
     let word = word.to_ascii_lowercase();
     SECRET_NAMES.iter().any(|name| word.contains(name))
 }

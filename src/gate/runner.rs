@@ -124,12 +124,9 @@ impl<'a> Runner<'a> {
             let Some(rewrite) = record(gate, outcome, verdict) else { continue };
             // Another gate's rewrite was made from the old input; it gets its turn next round.
             let is_gate = |other: &&Gate| std::ptr::eq(*other, gate);
-            if rewrite != subject.call.input
-                && !rewriters.iter().any(is_gate)
-                && rewriter.iter().all(is_gate)
-            {
+            let has_turn = !rewriters.iter().any(is_gate) && rewriter.iter().all(is_gate);
+            if has_turn && rewrite != subject.call.input && apply(gate, subject, rewrite, verdict) {
                 rewriter = Some(gate);
-                apply(gate, subject, rewrite, verdict);
             }
         }
         rewriters.extend(rewriter);
@@ -256,18 +253,23 @@ fn record(gate: &Gate, outcome: Outcome, verdict: &mut Verdict) -> Option<Value>
     opinion.rewrite
 }
 
-fn apply(gate: &Gate, subject: &Subject, rewrite: Value, verdict: &mut Verdict) {
+/// Puts a rewrite into the verdict, and says whether it changed anything.
+fn apply(gate: &Gate, subject: &Subject, rewrite: Value, verdict: &mut Verdict) -> bool {
     if subject.event == Event::PostToolUse {
         verdict.add(&gate.name, Effect::Modify, "It replaced the tool's result.".to_owned());
         verdict.rewrite = Some(rewrite);
-        return;
+        return true;
     }
     let request = subject.request;
     let args = verdict.rewrite.as_ref().unwrap_or(&request.args);
+    let calls = |args: &Value| toolmap::translate(&request.tool, args, subject.cwd.as_deref());
     match toolmap::rewrite(&request.tool, args, subject.index, &rewrite) {
-        Some(args) => {
+        // Only fields that Hermes does not have were changed, such as `description`.
+        Some(new) if calls(&new) == calls(args) => false,
+        Some(new) => {
             verdict.add(&gate.name, Effect::Modify, "It rewrote the call.".to_owned());
-            verdict.rewrite = Some(args);
+            verdict.rewrite = Some(new);
+            true
         }
         None => {
             let reason = format!(
@@ -275,6 +277,7 @@ fn apply(gate: &Gate, subject: &Subject, rewrite: Value, verdict: &mut Verdict) 
                 request.tool, subject.call.name
             );
             verdict.add(&gate.name, Effect::Deny, reason);
+            false
         }
     }
 }

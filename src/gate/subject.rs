@@ -60,6 +60,8 @@ impl<'a> Subject<'a> {
             let user = std::env::var("USER").unwrap_or_default();
             let user_home = user_home.to_string_lossy();
             let variables = [
+                ("SHELL", "sh"),
+                ("BASH", "bash"),
                 ("HOME", &*user_home),
                 (&format!("~{user}"), &*user_home),
                 ("HERMES_HOME", &*self.home.root().to_string_lossy()),

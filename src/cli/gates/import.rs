@@ -52,7 +52,9 @@ pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
         for note in &report.notes {
             say!("note: {note}");
         }
-        if let Some(file) = &report.manifest {
+        if report.imported.is_empty() {
+            say!("Nothing was imported.");
+        } else if let Some(file) = &report.manifest {
             let place = args
                 .within
                 .map_or("every folder".to_owned(), |folder| folder.display().to_string());

@@ -19,14 +19,12 @@ const MAX_STARS: usize = 8;
 pub fn check(subject: &Subject) -> Objection {
     let live = std::cell::LazyCell::new(|| live_files(subject.home.root()));
     let harmed = match (subject.call.name.as_str(), subject.file()) {
-        ("Write" | "Edit", Some(file)) => {
-            live.iter().find(|live| harms(&file, Reach::Content, live))
-        }
+        ("Write" | "Edit", Some(file)) => first_harmed(&file, Reach::Content, &live),
         _ => subject.find_command(|command| {
             harm::targets(command).into_iter().find_map(|(word, reach)| {
                 let path =
                     command.path(&word).filter(|path| path.as_os_str().len() <= MAX_PATH_BYTES)?;
-                live.iter().find(|live| harms(&path, reach, live))
+                first_harmed(&path, reach, &live)
             })
         })?,
     };
@@ -51,29 +49,27 @@ fn live_files(home: &Path) -> Vec<PathBuf> {
     files
 }
 
-fn harms(path: &Path, reach: Reach, live: &Path) -> bool {
+fn first_harmed<'a>(path: &Path, reach: Reach, live: &'a [PathBuf]) -> Option<&'a PathBuf> {
     let identity = |path: &Path| path.metadata().ok().map(|about| (about.dev(), about.ino()));
-    if reach == Reach::Content && identity(path).is_some_and(|file| Some(file) == identity(live)) {
-        return true;
-    }
+    let file = identity(path).filter(|_| reach == Reach::Content);
     let (folder, rest) = resolve_folder(path);
-    let mut at_risk = live.ancestors().take(if reach == Reach::Tree { usize::MAX } else { 1 });
-    let rest = rest.to_string_lossy();
-    let is_glob = rest.contains(GLOB_CHARS) && rest.matches('*').count() <= MAX_STARS;
-    let pattern = is_glob.then(|| Pattern::new(&rest).ok()).flatten();
+    let text = rest.to_string_lossy();
+    let is_glob = text.contains(GLOB_CHARS) && text.matches('*').count() <= MAX_STARS;
+    let pattern = is_glob.then(|| Pattern::new(&text).ok()).flatten();
     // The shell's `*` passes over hidden names, and `find`, for which `**` stands, does not.
     let options = MatchOptions {
         require_literal_separator: true,
-        require_literal_leading_dot: !rest.contains("**"),
+        require_literal_leading_dot: !text.contains("**"),
         ..MatchOptions::new()
     };
-    at_risk.any(|place| {
-        place.strip_prefix(&folder).is_ok_and(|below| {
-            below == Path::new(&*rest)
-                || pattern.as_ref().is_some_and(|pattern| {
-                    below != Path::new("") && pattern.matches_path_with(below, options)
-                })
-        })
+    let is_named = |below: &Path| {
+        let fits = |pattern: &Pattern| pattern.matches_path_with(below, options);
+        below == rest || (below != Path::new("") && pattern.as_ref().is_some_and(fits))
+    };
+    live.iter().find(|live| {
+        let mut places = live.ancestors().take(if reach == Reach::Tree { usize::MAX } else { 1 });
+        (file.is_some() && file == identity(live))
+            || places.any(|place| place.strip_prefix(&folder).is_ok_and(is_named))
     })
 }
 

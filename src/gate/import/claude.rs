@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Hook, slug};
 use crate::gate::json::read_file;
+use crate::gate::redact::names_secret;
 use crate::home::Home;
 
 const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
@@ -182,10 +183,10 @@ fn gate(
             if gate["timeout"].is_null() {
                 gate["timeout"] = json!(if event == "UserPromptSubmit" { 30 } else { 600 });
             }
-            // Claude Code gives hooks the `env` of the settings too.
+            // Claude Code gives hooks the `env` of the settings too. Secrets are not copied.
             let settings = document["env"].as_object().into_iter().flatten();
             let settings = settings
-                .filter(|(_, value)| value.is_string())
+                .filter(|(name, value)| value.is_string() && !names_secret(name))
                 .map(|(k, v)| (k.clone(), v.clone()));
             let env = Map::from_iter(settings.chain(env.clone()));
             gate.insert("env".into(), Some(env).filter(|env| !env.is_empty()).into());

@@ -123,6 +123,11 @@ impl Report {
         if let Some(folder) = within {
             gate["when"] = json!({"within": folder});
         }
+        if let Some(text) = gate["timeout"].as_str() {
+            let seconds =
+                text.trim().parse::<f64>().map_err(|_| "its `timeout` is not a number")?;
+            gate["timeout"] = seconds.into();
+        }
         let too_long =
             gate["timeout"].as_f64().is_some_and(|seconds| seconds > manifest::MAX_TIMEOUT_SECONDS);
         if too_long {
@@ -142,7 +147,10 @@ impl Report {
         let mut free = names.filter(|name| gates.iter().all(|other| other["name"] != **name));
         let name = free.next().expect("the numbers do not run out");
         gate["name"] = name.as_str().into();
-        serde_json::from_value::<Gate>(gate.clone()).map_err(|error| error.to_string())?;
+        let loaded =
+            serde_json::from_value::<Gate>(gate.clone()).map_err(|error| error.to_string())?;
+        self.notes
+            .extend(catalog::mistakes(&loaded).iter().map(|cause| format!("{name}: {cause}")));
         if too_long {
             self.notes.push(format!("{name}: its timeout was cut to the limit of 600 s"));
         }

@@ -31,7 +31,7 @@ const VALUE_OPTIONS: &[(&str, &str, &str)] = &[
         "-n --namespace --context --cluster --kubeconfig --kuberc --user --username --password -s \
          --server --token --as --as-group --as-uid --cache-dir --certificate-authority \
          --client-certificate --client-key --request-timeout --tls-server-name -v --v --vmodule \
-         --profile --profile-output --log-flush-frequency -f --filename -k --kustomize -l \
+         --profile --profile-output --log-flush-frequency --log-file --as-user-extra -f --filename -k --kustomize -l \
          --selector -o --output",
     ),
 ];
@@ -105,8 +105,9 @@ impl<'a> Args<'a> {
                     .extend(rest.iter().filter(|_| !stop_at_operand).map(|w| (&w[..], false)));
                 return rest;
             }
+            // A shell's options may start with `+`.
             let is_option = word.len() > 1 && word.starts_with('-');
-            if is_option || (word.starts_with('+') && takes_value(self, word)) {
+            if is_option || (word.starts_with('+') && takes_value(self, "+o")) {
                 let used_next = self.option(word, rest.first().map(String::as_str), &takes_value);
                 may_be_value = !self.known && !used_next && !word.contains('=');
                 words = rest.get(usize::from(used_next)..).unwrap_or_default();

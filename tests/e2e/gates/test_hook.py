@@ -91,6 +91,11 @@ def test_rewrites_chain_once_each_and_are_gated(gates):
     assert "[protect-state-db]" in gates.hook("ls", ABLE)["message"]
 
 
+def test_a_rewrite_that_changes_nothing_for_hermes_is_none(gates):
+    gates.add(gates.script("a", "say(updatedInput=p['tool_input'] | {'description': 'List'})"))
+    assert gates.hook({"command": "ls", "timeout": None}) == {}
+
+
 def test_a_rewrite_that_hermes_cannot_take_blocks(gates):
     gates.add(gates.script("a", "say(updatedInput=p['tool_input'] | {'new_string': 'y'})"))
     answer = gates.hook({"mode": "patch", "patch": "*** Add File: a\n+x"}, ABLE, tool="patch")

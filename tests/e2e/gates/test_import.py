@@ -46,6 +46,13 @@ def test_a_projects_hooks_run_only_once_imported(gates):
     assert gates.hook("ls") != {} and gates.hook({"command": "ls", "workdir": "/"}) == {}
 
 
+def test_hooks_get_the_settings_env_but_for_secrets(gates):
+    env = {"LEVEL": "strict", "API_KEY": "hunter2"}
+    events = hooks({"command": "echo $LEVEL $API_KEY >&2; exit 2"})
+    gates("import", write(gates.box.root / ".claude/settings.json", {"env": env, "hooks": events}))
+    assert gates.hook("ls")["message"] == "[claude/echo] strict"
+
+
 def test_a_plugin_in_a_folder_with_an_awkward_name(gates):
     root = gates.box.root / "it's $(my) plugin"
     write(root / "check.sh", '#!/bin/sh\ntouch "$CLAUDE_PLUGIN_DATA/ran" && echo $1 >&2 && exit 2')

@@ -143,6 +143,7 @@ def test_a_broken_manifest_disables_only_itself_and_is_named(gates):
         assert f"{name}.json, line 2" in line and cause in line
 
 
-def test_check_finds_a_hook_that_is_gone(gates):
-    gates.add({"name": "g", "command": "python3 /gone/hook.py"})
+def test_check_finds_gates_that_would_never_speak(gates):
+    gates.add({"name": "g", "matcher": "bash", "command": "python3 /gone/hook.py"})
+    assert "write `Bash`" in gates("check", check=False).stdout
     assert "gate `g`: /gone/hook.py does not exist" in gates("check", check=False).stdout
