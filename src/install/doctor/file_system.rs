@@ -75,7 +75,7 @@ fn kind_at<'a>(mounts: &'a str, path: &Path) -> Option<&'a str> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::Level;
+    use super::super::report::Level;
     use super::*;
 
     const MOUNTS: &str = "\

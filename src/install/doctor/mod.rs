@@ -6,7 +6,7 @@ mod file_system;
 mod installation;
 mod report;
 
-use report::{Finding, HomeReport, Level, Report};
+use report::{Finding, HomeReport, Report};
 
 use super::{Environment, daemons, homes};
 use crate::home::Home;

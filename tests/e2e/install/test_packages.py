@@ -7,6 +7,7 @@ so that each compiles only this crate.
 import os
 import shutil
 import subprocess
+import tomllib
 import uuid
 import zipfile
 from pathlib import Path
@@ -36,10 +37,13 @@ class Source:
         shutil.copytree(REPO, self.repo, ignore=skipped)
         self.env = os.environ | {
             "CARGO_TARGET_DIR": str(folder / "target"),
+            "CARGO_INCREMENTAL": "0",
             "MATURIN_PEP517_ARGS": "--profile dev",
             # pip keeps the wheel that it builds from a commit.
             "PIP_CACHE_DIR": str(folder / "pip"),
         }
+        # `cargo install --git` ignores this file, and would compile SQLite again.
+        self.env |= tomllib.loads((REPO / ".cargo/config.toml").read_text())["env"]
         self.env.pop("PIP_NO_CACHE_DIR", None)
         git = ("git", "-C", self.repo, "-c", "user.name=test", "-c", "user.email=test@localhost")
         self.run(*git, "init", "--quiet")
