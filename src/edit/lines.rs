@@ -79,12 +79,10 @@ pub struct Line<'a> {
 
 impl<'a> Line<'a> {
     fn parse(whole: &'a str, breaker: char) -> Self {
-        let text = match whole.strip_suffix(breaker) {
-            Some(text) => text.strip_suffix('\r').unwrap_or(text),
-            None => whole,
-        };
+        let text = without_end(whole, breaker);
         let filled = text.trim_end_matches(is_blank);
-        let body = filled.trim_start_matches(is_blank);
+        let spaces = filled.bytes().take_while(|&byte| byte == b' ').count();
+        let body = filled[spaces..].trim_start_matches(is_blank);
         let indent = &filled[..filled.len() - body.len()];
         Self { text, indent, body, trail: &text[filled.len()..], end: &whole[text.len()..] }
     }
@@ -92,6 +90,15 @@ impl<'a> Line<'a> {
     pub fn is_blank(&self) -> bool {
         self.body.is_empty()
     }
+}
+
+fn without_end(line: &str, breaker: char) -> &str {
+    let ending = match line.as_bytes() {
+        [.., b'\r', b'\n'] => 2,
+        [.., last] => usize::from(char::from(*last) == breaker),
+        [] => 0,
+    };
+    &line[..line.len() - ending]
 }
 
 /// The lines of a snippet. There is always a last one without an end, which may be empty.
@@ -130,11 +137,20 @@ impl<'a> Lines<'a> {
 
     /// A line. Those past the last are empty.
     pub fn get(&self, line: usize) -> Line<'a> {
-        Line::parse(&self.text[self.start(line)..self.start(line + 1)], self.breaker)
+        Line::parse(self.whole(line), self.breaker)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = Line<'a>> {
         (0..self.count()).map(|line| self.get(line))
+    }
+
+    pub fn has_trailing_blanks(&self) -> bool {
+        (0..self.count())
+            .any(|line| without_end(self.whole(line), self.breaker).ends_with(is_blank))
+    }
+
+    fn whole(&self, line: usize) -> &'a str {
+        &self.text[self.start(line)..self.start(line + 1)]
     }
 
     /// The line that holds an offset.

@@ -113,7 +113,7 @@ impl Miss {
 /// A text to search. Its views are made on first use and shared by the edits of a batch.
 pub struct Document<'a> {
     pub lines: Lines<'a>,
-    views: [OnceCell<String>; Level::ALL.len()],
+    views: [OnceCell<Option<String>>; Level::ALL.len()],
 }
 
 impl<'a> Document<'a> {
@@ -122,7 +122,11 @@ impl<'a> Document<'a> {
     }
 
     pub fn view(&self, level: Level) -> &str {
-        self.views[level as usize].get_or_init(|| level.fold_file(&self.lines))
+        match (self.views[level as usize].get_or_init(|| level.fold_file(&self.lines)), level) {
+            (Some(view), _) => view,
+            (None, Level::LineEnds) => &self.lines.text[self.lines.start(0)..],
+            (None, _) => self.view(Level::ALL[level as usize - 1]),
+        }
     }
 
     pub fn anchor(&self, find: &str, replace: &str) -> Result<Anchor, Miss> {

@@ -28,18 +28,26 @@ impl Level {
             Self::LineEnds => out.push_str(line.text),
             Self::TrailingBlanks => out.push_str(&line.text[..line.text.len() - line.trail.len()]),
             Self::Indentation => out.push_str(line.body),
+            Self::Shapes if has_plain_shapes(line.body) => out.push_str(line.body),
             Self::Shapes => out.extend(shapes(line.body).map(|(_, c)| c)),
         }
     }
 
-    /// The view of a file.
-    pub fn fold_file(self, lines: &Lines) -> String {
+    /// The view of a file. None if it is plain that this level has nothing more to fold.
+    pub fn fold_file(self, lines: &Lines) -> Option<String> {
+        let text = &lines.text[lines.start(0)..];
+        if self == Self::LineEnds && memchr::memchr(b'\r', text.as_bytes()).is_none() {
+            return (!text.is_empty() && !text.ends_with('\n')).then(|| [text, "\n"].concat());
+        }
+        if self == Self::TrailingBlanks && !lines.has_trailing_blanks() {
+            return None;
+        }
         let mut out = String::with_capacity(lines.text.len() + 1);
         for line in lines.iter() {
             self.fold_line(&line, &mut out);
             out.push('\n');
         }
-        out
+        Some(out)
     }
 
     /// What a snippet looks like in a view.
@@ -68,6 +76,15 @@ impl Level {
             }
         }
     }
+}
+
+/// Whether [`shapes`] would certainly leave a text as it is. Most lines are like that.
+fn has_plain_shapes(text: &str) -> bool {
+    // Without early exits, these loops are vectorised.
+    let bytes = text.as_bytes();
+    let odd = bytes.iter().fold(false, |odd, byte| odd | !(b' '..=b'~').contains(byte));
+    let pairs = bytes.iter().zip(bytes.get(1..).unwrap_or_default());
+    !pairs.fold(odd, |odd, (&a, &b)| odd | ((a == b' ') & (b == b' ')))
 }
 
 /// The characters of `text` and their offsets, with plain quotes and one space for each gap.
