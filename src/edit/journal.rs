@@ -11,7 +11,7 @@ use crate::home::{self, Home};
 use crate::state::Retention;
 
 const LOG: &str = "edits";
-const RETENTION: Retention = Retention { count: 200, bytes: 64 << 20 };
+const RETENTION: Retention = Retention { count: 100, bytes: 64 << 20 };
 /// How long an edit that is already written waits for a slow daemon.
 const PATIENCE: Duration = Duration::from_secs(2);
 

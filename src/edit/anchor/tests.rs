@@ -159,6 +159,7 @@ fn other_words_numbers_or_nesting_are_not_a_match() {
             ["s = \"a  b\"\n", "s = \"a b\"", "s = \"c\""],
             ["a – b\n", "a - b", "c"],
             ["Total\n", "total", "sum"],
+            ["a", "\n", "b"],
             ["7|a\n", "1|a", "1|b"],
             ["x\n\"a\",\n\"b\",\n", "1: \"a\",\n2: \"b\",", "1: \"c\","],
             ["a\nb\n", "1|a\n3|b", "c"],

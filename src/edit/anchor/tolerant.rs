@@ -132,7 +132,8 @@ impl<'a> Search<'a> {
     /// Works out what to write at the only hit.
     fn resolve(&self, hit: usize) -> Result<Anchor, Miss> {
         let lines = &self.file.lines;
-        let mut span = self.span(hit).ok_or(Miss::Absent)?;
+        // The line end that a view gives to a last line is no anchor by itself.
+        let mut span = self.span(hit).filter(|span| !span.is_empty()).ok_or(Miss::Absent)?;
         let top = lines.line_of(span.start);
         let mut tolerances = self.reading.tolerances.clone();
         let mut find = self.find.to_vec();

@@ -17,7 +17,7 @@ use self::open::Patience;
 pub use self::open::{Locked, read};
 use self::pending::Pending;
 pub use self::target::Target;
-use self::target::{Twin, is_mount_point, sync_folder};
+use self::target::{Twin, sync_folder};
 use crate::home::Home;
 use crate::pause;
 
@@ -87,33 +87,21 @@ impl<'a> Disk<'a> {
             signal_hook::flag::register(signal, Arc::default())
                 .map_err(|error| error.to_string())?;
         }
-        let mut mounted = BTreeSet::new();
-        loop {
-            match self.attempt(writes, &mounted) {
-                Ok(twins) => return Ok(twins),
-                Err(Failure { index, cause, undone: Ok(()) })
-                    if is_mount_point(&cause) && mounted.insert(index) => {}
-                Err(Failure { index, cause, undone }) => {
-                    let outcome = match undone {
-                        Ok(()) => "No file was changed.".to_owned(),
-                        Err(cause) => {
-                            format!("Rolling back failed too ({cause}); the next edit tries again.")
-                        }
-                    };
-                    return Err(format!(
-                        "cannot write {}: {cause}. {outcome}",
-                        writes[index].target.path.display()
-                    ));
+        self.attempt(writes).map_err(|Failure { index, cause, undone }| {
+            let outcome = match undone {
+                Ok(()) => "No file was changed.".to_owned(),
+                Err(cause) => {
+                    format!("Rolling back failed too ({cause}); the next edit tries again.")
                 }
-            }
-        }
+            };
+            format!("cannot write {}: {cause}. {outcome}", writes[index].target.path.display())
+        })
     }
 
-    fn attempt(&self, writes: &[Write], in_place: &BTreeSet<usize>) -> Result<Vec<Twin>, Failure> {
+    fn attempt(&self, writes: &[Write]) -> Result<Vec<Twin>, Failure> {
         let mut twins = Vec::new();
         for (index, write) in writes.iter().enumerate() {
-            let twin = if in_place.contains(&index) { Ok(None) } else { write.target.twin() };
-            twins.push(twin.map_err(Failure::at(index))?);
+            twins.push(write.target.twin().map_err(Failure::at(index))?);
         }
         // A single rename is atomic by itself.
         if let [Some(_)] = twins[..] {
@@ -139,7 +127,7 @@ impl<'a> Disk<'a> {
             synced.and_then(|()| record.finish()).map_err(Failure::at(0))
         });
         let Err(mut failure) = outcome else { return Ok(twins.into_iter().flatten().collect()) };
-        // Twins that were never used go first: the rollback may need their space.
+        // Unused twins go first and the last write is taken back next: the rest may need the space.
         twins.truncate(touched);
         let restore = |(write, twin): (&Write, &Option<Twin>)| match twin {
             Some(_) => write.target.restore(&write.target.content),
@@ -148,7 +136,7 @@ impl<'a> Disk<'a> {
                 .overwrite(&write.target.content)
                 .or_else(|error| write.target.check_unchanged().or(Err(error))),
         };
-        let restored: Vec<_> = writes.iter().zip(&twins).map(restore).collect();
+        let restored: Vec<_> = writes.iter().zip(&twins).rev().map(restore).collect();
         failure.undone =
             restored.into_iter().collect::<io::Result<()>>().and_then(|()| record.finish());
         Err(failure)
@@ -172,7 +160,7 @@ impl Failure {
 fn apply(writes: &[Write], twins: &mut [Option<Twin>], touched: &mut usize) -> Result<(), Failure> {
     for (index, (write, twin)) in writes.iter().zip(&*twins).enumerate() {
         twin.iter()
-            .try_for_each(|twin| twin.fill(&write.content, write.target))
+            .try_for_each(|twin| twin.fill(&write.content, write.target, writes.len() == 1))
             .map_err(Failure::at(index))?;
     }
     pause::point("edit-staged");

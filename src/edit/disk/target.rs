@@ -6,6 +6,7 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind};
+use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use super::open::{identity, try_lock};
 use crate::{files, pause};
 
 const COMPARE_BYTES: usize = 64 << 10;
+const ALWAYS_SYNCED_BYTES: usize = 256 << 10;
 
 /// A file that this process has locked, and what it held when it was read.
 pub struct Target {
@@ -41,12 +43,18 @@ impl Drop for Twin {
 }
 
 impl Twin {
-    pub fn fill(&self, content: &[u8], like: &Target) -> io::Result<()> {
+    /// Writes the content and syncs it. `alone` says that no other file changes with this one.
+    pub fn fill(&self, content: &[u8], like: &Target, alone: bool) -> io::Result<()> {
         self.file.write_all_at(content, 0)?;
         // After the write, which would clear a set-user-ID bit.
         let wanted = like.file.metadata()?.permissions();
         if self.file.metadata()?.permissions() != wanted {
             self.file.set_permissions(wanted)?;
+        }
+        // Syncing a large file would be most of the edit's time, and by default ext4 writes a
+        // file's data before it commits a rename that replaces another (auto_da_alloc).
+        if alone && content.len() > ALWAYS_SYNCED_BYTES && is_on_ext4(&self.file) {
+            return Ok(());
         }
         self.file.sync_all()
     }
@@ -105,7 +113,10 @@ impl Target {
         let (owner, made) = ((metadata.uid(), metadata.gid()), twin.file.metadata()?);
         let owned = (made.uid(), made.gid()) == owner
             || fchown(&twin.file, Some(owner.0), Some(owner.1)).is_ok();
-        let alike = owned && !has_attributes(&self.file) && !has_attributes(&twin.file);
+        let alike = owned
+            && mount_of(&self.file) == mount_of(&twin.file)
+            && !has_attributes(&self.file)
+            && !has_attributes(&twin.file);
         Ok((alike && try_lock(&twin.file)).then_some(twin))
     }
 
@@ -131,18 +142,22 @@ impl Target {
 
     /// Puts back `content`, whether the path now leads to this file or to its twin.
     pub fn restore(&self, content: &[u8]) -> io::Result<()> {
-        let Some(mut twin) = self.twin()? else { return self.overwrite(content) };
-        twin.fill(content, self)?;
-        match twin.replace(self) {
-            Err(error) if is_mount_point(&error) => self.overwrite(content),
-            other => other.and_then(|()| sync_folder(self.folder())),
+        match self.twin()? {
+            Some(mut twin) => {
+                twin.fill(content, self, false)?;
+                twin.replace(self)?;
+                sync_folder(self.folder())
+            }
+            None if self.file.metadata()?.nlink() > 0 => self.overwrite(content),
+            None => Err(io::Error::other("its folder takes no new file")),
         }
     }
 }
 
-/// Whether a rename failed because the file is mounted there, as containers often have it.
-pub fn is_mount_point(error: &io::Error) -> bool {
-    matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::CrossesDevices)
+/// The mount that a file is on, where the system tells. Containers often mount single files.
+fn mount_of(file: &File) -> Option<String> {
+    let facts = fs::read_to_string(format!("/proc/self/fdinfo/{}", file.as_raw_fd())).ok()?;
+    facts.lines().find(|line| line.starts_with("mnt_id:")).map(str::to_owned)
 }
 
 /// Makes a folder's entries durable, where the folder and its file system allow that.
@@ -160,11 +175,21 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
     }
 }
 
+#[cfg(target_os = "linux")]
+fn is_on_ext4(file: &File) -> bool {
+    use nix::sys::statfs::{EXT4_SUPER_MAGIC, fstatfs};
+
+    fstatfs(file).is_ok_and(|system| system.filesystem_type() == EXT4_SUPER_MAGIC)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn is_on_ext4(_: &File) -> bool {
+    false
+}
+
 /// Whether a file has an ACL or extended attributes, beyond the label that SELinux gives to all.
 #[cfg(target_os = "linux")]
 fn has_attributes(file: &File) -> bool {
-    use std::os::fd::AsRawFd;
-
     const LABEL: &[u8] = b"security.selinux\0";
     let mut names = [0u8; LABEL.len()];
     // SAFETY: the descriptor is open, and the call writes at most `names.len()` bytes.

@@ -61,9 +61,9 @@ def test_a_failed_batch_leaves_no_entry(journaled):
     assert journaled.contents() == {"a": "one", "b": "mine"}
 
 
-def test_the_journal_keeps_the_last_200_edits(journaled):
+def test_the_journal_keeps_the_last_100_edits(journaled):
     path = journaled.file("a", "<0>")
-    for n in range(202):
+    for n in range(102):
         assert journaled.patch(path, f"<{n}>", f"<{n + 1}>")["undoable"]
     while journaled.undo().returncode == 0:
         pass

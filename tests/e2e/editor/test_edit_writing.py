@@ -123,3 +123,27 @@ def test_rival_editors_lose_no_update(editor):
     assert all(json.load(rival.stdout)["success"] for rival in rivals)
     done = slots.replace("<", "[").replace(">", "]")
     assert editor.contents() == {"a": done, "b": done, "alias": done, "c": BEFORE["c"]}
+
+
+def with_mounts(editor, script):
+    """A prefix that runs a command in a mount namespace of its own, which `script` sets up."""
+    unshare = ["unshare", "--map-root-user", "--mount"]
+    if editor.box.run(*unshare, "true", check=False).returncode:
+        pytest.skip("this system allows no mount namespace")
+    return [*unshare, "sh", "-ec", script, "sh"]
+
+
+def test_a_file_that_is_a_mount_point_is_written_in_place(editor):
+    prefix = with_mounts(editor, 'mount --bind c b; "$@"')
+    assert editor.batch(*EDITS[:2], prefix=prefix)["success"]
+    assert editor.contents() == AFTER | {"b": BEFORE["b"]}
+
+
+def test_a_disk_that_fills_half_way_is_rolled_back(editor):
+    script = """
+        mkdir ../small; mount -t tmpfs -o size=64k none ../small; cp a b ../small; cd ../small
+        ln b link; "$@" || status=$?; cp a b ../work; exit $status
+    """
+    result = editor.batch(EDITS[0], ("b", "old", "x" * 100_000), prefix=with_mounts(editor, script))
+    assert "No space left" in result["error"] and "No file was changed" in result["error"]
+    assert editor.contents() == BEFORE

@@ -2,13 +2,11 @@
 
 import functools
 import importlib
-import logging
 from typing import Any
 
 from .. import host
+from ..log import failing_open
 from . import schemas, tools
-
-logger = logging.getLogger("hermes_sidecar")
 
 _TOOLS = (
     (schemas.SMART_PATCH, tools.smart_patch, "🎯"),
@@ -29,10 +27,8 @@ def register(ctx: Any) -> None:
             emoji=emoji,
         )
     _offer_beside_patch([schema["name"] for schema, _, _ in _TOOLS])
-    try:
+    with failing_open("edits will take no checkpoint"):
         host.track_agent()
-    except (ImportError, AttributeError):
-        logger.warning("hermes-sidecar: edits take no checkpoint in this Hermes", exc_info=True)
 
 
 def _offer_beside_patch(names: list[str]) -> None:

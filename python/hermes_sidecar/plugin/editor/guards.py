@@ -7,15 +7,13 @@ have is skipped, as it is for that Hermes's own tools. A rule that raises stops 
 import contextlib
 import importlib
 import inspect
-import logging
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from .. import host
-
-logger = logging.getLogger("hermes_sidecar")
+from ..log import failing_open
 
 FILE_TOOLS, _SAFETY, _STATE = "tools.file_tools", "agent.file_safety", "tools.file_state"
 _SAMPLE_KEY = "-----BEGIN PRIVATE KEY-----\nx\n-----END PRIVATE KEY-----"
@@ -103,16 +101,8 @@ def warnings(paths: Mapping[str, str], task: str) -> list[str]:
     return list(dict.fromkeys(filter(None, found)))
 
 
-@contextlib.contextmanager
-def _best_effort(what: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception:
-        logger.warning("hermes-sidecar: cannot %s", what, exc_info=True)
-
-
 def checkpoint(tool: str, paths: Iterable[str]) -> None:
-    with _best_effort("take a checkpoint"):
+    with failing_open("cannot take a checkpoint"):
         manager = getattr(host.current_agent(), "_checkpoint_mgr", None)
         if manager is not None and manager.enabled:
             for folder in {manager.get_working_dir_for_path(path) for path in paths}:
@@ -120,7 +110,7 @@ def checkpoint(tool: str, paths: Iterable[str]) -> None:
 
 
 def note_read(path: str, task: str) -> None:
-    with _best_effort("record a read"):
+    with failing_open("cannot record a read"):
         ask(_STATE, "record_read", task, path, partial=True)
         ask(FILE_TOOLS, "_update_read_timestamp", path, task)
 
@@ -128,7 +118,7 @@ def note_read(path: str, task: str) -> None:
 def note_writes(paths: Mapping[str, str], task: str, session: str | None) -> None:
     """Keep Hermes from taking the edit for an outside change or trusting older test results."""
     written = sorted(set(paths.values()))
-    with _best_effort("record a write"):
+    with failing_open("cannot record a write"):
         for path in written:
             ask(FILE_TOOLS, "_update_read_timestamp", path, task)
             ask(_STATE, "note_write", task, path)

@@ -1,17 +1,15 @@
 """The tools' handlers: Hermes's rules first, then the binary, then redaction."""
 
 import json
-import logging
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..log import logger
 from . import guards
 from .guards import Refusal
 from .local import Local
 from .remote import Remote, is_remote
 from .schemas import Json
-
-logger = logging.getLogger("hermes_sidecar")
 
 # The keys of a result under which text of the file appears.
 _QUOTING = frozenset({"diff", "text", "regions"})
