@@ -27,10 +27,13 @@ pub fn serve(shared: &Shared, reader: &mut Reader) -> io::Result<()> {
             let _ = wire::encode(&step, &[])
                 .and_then(|body| frame::write(stream, Kind::Progress, frame.number, &body));
         };
-        let body = answer(shared, call, attached, progress)?;
+        shared.calls.fetch_add(is_use.into(), SeqCst);
+        let body = answer(shared, call, attached, progress);
         if is_use {
             *lock(&shared.last_used) = Instant::now();
+            shared.calls.fetch_sub(1, SeqCst);
         }
+        let body = body?;
         // A client that posts a record does not stay for the answer, and may have sent more.
         let _ = frame::write(stream, Kind::Answer, frame.number, &body);
     }

@@ -20,7 +20,7 @@ use crate::wire::{
     self, Answer, Failure, FailureKind, Hello, PROTOCOL, SqlOptions, Welcome, address, sql,
 };
 
-/// A client that says nothing for this long does not get to keep the daemon alive.
+/// A client that says nothing for this long does not get to keep its thread.
 const HELLO_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub type Reader<'a> = BufReader<&'a UnixStream>;
@@ -36,7 +36,6 @@ impl Drop for Guest {
         if lock(&self.shared.actors).remove(&self.id).is_some() {
             *lock(&self.shared.last_used) = Instant::now();
         }
-        self.shared.connections.fetch_sub(1, SeqCst);
     }
 }
 
@@ -45,7 +44,6 @@ pub fn start(shared: &Arc<Shared>, stream: UnixStream) {
     if !address::is_same_user(&stream) {
         return tracing::warn!("refused a client of another user");
     }
-    shared.connections.fetch_add(1, SeqCst);
     let guest = Guest { shared: shared.clone(), id: NEXT_ID.fetch_add(1, SeqCst) };
     let started = std::thread::Builder::new().name("client".into()).spawn(move || {
         match guest.serve(&Arc::new(stream)) {

@@ -53,7 +53,8 @@ struct Shared {
     stopping: Arc<AtomicBool>,
     /// Wakes the accept loop.
     bell: UnixStream,
-    connections: AtomicUsize,
+    /// Calls that are being answered.
+    calls: AtomicUsize,
     last_used: Mutex<Instant>,
     /// The SQL connections, for interrupting them.
     actors: Mutex<HashMap<u64, Arc<Actor>>>,
@@ -63,6 +64,11 @@ impl Shared {
     fn stop(&self) {
         self.stopping.store(true, SeqCst);
         let _ = (&self.bell).write(b"!");
+    }
+
+    fn idle_for(&self) -> Duration {
+        let busy = self.calls.load(SeqCst) + self.state.clients() > 0;
+        if busy { Duration::ZERO } else { lock(&self.last_used).elapsed() }
     }
 
     /// Whether the home has been renamed or deleted.
@@ -103,7 +109,7 @@ impl Daemon {
             state: layer.handle(),
             stopping,
             bell,
-            connections: AtomicUsize::new(0),
+            calls: AtomicUsize::new(0),
             last_used: Mutex::new(Instant::now()),
             actors: Mutex::default(),
         });
@@ -124,9 +130,7 @@ impl Daemon {
             self.socket.accept(&self.shared);
             if rung || looked.elapsed() >= interval {
                 looked = Instant::now();
-                let idle = self.shared.connections.load(SeqCst) == 0
-                    && Some(lock(&self.shared.last_used).elapsed())
-                        >= idle_exit.or(Some(Duration::MAX));
+                let idle = idle_exit.is_some_and(|limit| self.shared.idle_for() >= limit);
                 if idle || !self.keep_in_place() {
                     self.shared.stop();
                 }

@@ -33,7 +33,7 @@ def install_hermes(venv, version=VERSION, python=PYTHON):
     """Make a new virtual environment that holds Hermes; return its Python."""
     subprocess.run([UV, "venv", "--quiet", "--python", python, venv], check=True)
     interpreter = Path(venv, "bin/python")
-    packages = [f"hermes-agent=={version}", "pytest==9.0.2"]
+    packages = [f"hermes-agent=={version}", "pytest==9.0.2", "aiohttp==3.14.1"]  # for the gateway
     subprocess.run([UV, "pip", "install", "-q", "--python", interpreter, *packages], check=True)
     return interpreter
 

@@ -1,0 +1,167 @@
+"""Each row of the checkpoint table, by its counter and by what happens to the files."""
+
+import os
+import re
+import shutil
+import signal
+import sqlite3
+from contextlib import closing
+
+import pytest
+from support.box import wait_until
+from support.lab import Hermes
+from support.processes import wait_for_exit
+
+
+def in_main_file(lab):
+    """The messages that state.db holds without its WAL."""
+    with closing(sqlite3.connect(shutil.copy(lab.db, lab.box.work / "alone.db"))) as conn:
+        return conn.execute("SELECT count(*) FROM messages").fetchone()[0]
+
+
+def log(lab):
+    return (lab.home / "sidecar/.cache/sidecar.log").read_text()
+
+
+class Watch:
+    """Writes something that no checkpoint has copied, with background checkpoints held up."""
+
+    def __init__(self, lab, pauses):
+        self.lab, self.other, self.hermes = lab, Hermes(lab), Hermes(lab)
+        pauses.arm("checkpoint-background")
+        self.hermes.append()
+        self.pid = pauses.reached("checkpoint-background")
+        self.hermes.append(2)
+        assert in_main_file(lab) < len(lab.acknowledged)
+        self.before, self.logged = lab.box.status()["checkpoints"], len(log(lab))
+
+    def counted(self):
+        now = self.lab.box.status()["checkpoints"]
+        return {key: now[key] - self.before[key] for key in now if now[key] != self.before[key]}
+
+    def ran(self):
+        return re.findall(r'context="([\w-]+)" mode=(\w+)', log(self.lab)[self.logged :])
+
+    def assert_passive(self):
+        assert in_main_file(self.lab) == len(self.lab.acknowledged)
+        assert self.lab.wal.stat().st_size > 0 and self.counted() == {"passive": 1}
+
+    def assert_truncate(self):
+        assert in_main_file(self.lab) == len(self.lab.acknowledged)
+        assert self.lab.wal.stat().st_size == 0 and self.counted() == {"truncate": 1}
+
+
+@pytest.fixture
+def watch(lab, pauses):
+    watch = Watch(lab, pauses)
+    yield watch
+    (pauses.folder / "checkpoint-background.reached").unlink(missing_ok=True)
+    assert not lab.errors
+
+
+def configure(lab, text):
+    (lab.home / "sidecar/config.toml").write_text(text)
+
+
+def test_close_truncates(watch):
+    watch.hermes.close()
+    watch.assert_truncate()
+
+
+def test_close_is_passive_if_the_config_says_so(lab, watch):
+    configure(lab, '[checkpoint]\non_close = "PASSIVE"\n')
+    watch.hermes.close()
+    watch.assert_passive()
+
+
+def test_the_periodic_checkpoint_is_passive(watch):
+    watch.hermes.append(47)
+    watch.assert_passive()
+
+
+@pytest.mark.parametrize("mode", ["Truncate", "Passive"])
+def test_vacuum_checkpoints_before_as_configured_and_truncates_after(lab, watch, mode):
+    configure(lab, f'[checkpoint]\nbefore_vacuum = "{mode.upper()}"\n')
+    watch.hermes.run("db.vacuum()")
+    assert watch.ran() == [("vacuum", mode), ("after-vacuum", "Truncate")]
+    assert watch.counted() == (
+        {"truncate": 2} if mode == "Truncate" else {"truncate": 1, "passive": 1}
+    )
+    assert lab.wal.stat().st_size == 0 and in_main_file(lab) == len(lab.acknowledged)
+
+
+SPELLINGS = {
+    "pragma  WAL_checkpoint ( passive )": "passive",
+    "PRAGMA wal_checkpoint": "passive",
+    "PRAGMA wal_checkpoint(FULL)": "truncate",
+    "/* c */ PRAGMA main . \"wal_checkpoint\" = 'restart' ;": "truncate",
+    "PRAGMA [wal_checkpoint](NOOP)": "truncate",
+    "PRAGMA wal_checkpoint(nonsense)": "truncate",
+    "SELECT 1; PRAGMA\nmain.wal_checkpoint(RESTART); SELECT 2": "truncate",
+}
+
+
+def test_any_spelling_runs_one_of_the_two_modes(lab, watch):
+    configure(lab, '[checkpoint]\non_close = "PASSIVE"\nbefore_vacuum = "PASSIVE"\n')
+    for sql, mode in SPELLINGS.items():
+        watch.hermes.append()
+        watch.before = lab.box.status()["checkpoints"]
+        watch.hermes.run(f"db._conn.{'executescript' if 'SELECT' in sql else 'execute'}(arg)", sql)
+        getattr(watch, f"assert_{mode}")()
+
+
+def test_the_commands_checkpoint_and_vacuum(lab, watch):
+    assert "PASSIVE" in lab.box.sidecar("checkpoint", "--mode", "PASSIVE").stdout
+    watch.assert_passive()
+    watch.before = lab.box.status()["checkpoints"]
+    lab.box.sidecar("checkpoint")
+    watch.assert_truncate()
+    assert lab.box.sidecar("checkpoint", "--mode", "FULL", check=False).returncode == 2
+    watch.hermes.run("db.append_message('bulk', 'user', 'x', reasoning='y' * 2**22)")
+    watch.hermes.run("db.clear_messages('bulk')")
+    lab.box.sidecar("checkpoint")
+    size = lab.db.stat().st_size
+    lab.box.sidecar("vacuum")
+    assert lab.db.stat().st_size < size - 2**21 and lab.wal.stat().st_size == 0
+
+
+def test_truncate_reports_busy_and_lets_writers_by(lab, watch):
+    watch.other.run("db._conn.execute('BEGIN'); db.message_count()")
+    watch.hermes.run("slow = sqlite3.connect(arg, timeout=500)", str(lab.db))
+    turns = lab.box.status()["writes"]["turns"]
+    watch.hermes.send("out = slow.execute('PRAGMA wal_checkpoint(TRUNCATE)').fetchone()[0]")
+    wait_until(lambda: lab.box.status()["writes"]["turns"] > turns, "the checkpoint has its turn")
+    Hermes(lab).append()
+    assert watch.hermes.reply() == 1
+    assert watch.counted() == {"busy": 1} and lab.wal.stat().st_size > 0
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
+def test_after_a_signal_only_passive_runs(lab, pauses, watch, number):
+    watch.other.run("db._conn.execute('BEGIN'); db.message_count()")
+    os.kill(watch.pid, number)
+    wait_until(lambda: "shutting down" in log(lab)[watch.logged :], "the signal is seen")
+    watch.hermes.close()
+    assert watch.ran() == [("close", "Passive")]
+    assert lab.wal.stat().st_size > 0 and in_main_file(lab) == len(lab.acknowledged)
+    watch.other.run("db._conn.rollback()")
+    pauses.release("checkpoint-background")
+    wait_for_exit(watch.pid)
+    assert watch.ran()[-1] == ("shutdown", "Passive") and not lab.wal.exists()
+
+
+@pytest.mark.parametrize("leaves", ["closing", "dying", "reading"])
+def test_the_last_close_removes_the_wal_whatever_the_mode(lab, leaves):
+    configure(lab, '[checkpoint]\non_close = "PASSIVE"\n')
+    before, hermes = lab.box.status()["checkpoints"]["last_close"], Hermes(lab)
+    hermes.append(3)
+    if leaves == "dying":
+        hermes.kill()
+        wait_until(lambda: not lab.box.status()["clients"], "the daemon notices")
+    elif leaves == "reading":
+        hermes.run("reader = SessionDB(read_only=True); reader.message_count(); db.close()")
+        hermes.run("db.close(); reader._conn.close()")
+    else:
+        hermes.run("db.close()")
+    assert not lab.wal.exists() and in_main_file(lab) == len(lab.acknowledged)
+    assert lab.box.status()["checkpoints"]["last_close"] > before

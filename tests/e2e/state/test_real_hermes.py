@@ -1,0 +1,201 @@
+"""Hermes's own programs and commands, with the sidecar on."""
+
+import json
+import socket
+import sqlite3
+import subprocess
+import tarfile
+import threading
+import urllib.request
+from contextlib import closing, contextmanager, suppress
+
+from support.box import wait_until
+from support.drive_hermes import MockModel
+from support.lab import Hermes
+from support.processes import holders, wait_for_exit
+
+
+@contextmanager
+def watching(database):
+    """Collects every process that is seen to have the database open."""
+    seen, done = set(), threading.Event()
+
+    def watch():
+        while not done.wait(0.05):
+            seen.update(holders(database))
+
+    thread = threading.Thread(target=watch)
+    thread.start()
+    try:
+        yield seen
+    finally:
+        done.set()
+        thread.join()
+
+
+def stored(database, sql):
+    with closing(sqlite3.connect(database)) as conn:
+        return [value for (value,) in conn.execute(sql)]
+
+
+def call(name, **arguments):
+    return {"tool_calls": [{"name": name, "arguments": arguments}]}
+
+
+def test_chat_resume_and_list_on_any_hermes(box):
+    with watching(box.db) as seen:
+        first = box.chat([call("terminal", command="sleep 0.5; echo aardvark"), {"text": "Done."}])
+        assert first.returncode == 0 and "aardvark" in first.tool_results[0], first.stderr
+        session = box.python(
+            "import hermes_state as s; print(s.SessionDB().search_messages('aardvark')[0]['session_id'])"
+        ).stdout.strip()
+        second = box.chat([{"text": "Again."}], args=("--quiet", "--resume", session))
+        assert "aardvark" in json.dumps(second.requests[-1]["messages"]), second.stderr
+        assert session in box.hermes("sessions", "list").stdout
+    assert seen == {box.status()["pid"]}
+    assert "hermes-sidecar" not in first.stderr + second.stderr
+    roles = ["user", "assistant", "tool", "assistant", "user", "assistant"]
+    assert stored(box.db, "SELECT role FROM messages ORDER BY id") == roles
+
+
+def test_the_search_tool_finds_an_earlier_session(lab):
+    Hermes(lab).run("db.append_message('bulk', 'user', 'the quokka password is plum')")
+    script = [call("session_search", query="quokka"), {"text": "Found."}]
+    with watching(lab.db) as seen:
+        run = lab.box.chat(script, toolsets="session_search")
+    assert "password is plum" in run.tool_results[0]
+    assert seen == {lab.box.status()["pid"]}
+
+
+def test_the_gateway_and_its_cron_jobs(box):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    key = "a-test-key-0123456789abcdef0123456789"
+
+    def request(path, body=None):
+        headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+        asked = urllib.request.Request(
+            f"http://127.0.0.1:{port}{path}", body and json.dumps(body).encode(), headers
+        )
+        with suppress(OSError):
+            return json.load(
+                urllib.request.build_opener(urllib.request.ProxyHandler({})).open(asked)
+            )
+
+    script = [
+        {"when": "nightly", "text": "Cron reply."},
+        {"when": "Hello", "text": "Gateway reply."},
+    ]
+    with MockModel(script) as model, watching(box.db) as seen:
+        box.write_offline_config(model.url)
+        box.hermes("cron", "create", "every 1h", "nightly report", "--name", "nightly")
+        box.hermes("cron", "run", "nightly")
+        env = {"API_SERVER_ENABLED": "1", "API_SERVER_KEY": key, "API_SERVER_PORT": str(port)}
+        gateway = box.spawn(box.interpreter.with_name("hermes"), "gateway", "run", env=env)
+        wait_until(lambda: request("/health"), "the gateway listens", 120)
+        reply = request(
+            "/v1/chat/completions", {"messages": [{"role": "user", "content": "Hello"}]}
+        )
+        assert reply["choices"][0]["message"]["content"] == "Gateway reply."
+        assert request("/health/detailed")["readiness"]["checks"]["state_db"]["status"] == "ok"
+        answers = "SELECT content FROM messages WHERE role = 'assistant' ORDER BY 1"
+        wait_until(
+            lambda: (
+                "Cron reply."
+                in box.python(
+                    f"import sqlite3; print(list(sqlite3.connect({str(box.db)!r}).execute({answers!r})))"
+                ).stdout
+            ),
+            "cron ran",
+            120,
+        )
+        assert holders(box.db) == {box.status()["pid"]}
+        gateway.terminate()
+        gateway.wait()
+    assert seen == {box.status()["pid"]}
+    wait_until(lambda: not holders(box.db), "the daemon has closed the file")
+    assert stored(box.db, answers) == ["Cron reply.", "Gateway reply."]
+
+
+def test_the_terminal_uis_backend(lab):
+    box = lab.box
+    box.write_offline_config("http://127.0.0.1:9/v1")
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    backend = box.spawn(box.interpreter, "-m", "tui_gateway.entry", **pipes)
+    ask = {"jsonrpc": "2.0", "id": 1, "method": "session.list", "params": {}}
+    print(json.dumps(ask), file=backend.stdin, flush=True)
+    reply = next(line for line in map(json.loads, backend.stdout) if line.get("id") == 1)
+    assert "s" in [session["id"] for session in reply["result"]["sessions"]]
+    assert holders(box.db) == {box.status()["pid"]}
+
+
+def test_backup_import_doctor_and_optimize(lab):
+    box, archive = lab.box, lab.box.work / "backup.zip"
+    running = Hermes(lab)
+    running.append(5)
+    assert "incomplete" not in box.hermes("backup", "-o", archive).stdout
+    kept = list(lab.acknowledged)
+    running.append(5)
+    running.close()
+    box.hermes("import", "--force", archive)
+    assert stored(box.db, "SELECT substr(content, 1, 16) FROM messages") == kept
+    lab.acknowledged = kept
+
+    vacuums = box.status()["checkpoints"]["truncate"]
+    assert "Optimized 2 FTS" in box.hermes("sessions", "optimize").stdout
+    assert box.status()["checkpoints"]["truncate"] >= vacuums + 2
+    lab.assert_whole()
+
+
+def test_doctor_reads_the_database_as_on_stock(lab):
+    # Only the lines about state.db are wanted, and its other checks must reach no network.
+    code = """
+        import socket, sys
+        def offline(*args, **kwargs):
+            raise OSError("offline")
+        socket.getaddrinfo = offline
+        from hermes_cli.main import main
+        sys.argv = ["hermes", "doctor"]
+        main()
+    """
+    lab.box.write_offline_config("http://127.0.0.1:9/v1")
+    reports = [
+        [
+            line
+            for line in lab.box.python(code, env=env, check=False).stdout.splitlines()
+            if "state.db" in line
+        ]
+        for env in ({"PATH": ""}, {"PATH": "", "HERMES_SIDECAR": "off"})
+    ]
+    assert reports[0] == reports[1] and "(2 sessions)" in reports[0][0]
+
+
+def test_profiles_are_cloned_exported_renamed_and_deleted(lab):
+    box, profiles = lab.box, lab.home / "profiles"
+    original = Hermes(lab)
+    box.hermes("profile", "create", "work", "--clone-all", "--no-alias")
+    # The clone holds the original's address, which must not lead to the original's data.
+    clone = Hermes(lab, env={"HERMES_HOME": str(profiles / "work")})
+    clone.run("db.create_session('mine', 'cli'); db.append_message('mine', 'user', 'in work')")
+    assert clone.is_proxied() and clone.value("db.message_count()") == 1
+    assert holders(profiles / "work/state.db").isdisjoint({box.status()["pid"], clone.process.pid})
+
+    box.hermes("profile", "export", "work", "-o", box.work / "work.tar.gz")
+    with tarfile.open(box.work / "work.tar.gz") as exported:
+        assert "work/state.db" in exported.getnames()
+
+    box.hermes("profile", "rename", "work", "job")
+    clone.run("db.append_message('mine', 'user', 'after the rename')")
+    clone.close()
+    renamed = Hermes(lab, env={"HERMES_HOME": str(profiles / "job")})
+    assert renamed.is_proxied() and renamed.value("db.message_count()") == 2
+    (daemon,) = holders(profiles / "job/state.db")
+    renamed.close()
+
+    box.hermes("profile", "delete", "job", "--yes")
+    wait_for_exit(daemon)
+    assert not (profiles / "job").exists() and not (profiles / "work").exists()
+    original.append()
+    lab.assert_whole()
+    assert not lab.errors

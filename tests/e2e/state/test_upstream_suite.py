@@ -1,0 +1,54 @@
+"""Hermes's own state tests, on stock and through the daemon."""
+
+import json
+import subprocess
+import sys
+import tarfile
+from collections import Counter
+from pathlib import Path
+from xml.etree import ElementTree
+
+from support.environments import PINNED, once
+
+FILES = """
+    hermes_state hermes_state_compression_locks hermes_state_wal_fallback
+    state_db_malformed_repair wal_checkpoint_strategy empty_session_hygiene
+    lazy_session_regressions session_workspace_binding delegate_cascade_49148
+    background_review_session_isolation web_server_sessiondb_eventloop sql_injection mcp_serve
+"""
+
+
+def download(folder):
+    only_source = ["--no-deps", "--no-binary", "hermes-agent", f"hermes-agent=={PINNED}"]
+    pip = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder]
+    subprocess.run([*pip, *only_source], check=True)
+    with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
+        archive.extractall(folder, filter="data")
+
+
+def outcomes(box, name, *options, env):
+    source = once(f"hermes-source-{PINNED}", download) / f"hermes_agent-{PINNED}"
+    root = box.root / name
+    (root / "home").mkdir(parents=True)
+    env = box.env | env | {"HERMES_HOME": str(root / "home"), "UPSTREAM_ROOT": str(root)}
+    command = [box.interpreter, "-m", "pytest", "-q", "-p", "no:cacheprovider", *options]
+    command += [f"--basetemp={root}/tmp", f"--junitxml={root}/results.xml"]
+    command += [f"tests/test_{file}.py" for file in FILES.split()]
+    done = subprocess.run(command, cwd=source, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-8000:] + done.stderr[-2000:]
+    cases = ElementTree.parse(root / "results.xml").iter("testcase")
+    return {
+        (case.get("classname"), case.get("name")): "skipped" if len(case) else "passed"
+        for case in cases
+    }
+
+
+def test_hermes_own_state_tests_give_the_same_results(box):
+    stock = outcomes(box, "stock", env={"HERMES_SIDECAR": "off"})
+    plugin_path = {"PYTHONPATH": str(Path(__file__).parent)}
+    proxied = outcomes(box, "proxied", "-p", "upstream_plugin", env=plugin_path)
+    connections = json.loads((box.root / "proxied/connections.json").read_text())
+    print(Counter(proxied.values()), connections)
+    assert proxied == stock
+    assert Counter(proxied.values()) == {"passed": 542, "skipped": 40}
+    assert connections["proxied"] > 600 and connections["direct"] == []

@@ -1,0 +1,55 @@
+"""What /proc says about processes, and holding a daemon at one of its pause points."""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from .box import wait_until
+
+
+def holders(database):
+    """The processes that have the database, its WAL or its shared memory open or mapped."""
+    found = set()
+    for process in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if str(database) in (process / "maps").read_text(errors="replace"):
+                found.add(int(process.name))
+            for fd in (process / "fd").iterdir():
+                with suppress(OSError):
+                    if os.readlink(fd) in (f"{database}{end}" for end in ("", "-wal", "-shm")):
+                        found.add(int(process.name))
+    return found
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
+    except OSError:
+        return False
+
+
+def wait_for_exit(pid):
+    wait_until(lambda: not is_alive(pid), f"process {pid} has ended")
+
+
+class Pauses:
+    """Pause points (src/pause.rs) of the daemons that a box starts from now on."""
+
+    def __init__(self, box):
+        box.sidecar("stop")
+        self.folder = box.root / "pauses"
+        self.folder.mkdir()
+        box.env["HERMES_SIDECAR_PAUSE_DIR"] = str(self.folder)
+
+    def arm(self, name, order=""):
+        (self.folder / "arming").write_text(order)
+        (self.folder / "arming").rename(self.folder / name)
+
+    def reached(self, name):
+        """Wait until a daemon stands at the point, and return its process id."""
+        marker = self.folder / f"{name}.reached"
+        wait_until(marker.exists, f"the daemon reaches {name}")
+        return int(marker.read_text())
+
+    def release(self, name):
+        (self.folder / f"{name}.reached").unlink()
