@@ -3,6 +3,7 @@
 mod backup;
 mod checkpoint;
 mod completions;
+mod demo;
 mod doctor;
 mod edit;
 mod gates;
@@ -10,6 +11,8 @@ mod hook;
 mod lease;
 mod output;
 mod plugin;
+#[cfg(test)]
+mod reference;
 mod restore;
 mod serve;
 mod setup;
@@ -38,6 +41,7 @@ struct Cli {
 enum Command {
     Setup(setup::Args),
     Uninstall(uninstall::Args),
+    Demo(demo::Args),
     Serve(serve::Args),
     Stop(stop::Args),
     Status(status::Args),
@@ -63,6 +67,7 @@ pub fn run() -> ExitCode {
     let outcome = match command {
         Command::Setup(args) => setup::run(args),
         Command::Uninstall(args) => uninstall::run(args),
+        Command::Demo(args) => demo::run(args),
         Command::Serve(args) => serve::run(args),
         Command::Stop(args) => stop::run(args),
         Command::Status(args) => status::run(args),

@@ -76,7 +76,7 @@ impl Client {
     fn find(home: &Home, stop: bool, patience: Duration) -> Result<Option<Self>> {
         let deadline = Instant::now() + patience;
         loop {
-            if let Some(client) = Self::greet(home, stop)? {
+            if let Some(client) = Self::greet(home, stop, None)? {
                 return Ok(Some(client));
             }
             if !address::is_locked(home) {

@@ -2,6 +2,7 @@
 
 mod calls;
 mod launch;
+mod sql;
 
 use std::io::{self, BufReader};
 use std::os::unix::net::UnixStream;
@@ -11,6 +12,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use launch::{READY, Stopped, stop};
+pub use sql::SqlClient;
 
 use crate::files::FileId;
 use crate::home::Home;
@@ -64,7 +66,7 @@ pub struct Client {
 
 impl Client {
     /// Says hello to the daemon at the home's address. `None` if none of this home listens there.
-    fn greet(home: &Home, stop: bool) -> Result<Option<Self>> {
+    fn greet(home: &Home, stop: bool, sql: Option<serde_json::Value>) -> Result<Option<Self>> {
         let (Some(identity), Ok(path)) = (FileId::of(home.root()), address::socket_path(home))
         else {
             return Ok(None);
@@ -81,12 +83,8 @@ impl Client {
                 number: 0,
                 welcome: Welcome::default(),
             };
-            let hello = Hello {
-                protocol: PROTOCOL,
-                home: (identity.device, identity.inode),
-                stop,
-                sql: None,
-            };
+            let hello =
+                Hello { protocol: PROTOCOL, home: (identity.device, identity.inode), stop, sql };
             client.send(Kind::Hello, &hello, &[])?;
             client.welcome = client.receive(None)?.0;
             client.set_timeout(CALL_TIMEOUT);
@@ -141,7 +139,7 @@ impl Client {
                 && let Err(Error::Unresponsive) =
                     io::BufRead::fill_buf(&mut self.reader).map_err(Error::from)
             {
-                Self::greet(&self.home, false)?;
+                Self::greet(&self.home, false, None)?;
                 continue;
             }
             let frame = frame::read(&mut self.reader, usize::MAX)?;

@@ -18,6 +18,16 @@ pub enum Value {
 }
 
 impl Value {
+    pub(crate) fn borrowed(&self) -> ValueRef<'_> {
+        match self {
+            Self::Null => ValueRef::Null,
+            Self::Integer(number) => ValueRef::Integer(*number),
+            Self::Real(number) => ValueRef::Real(*number),
+            Self::Text(text) => ValueRef::Text(text.as_bytes()),
+            Self::Blob(bytes) => ValueRef::Blob(bytes),
+        }
+    }
+
     pub(crate) fn copy_of(value: ValueRef<'_>) -> Self {
         match value {
             ValueRef::Null => Self::Null,

@@ -1,11 +1,8 @@
 //! What must hold for any bytes that arrive on the socket.
 
-use rusqlite::types::ValueRef;
-
 use super::frame::{self, Kind};
 use super::marshal::{self, Node, Writer};
 use super::{Call, Hello, SqlOptions, decode, encode, sql};
-use crate::state::Value;
 
 /// Frames account for exactly the bytes that were read, and what decodes survives a round trip.
 pub fn check_frame(data: &[u8]) {
@@ -46,11 +43,7 @@ fn check_body(kind: Kind, body: &[u8]) {
 
 fn write(out: &mut Writer, node: &Node) {
     match node {
-        Node::Value(Value::Null) => out.none(),
-        Node::Value(Value::Integer(number)) => out.int(*number),
-        Node::Value(Value::Real(number)) => assert!(out.value(ValueRef::Real(*number))),
-        Node::Value(Value::Text(text)) => out.text(text),
-        Node::Value(Value::Blob(bytes)) => out.bytes(bytes),
+        Node::Value(value) => assert!(out.value(value.borrowed())),
         Node::Unbindable => out.0.extend(b"u\x01\0\0\0\xff"),
         Node::List(items) => {
             out.tuple(items.len());
@@ -65,6 +58,7 @@ mod tests {
     use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::state::Value;
 
     fn value() -> impl Strategy<Value = Value> {
         prop_oneof![
@@ -90,11 +84,7 @@ mod tests {
             values in prop::collection::vec(value(), 0..8),
             damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4),
         ) {
-            let number = |n| Node::Value(Value::Integer(n));
-            let parameters = Node::List(values.iter().cloned().map(Node::Value).collect());
-            let request = Node::List(vec![number(0), Node::Value("SELECT ?".into()), parameters, number(1), number(0)]);
-            let (mut body, mut stream) = (Vec::new(), Vec::new());
-            write(&mut Writer(&mut body), &request);
+            let (body, mut stream) = (sql::encode_execute("SELECT ?", &values), Vec::new());
             let decoded = sql::decode_request(7, &body).unwrap();
             prop_assert!(matches!(decoded.job, crate::state::Job::Execute(_, Some(sent)) if sent == values));
             frame::write(&mut stream, Kind::Sql, 7, &body).unwrap();

@@ -69,6 +69,27 @@ pub fn decode_request(number: u32, body: &[u8]) -> io::Result<Request> {
     })
 }
 
+/// A request to run one statement, with no implicit transaction.
+pub fn encode_execute(sql: &str, parameters: &[Value]) -> Vec<u8> {
+    let mut body = Vec::new();
+    let mut out = Writer(&mut body);
+    out.tuple(5);
+    out.int(0);
+    out.text(sql);
+    out.tuple(parameters.len());
+    parameters.iter().for_each(|value| _ = out.value(value.borrowed()));
+    out.int(0);
+    out.int(0);
+    body
+}
+
+/// The rows of a `Done` frame; `None` if it has extras, such as an error.
+pub fn decode_rows(body: &[u8]) -> Option<Vec<Vec<Value>>> {
+    let Node::List(fields) = marshal::parse(body).ok()? else { return None };
+    let Node::List(rows) = fields.into_iter().next()? else { return None };
+    rows.into_iter().map(parameters).collect()
+}
+
 /// Values that SQLite cannot take are left for the shim to refuse, in Python's own words.
 fn parameters(node: Node) -> Parameters {
     let Node::List(items) = node else { return None };
