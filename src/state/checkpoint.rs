@@ -178,6 +178,7 @@ impl Core {
         mode: CheckpointMode,
     ) -> Result<Checkpointed> {
         let _alone = lock(&self.wal.checkpointing);
+        self.file.note_checkpoint();
         let done = conn.checkpoint(schema, mode)?;
         if let Ok(copied) = u32::try_from(done.copied) {
             self.wal.copied.store(copied, SeqCst);

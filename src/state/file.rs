@@ -6,7 +6,7 @@
 use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::SeqCst;
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 use std::thread::sleep;
 use std::time::Duration;
@@ -19,7 +19,7 @@ use super::session::StatementCache;
 use super::sqlite::{self, Access, Conn};
 use super::stats::Stats;
 use crate::files::{FileId, with_suffix};
-use crate::sync::lock;
+use crate::sync::{lock, try_lock};
 
 /// How long a file that is being replaced must stay as it is before we open it.
 const SETTLE_TIME: Duration = Duration::from_millis(200);
@@ -48,6 +48,7 @@ pub struct DatabaseFile {
     pub keeper: Arc<Seat>,
     /// Cloned into each [`Open`], to count them.
     connections: Arc<()>,
+    checkpoints: AtomicU64,
     state: Mutex<State>,
 }
 
@@ -57,8 +58,14 @@ struct State {
     /// Those who keep the file open. Maintenance does not.
     users: usize,
     identity: Option<FileId>,
-    /// The file and its WAL, as they were when the WAL last held nothing that the file lacked.
-    at_rest: Option<(Stamp, Stamp)>,
+    at_rest: Option<AtRest>,
+}
+
+/// The files as they were when the WAL last held nothing that the main file lacked.
+struct AtRest {
+    main: Stamp,
+    wal: Stamp,
+    checkpoints: u64,
 }
 
 /// Keeps the file open. The last one to be dropped closes it.
@@ -83,6 +90,7 @@ impl DatabaseFile {
             stats,
             keeper,
             connections: Arc::new(()),
+            checkpoints: AtomicU64::new(0),
             state: Mutex::default(),
         })
     }
@@ -151,14 +159,19 @@ impl DatabaseFile {
         drop(self.checked());
     }
 
-    /// Notes that a checkpoint has just copied the whole WAL.
-    pub fn note_at_rest(&self, is_still_complete: impl FnOnce() -> bool) {
-        let stamps = stamp(&self.path).zip(stamp(&self.companion("-wal")));
+    /// Must precede each checkpoint, since those are how we ourselves change the main file.
+    pub fn note_checkpoint(&self) {
+        self.checkpoints.fetch_add(1, SeqCst);
+    }
+
+    /// Remembers how the files look, if `checkpoint` finds that nothing is left to copy.
+    pub fn note_at_rest(&self, checkpoint: impl FnOnce() -> bool) {
+        let stamps = || stamp(&self.path).zip(stamp(&self.companion("-wal")));
+        let (checkpoints, before) = (self.checkpoints.load(SeqCst) + 1, stamps());
+        let is_complete = checkpoint() && stamps() == before;
         // A reset holds this lock while it waits for the caller's seat.
-        if is_still_complete()
-            && let Some(mut state) = crate::sync::try_lock(&self.state)
-        {
-            state.at_rest = stamps;
+        if let Some(mut state) = try_lock(&self.state).filter(|_| is_complete) {
+            state.at_rest = before.map(|(main, wal)| AtRest { main, wal, checkpoints });
         }
     }
 
@@ -180,8 +193,9 @@ impl DatabaseFile {
         match fs::metadata(&self.path) {
             Ok(about) if FileId::from(&about) == identity => {
                 let now = (about.len(), about.mtime(), about.mtime_nsec());
-                if let Some((_, wal)) = state.at_rest.take_if(|(main, _)| *main != now)
-                    && stamp(&self.companion("-wal")) == Some(wal)
+                if let Some(rest) = state.at_rest.take_if(|rest| rest.main != now)
+                    && self.checkpoints.load(SeqCst) == rest.checkpoints
+                    && stamp(&self.companion("-wal")) == Some(rest.wal)
                 {
                     self.leave_overwritten(&mut state);
                 }
@@ -282,7 +296,7 @@ impl DatabaseFile {
 
     /// Closes the idle connections that belong to the layer and not to a client.
     pub fn release_own_connections(&self) {
-        let Some(mut state) = crate::sync::try_lock(&self.state) else { return };
+        let Some(mut state) = try_lock(&self.state) else { return };
         state.at_rest = None;
         for seat in state.seats.iter().filter_map(Weak::upgrade).chain([self.keeper.clone()]) {
             if let Some(mut place) = seat.try_lock().filter(|_| seat.actor.background) {

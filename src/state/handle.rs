@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use crossbeam_channel::Sender;
@@ -60,10 +61,7 @@ impl Handle {
     pub fn publish_transcript(&self, session: impl Into<String>) -> Pending<PathBuf> {
         let session = session.into();
         self.send(move |core| {
-            let published = core.read(|conn| {
-                core.transcripts.publish(&session, || transcript::build(conn, &session, None))
-            })?;
-            published.ok_or_else(|| TranscriptError::UnknownSession(session).into())
+            core.transcripts.publish(&session, || core.transcript(&session, None))
         })
     }
 
@@ -146,9 +144,7 @@ impl Handle {
     /// A session for the daemon, whose own thread drives it: a hop per statement would cost
     /// as much as the socket does.
     pub(crate) fn session(&self, setup: Setup) -> Result<Session> {
-        self.0
-            .nul_ends_trigrams
-            .store(setup.nul_ends_trigrams, std::sync::atomic::Ordering::SeqCst);
+        self.0.nul_ends_trigrams.store(setup.nul_ends_trigrams, SeqCst);
         Session::open(&self.0, setup)
     }
 

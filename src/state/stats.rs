@@ -48,6 +48,8 @@ pub struct CheckpointCounts {
 #[serde(default)]
 #[non_exhaustive]
 pub struct WriteCounts {
+    /// Writers in the queue now.
+    pub waiting: usize,
     /// Turns given.
     pub turns: u64,
     /// Waits that ended without a turn.

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 from . import native
-from .statements import Result
+from .statements import Result, verb
 
 if TYPE_CHECKING:
     from .connection import Connection
@@ -33,24 +33,20 @@ class Cursor(sqlite3.Cursor):
         self.connection._check()
 
     def execute(self, sql: str, parameters: Any = (), /) -> Self:
-        if type(sql) is not str or "\0" in sql or not sql.isascii():
-            sql = self._vetted("execute", sql, ())
-        self._check()
-        self._result, self._position, self.description, self.rowcount = _NOTHING, 0, None, -1
+        sql = self._start("execute", sql, ())
         result = self._result = self.connection._runner.execute(sql, parameters)
         if result.columns:
             self.description = native.donor(result.columns).description
         # With RETURNING, the count is known only once the rows have been fetched.
         self.rowcount = min(result.changes, 0) if result.rows else result.changes
-        self.lastrowid = result.last_rowid
+        # Text with no statement in it leaves the last one's.
+        if result.columns or result.changes >= 0 or verb(sql):
+            self.lastrowid = result.last_rowid
         return self
 
     def executemany(self, sql: str, seq_of_parameters: Iterable[Any], /) -> Self:
-        sql = self._vetted("executemany", sql, [])
-        self._check()
-        sets = iter(seq_of_parameters)
-        self._result, self._position, self.description, self.rowcount = _NOTHING, 0, None, -1
-        result = self.connection._runner.execute_many(sql, sets)
+        sql = self._start("executemany", sql, [])
+        result = self.connection._runner.execute_many(sql, iter(seq_of_parameters))
         if result.columns:
             self.description = native.donor(result.columns).description
         self.rowcount = result.changes
@@ -61,6 +57,17 @@ class Cursor(sqlite3.Cursor):
         self._check()
         self.connection._runner.script(sql_script)
         return self
+
+    def _start(self, method: str, sql: Any, nothing: Any) -> str:
+        """Forget the last result, unless ``sqlite3`` would refuse the call before it does so."""
+        if not isinstance(sql, str):
+            self._vetted(method, sql, nothing)
+        self._result, self._position, self.rowcount = _NOTHING, 0, -1
+        self._check()
+        self.description = None
+        if type(sql) is str and sql.isascii() and "\0" not in sql:
+            return sql
+        return self._vetted(method, sql, nothing)
 
     def _vetted(self, method: str, sql: Any, *rest: Any) -> str:
         """Let ``sqlite3`` refuse, in its own words, text that cannot be SQL."""

@@ -24,6 +24,7 @@ impl Prepared {
     /// Compiles the first statement of `sql`; see [`Statement::prepare`].
     pub fn new(conn: &Conn, sql: &CStr) -> Result<(Option<Self>, usize)> {
         conn.observed().pragma.take();
+        conn.observed().changes_main.take();
         let (statement, used) = Statement::prepare(conn, sql)?;
         let Some(statement) = statement else { return Ok((None, used)) };
         let text = String::from_utf8_lossy(&sql.to_bytes()[..used]);
@@ -33,6 +34,8 @@ impl Prepared {
             _ if statement.is_read_only() => false,
             (Kind::Explain | Kind::VacuumInto, _) => false,
             (Kind::Vacuum, _) => true,
+            // Listing the program of one of these would reset `changes()`.
+            (Kind::Change { .. } | Kind::Optimize(_), _) => conn.observed().changes_main.get(),
             // It takes its own locks, and only if it changes the mode.
             (_, Some(pragma)) if pragma.name == "journal_mode" => false,
             // Some pragmas act while they are compiled, so they must not be compiled again.

@@ -205,11 +205,12 @@ impl Run<'_> {
             self.outcome.misuse = Some(Misuse::SeveralStatements);
             return Ok(None);
         }
-        if prepared.is_none()
-            && let Job::Execute(_, set) = &self.request.job
-            && set.as_ref().is_none_or(|values| !values.is_empty())
-        {
-            self.outcome.misuse = Some(Misuse::Parameters(0, Vec::new()));
+        if prepared.is_none() {
+            self.outcome.misuse = match &self.request.job {
+                Job::Execute(_, Some(values)) if values.is_empty() => None,
+                Job::Execute(..) => Some(Misuse::Parameters(0, Vec::new())),
+                _ => Some(Misuse::RepeatedQuery),
+            };
         }
         Ok(prepared.map(|prepared| (sql.to_owned(), prepared)))
     }

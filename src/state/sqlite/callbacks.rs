@@ -32,6 +32,8 @@ pub struct Observed {
     pub(super) shielded: Cell<bool>,
     /// The first PRAGMA parsed since this was last taken.
     pub pragma: Cell<Option<Pragma>>,
+    /// Whether SQL that changes rows of the main database was parsed since this was last taken.
+    pub changes_main: Cell<bool>,
     /// The rows that the open transaction changed.
     pub changes: RefCell<Changes>,
     /// The length of the WAL in frames, if a commit added to it since this was last taken.
@@ -46,6 +48,7 @@ impl Observed {
             actor,
             shielded: Cell::new(false),
             pragma: Cell::new(None),
+            changes_main: Cell::new(false),
             changes: RefCell::default(),
             wal_frames: Cell::new(None),
             trace: RefCell::default(),
@@ -109,6 +112,14 @@ unsafe extern "C" fn authorize(
     schema: *const c_char,
     _trigger: *const c_char,
 ) -> c_int {
+    if matches!(action, ffi::SQLITE_INSERT | ffi::SQLITE_UPDATE | ffi::SQLITE_DELETE) {
+        // SAFETY: SQLite passes our pointer, and a string that is null or terminated.
+        unsafe {
+            if !schema.is_null() && CStr::from_ptr(schema) == c"main" {
+                observed(data).changes_main.set(true);
+            }
+        }
+    }
     if action != ffi::SQLITE_PRAGMA {
         return ffi::SQLITE_OK;
     }

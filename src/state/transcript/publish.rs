@@ -44,11 +44,11 @@ impl Publisher {
     /// Returns the path of a whole transcript that is no older than this call.
     ///
     /// `build` must take its snapshot when it is called. Requests that wait together share a build.
-    pub fn publish(
+    pub fn publish<E: From<TranscriptError>>(
         &self,
         session: &str,
-        build: impl FnOnce() -> Result<String, TranscriptError>,
-    ) -> Result<PathBuf, TranscriptError> {
+        build: impl FnOnce() -> Result<String, E>,
+    ) -> Result<PathBuf, E> {
         if self.sweep_is_due() {
             self.sweep();
         }
@@ -60,8 +60,11 @@ impl Publisher {
             let number = queue.started.fetch_add(1, Ordering::SeqCst) + 1;
             let transcript = build()?;
             let _writing = self.folder.read().unwrap_or_else(PoisonError::into_inner);
-            files::private_dir(&self.dir)?;
-            files::replace_unsynced(&path, transcript.as_bytes(), files::PRIVATE)?;
+            files::private_dir(&self.dir)
+                .and_then(|()| {
+                    files::replace_unsynced(&path, transcript.as_bytes(), files::PRIVATE)
+                })
+                .map_err(TranscriptError::Io)?;
             *published = number;
         }
         Ok(path)

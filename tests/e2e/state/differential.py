@@ -63,6 +63,8 @@ STATEMENTS = [
     "SELEC 1", "SELECT nothing_at_all", "SELECT 1; SELECT 2", "SELECT 1; -- fine", "", " -- none",
     "SELECT '\0'", "SELECT '\ud800'", 5,
 ]  # fmt: skip
+# With these, which error comes first depends on what happens to be in the statement cache.
+CACHE_SENSITIVE = ("PRAGMA", "CREATE", "ALTER", "DROP")
 NAMED = ["INSERT INTO t (a, b) VALUES (:a, :b)", "SELECT :a, @b, :a", "SELECT :a, ?"]
 SCRIPTS = [
     "INSERT INTO kv VALUES ('s', 1); INSERT INTO kv VALUES ('s2', 2); SELECT 1",
@@ -74,6 +76,8 @@ SCRIPTS = [
 
 
 def parameters(rng, sql):
+    if str(sql).startswith(CACHE_SENSITIVE):
+        return ()
     count = str(sql).count("?") + (rng.choice([-1, 1]) if rng.random() < 0.04 else 0)
     values = [rng.choice(ODD_VALUES if rng.random() < 0.06 else VALUES) for _ in range(count)]
     return rng.choices([tuple(values), values, 5, None], [20, 5, 0.3, 0.3])[0]
@@ -101,7 +105,11 @@ def operation(rng):
     level = rng.choice([None, "", "deferred", "IMMEDIATE", "EXCLUSIVE", "bad"])
     rows = rng.choice([None, sqlite3.Row, lambda cursor, row: [cursor.description[0][0], *row]])
     text = rng.choice([str, str, bytes, lambda raw: raw.decode("latin-1")])
-    many = sql if "RETURNING" not in str(sql) and "PRAGMA" not in str(sql) else "SELECT 1"
+    many = (
+        sql
+        if "RETURNING" not in str(sql) and not str(sql).startswith(CACHE_SENSITIVE)
+        else "SELECT 1"
+    )
     choices = [
         (40, "execute", lambda c, k: k.execute(sql, values).fetchall()),
         (8, "fetchone", lambda c, k: [k.execute(sql, values).fetchone(), k.rowcount, *k]),
@@ -133,7 +141,9 @@ def observe(act, conn, cursor):
         outcome = plain(act(conn, cursor))
     except Exception as error:
         codes = [getattr(error, f"sqlite_error{part}", None) for part in ("code", "name")]
-        outcome = [type(error), str(error), codes]
+        # Where SQLite 3.40 has yet to read the schema, a compile error gets another code.
+        outcome = [type(error), str(error), [1, "SQLITE_ERROR"] if codes[0] == 17 else codes]
+        conn.execute("SELECT 0")  # or CPython may report this error again for a later call
     seen = [outcome, cursor.rowcount, cursor.lastrowid, cursor.description]
     if isinstance(outcome, list) and "decode" in str(outcome):
         cursor.execute("")  # or the unfinished statement would block DROP TABLE on stock alone
@@ -151,8 +161,6 @@ def main(stock_path, proxy_path, first, count):
             fresh.close()
         stock, proxy = sqlite3.Connection(stock_path), sqlite3.connect(proxy_path)
         assert is_proxied(proxy)
-        # Until it has read the schema, SQLite 3.40 gives a compile error the code SQLITE_SCHEMA.
-        stock.execute("SELECT * FROM sqlite_master").fetchall()
         pairs, rng = [(conn, conn.cursor()) for conn in (stock, proxy)], random.Random(seed)
         for step in range(150):
             what, act = operation(rng)
@@ -161,14 +169,14 @@ def main(stock_path, proxy_path, first, count):
             steps, errors = steps + 1, errors + ("Error" in got)
         for conn, _ in pairs:
             conn.close()
-        assert (
-            len({observe(lambda c, k: k.execute("SELECT 1"), Closed(), k) for _, k in pairs}) == 1
-        )
+        closed = {observe(lambda c, k: k.execute("SELECT 1"), Closed(), k) for _, k in pairs}
+        assert len(closed) == 1, closed
     print(steps, errors)
 
 
 class Closed:
     in_transaction = isolation_level = None
+    execute = str
 
 
 if __name__ == "__main__":

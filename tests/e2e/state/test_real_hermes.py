@@ -21,7 +21,7 @@ def watching(database):
     seen, done = set(), threading.Event()
 
     def watch():
-        while not done.wait(0.05):
+        while not done.wait(0.15):
             seen.update(holders(database))
 
     thread = threading.Thread(target=watch)

@@ -102,6 +102,7 @@ def test_a_commit_is_settled_even_if_no_daemon_can_start(lab, pauses, point):
     strike(pauses, point, signal.SIGKILL)
     hermes.process.send_signal(signal.SIGCONT)
     hermes.finish_append()
+    hermes.append()
     assert not lab.errors and not hermes.is_proxied()
     lab.assert_whole()
 

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tarfile
+import tempfile
 from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
@@ -26,9 +27,8 @@ def download(folder):
         archive.extractall(folder, filter="data")
 
 
-def outcomes(box, name, *options, env):
+def outcomes(box, root, *options, env):
     source = once(f"hermes-source-{PINNED}", download) / f"hermes_agent-{PINNED}"
-    root = box.root / name
     (root / "home").mkdir(parents=True)
     env = box.env | env | {"HERMES_HOME": str(root / "home"), "UPSTREAM_ROOT": str(root)}
     command = [box.interpreter, "-m", "pytest", "-q", "-p", "no:cacheprovider", *options]
@@ -44,10 +44,12 @@ def outcomes(box, name, *options, env):
 
 
 def test_hermes_own_state_tests_give_the_same_results(box):
-    stock = outcomes(box, "stock", env={"HERMES_SIDECAR": "off"})
-    plugin_path = {"PYTHONPATH": str(Path(__file__).parent)}
-    proxied = outcomes(box, "proxied", "-p", "upstream_plugin", env=plugin_path)
-    connections = json.loads((box.root / "proxied/connections.json").read_text())
+    # In memory, since each of these tests makes a database, with dozens of syncs.
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as root:
+        stock = outcomes(box, Path(root, "stock"), env={"HERMES_SIDECAR": "off"})
+        plugin_path = {"PYTHONPATH": str(Path(__file__).parent)}
+        proxied = outcomes(box, Path(root, "proxied"), "-p", "upstream_plugin", env=plugin_path)
+        connections = json.loads(Path(root, "proxied/connections.json").read_text())
     print(Counter(proxied.values()), connections)
     assert proxied == stock
     assert Counter(proxied.values()) == {"passed": 542, "skipped": 40}

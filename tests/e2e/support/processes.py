@@ -8,12 +8,10 @@ from .box import wait_until
 
 
 def holders(database):
-    """The processes that have the database, its WAL or its shared memory open or mapped."""
+    """The processes that have the database, its WAL or its shared memory open."""
     found = set()
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
-            if str(database) in (process / "maps").read_text(errors="replace"):
-                found.add(int(process.name))
             for fd in (process / "fd").iterdir():
                 with suppress(OSError):
                     if os.readlink(fd) in (f"{database}{end}" for end in ("", "-wal", "-shm")):

@@ -34,7 +34,8 @@ fn no_reader_sees_a_partial_or_stale_file() {
             std::thread::sleep(Duration::from_micros(300 * (snapshot as u64 % 4)));
             Ok(format!("{snapshot}\n").repeat(LINES))
         };
-        let text = fs::read_to_string(publisher.publish("s", build).unwrap()).unwrap();
+        let text =
+            fs::read_to_string(publisher.publish::<TranscriptError>("s", build).unwrap()).unwrap();
         let snapshot: usize = text.lines().next().unwrap().parse().unwrap();
         assert_eq!(text, format!("{snapshot}\n").repeat(LINES));
         assert!(snapshot >= asked_at, "asked at {asked_at}, read {snapshot}");
@@ -54,7 +55,8 @@ fn a_session_id_never_chooses_the_path() {
     let publisher = Publisher::new(dir.clone());
     let outside = cache.path().join("outside").display().to_string();
     let sessions = ["../outside", &outside, "", ".", "a/b", "a_b", "A_B", "\0", &"x".repeat(5000)];
-    let paths = sessions.map(|id| publisher.publish(id, || Ok(id.to_owned())).unwrap());
+    let paths =
+        sessions.map(|id| publisher.publish::<TranscriptError>(id, || Ok(id.to_owned())).unwrap());
     let mode = |path: &Path| fs::metadata(path).unwrap().permissions().mode() & 0o777;
     for (session, path) in sessions.iter().zip(paths) {
         assert_eq!(path.parent().unwrap(), dir);
@@ -69,15 +71,18 @@ fn a_session_id_never_chooses_the_path() {
 fn a_failed_build_is_an_error_and_not_the_last_file() {
     let (_cache, dir) = folder();
     let publisher = Publisher::new(dir);
-    publisher.publish("s", || Ok("old".into())).unwrap();
-    let failed = publisher.publish("s", || Err(TranscriptError::Unreadable("why".into())));
+    publisher.publish::<TranscriptError>("s", || Ok("old".into())).unwrap();
+    let failed = publisher
+        .publish::<TranscriptError>("s", || Err(TranscriptError::Unreadable("why".into())));
     assert!(matches!(failed, Err(TranscriptError::Unreadable(_))));
 }
 
 #[test]
 fn old_and_half_written_files_are_cleared_out() {
     let (_cache, dir) = folder();
-    let publish = |publisher: &Publisher, id| publisher.publish(id, || Ok(String::new())).unwrap();
+    let publish = |publisher: &Publisher, id| {
+        publisher.publish::<TranscriptError>(id, || Ok(String::new())).unwrap()
+    };
     let killed = Publisher::new(dir.clone());
     let (old, recent) = (publish(&killed, "old"), publish(&killed, "recent"));
     File::open(old).unwrap().set_modified(SystemTime::now() - Duration::from_secs(3700)).unwrap();
