@@ -1,7 +1,7 @@
 //! The state layer through its public channel API, with no daemon.
 
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use hermes_sidecar::state::{
     Access, CheckpointMode, ConnectOptions, Connection, Error, Handle, LeaseRequest, StateLayer,
@@ -33,7 +33,9 @@ fn is_locked<T>(result: Result<T, Error>) -> bool {
 }
 
 fn wait_for_queue(handle: &Handle, length: usize) {
+    let deadline = Instant::now() + Duration::from_secs(30);
     while handle.status().wait().unwrap().writes.waiting != length {
+        assert!(Instant::now() < deadline, "the queue never had {length} writers");
         thread::yield_now();
     }
 }
@@ -42,6 +44,7 @@ fn wait_for_queue(handle: &Handle, length: usize) {
 fn writers_are_served_in_arrival_order() {
     let (_home, _layer, handle, holder) = layer();
     let writers: Vec<_> = (0..8).map(|_| connect(&handle, Duration::from_secs(60))).collect();
+    wait_for_queue(&handle, 0);
     holder.execute("BEGIN IMMEDIATE", vec![]).wait().unwrap();
     let queue_up = |(place, writer): (usize, &Connection)| {
         let reply = writer.execute("INSERT INTO t VALUES (?)", vec![(place as i64).into()]);

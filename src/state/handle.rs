@@ -194,10 +194,8 @@ impl Core {
             warnings.push(why);
         }
         warnings.extend(self.backups.warning());
-        Status {
-            warnings,
-            merges_pending: self.maintenance.merges_pending(),
-            ..self.stats.snapshot()
-        }
+        let mut status = self.stats.snapshot();
+        status.writes.waiting = self.signals.writers_waiting.load(SeqCst);
+        Status { warnings, merges_pending: self.maintenance.merges_pending(), ..status }
     }
 }

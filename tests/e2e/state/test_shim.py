@@ -32,7 +32,7 @@ def run(box, code, *args):
     return box.python(PRELUDE + dedent(code), *args)
 
 
-def test_random_statements_match_stock_on_any_hermes(box):
+def test_random_statements_match_stock(box):
     script = Path(__file__).with_name("differential.py")
     done = box.run(box.interpreter, script, box.work / "stock.db", box.db, 0, 40)
     steps, errors = map(int, done.stdout.split())
