@@ -30,6 +30,8 @@ pub struct Open {
     pub conn: Conn,
     /// Whether the layer syncs this connection's commits itself, after the turn.
     pub syncs_late: bool,
+    /// Whether `Conn::end_trigrams_at_nul` has yet to succeed.
+    pub needs_trigram_rule: bool,
     _counted: Arc<()>,
 }
 
@@ -143,6 +145,7 @@ impl DatabaseFile {
             statements: StatementCache::default(),
             conn,
             syncs_late: false,
+            needs_trigram_rule: false,
             _counted: self.connections.clone(),
         })
     }

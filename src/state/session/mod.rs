@@ -118,10 +118,8 @@ impl Session {
     }
 
     fn connect(&mut self) -> Result<Open> {
-        let open = self.core.file.open(&self.seat, self.access)?;
-        if self.nul_ends_trigrams {
-            open.conn.end_trigrams_at_nul()?;
-        }
+        let mut open = self.core.file.open(&self.seat, self.access)?;
+        open.needs_trigram_rule = self.nul_ends_trigrams;
         self.seat.actor.wait_for_locks(Instant::now() + self.settings.busy_timeout, false);
         self.settings.replay(&open.conn)?;
         Ok(open)

@@ -50,10 +50,16 @@ impl Run<'_> {
 
     pub fn compile(&mut self, sql: &CStr) -> Result<(Option<Prepared>, usize)> {
         self.session.seat.actor.wait_for_locks(Instant::now() + self.timeout(), false);
-        if Kind::of(&String::from_utf8_lossy(&sql.to_bytes()[..sql.count_bytes().min(256)]))
-            == Kind::Pragma
-        {
+        let start = String::from_utf8_lossy(&sql.to_bytes()[..sql.count_bytes().min(256)]);
+        if Kind::of(&start) == Kind::Pragma {
             self.sync_in_commit()?;
+        }
+        if self.open.needs_trigram_rule {
+            match self.open.conn.end_trigrams_at_nul() {
+                // No index can be used until a repair, and the statement says what stock would.
+                Err(error) if error.is_damage() => {}
+                other => other.map(|()| self.open.needs_trigram_rule = false)?,
+            }
         }
         Prepared::new(&self.open.conn, sql)
     }

@@ -27,7 +27,7 @@ type Tokenize = unsafe extern "C" fn(
 static BUNDLED: OnceLock<Option<Tokenize>> = OnceLock::new();
 
 impl Conn {
-    /// Must be called before the connection uses a trigram index.
+    /// Must succeed before the connection uses a trigram index. It reads the schema.
     pub fn end_trigrams_at_nul(&self) -> Result<()> {
         let missing = || error_of(ffi::SQLITE_ERROR);
         let mut api: *mut ffi::fts5_api = ptr::null_mut();
@@ -36,13 +36,16 @@ impl Conn {
         // uses the index for LIKE, by its xCreate.
         unsafe {
             let mut query = ptr::null_mut();
-            ffi::sqlite3_prepare_v2(
+            if ffi::sqlite3_prepare_v2(
                 self.raw(),
                 c"SELECT fts5(?1)".as_ptr(),
                 -1,
                 &mut query,
                 ptr::null_mut(),
-            );
+            ) != ffi::SQLITE_OK
+            {
+                return Err(self.last_error());
+            }
             ffi::sqlite3_bind_pointer(
                 query,
                 1,

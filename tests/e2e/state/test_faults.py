@@ -76,7 +76,8 @@ def test_a_damaged_state_db_fails_as_on_stock_and_shows_in_status(lab):
     lab.db.write_bytes(b"garbage!" * 20 + good[160:])
     stock, hermes = Hermes(lab, env={"HERMES_SIDECAR": "off"}), Hermes(lab)
     assert hermes.error == stock.error == "DatabaseError('file is not a database')"
-    assert "may be damaged" in lab.box.status()["warnings"][0]
+    (warning,) = lab.box.status()["warnings"]
+    assert "may be damaged" in warning
     lab.db.write_bytes(good)
     hermes.run("db = SessionDB()")
     recovers(lab, hermes)
