@@ -52,24 +52,30 @@ class Link:
     that arrives while :attr:`is_between_frames`."""
 
     def __init__(self, home: str, patience: float = _PING_SECONDS) -> None:
-        self.home, self.patience = home, patience
+        self.home = home
         self.number = 0
         self.welcome: dict[str, Any] = {}
         self.is_between_frames = True
+        self.was_sent = False
+        """Whether all of the latest request has left."""
         self._inbox: list[bytes] = []
         self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
         try:
             self._socket.setblocking(True)
-            # The kernel's own timeouts cost no extra system call, unlike Python's.
-            silence = struct.pack("ll", *divmod(int(min(patience, _SILENCE_SECONDS) * 1e6), 10**6))
-            for option in (_socket.SO_RCVTIMEO, _socket.SO_SNDTIMEO):
-                self._socket.setsockopt(_socket.SOL_SOCKET, option, silence)
+            self.set_patience(patience)
             with open(cache_file(home, "address"), "rb") as address:
                 self._socket.connect(address.read())
             self.pid = self._peer()
         except BaseException:
             self._socket.close()
             raise
+
+    def set_patience(self, seconds: float) -> None:
+        self.patience = seconds
+        # The kernel's own timeouts cost no extra system call, unlike Python's.
+        silence = struct.pack("ll", *divmod(int(min(seconds, _SILENCE_SECONDS) * 1e6), 10**6))
+        for option in (_socket.SO_RCVTIMEO, _socket.SO_SNDTIMEO):
+            self._socket.setsockopt(_socket.SOL_SOCKET, option, silence)
 
     def _peer(self) -> int:
         """The daemon's process id, or 0 where the system does not say."""
@@ -94,7 +100,7 @@ class Link:
         return answer["ok"]
 
     def send(self, kind: int, body: bytes) -> None:
-        self.is_between_frames = False
+        self.is_between_frames = self.was_sent = False
         self.number = self.number % 0xFFFFFFFF + 1
         rest: bytes | memoryview = _HEADER.pack(b"HS", kind, self.number, len(body)) + body
         while True:
@@ -109,7 +115,7 @@ class Link:
                     raise
                 raise Lost from error
             if sent == len(rest):
-                self.is_between_frames = True
+                self.is_between_frames = self.was_sent = True
                 return
             rest = memoryview(rest)[sent:]
 
@@ -232,6 +238,7 @@ def connect(home: str, sql: dict[str, Any] | None = None, patience: float = _PIN
             link = Link(home, patience)
             link.hello(sql)
             if not link.welcome.get("stopping"):
+                link.set_patience(_PING_SECONDS)
                 connected, link = link, None
                 return connected
         except (Unresponsive, BlockingIOError):

@@ -19,6 +19,8 @@ pub const READY: &str = "ready";
 const PATIENCE: Duration = Duration::from_secs(12);
 /// How long a daemon gets to mend its socket when the caller will not start one.
 const MEND_TIME: Duration = Duration::from_millis(500);
+/// How long a daemon that holds the lock gets to start listening.
+const LISTEN_TIME: Duration = Duration::from_secs(5);
 const RETRY_INTERVAL: Duration = Duration::from_millis(3);
 
 /// The daemon outlives its starter, so it gets none of the starter's API keys.
@@ -42,7 +44,7 @@ impl Client {
     pub fn connect_or_start(home: &Home) -> Result<Self> {
         let deadline = Instant::now() + PATIENCE;
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
-            match Self::find(home, false, left) {
+            match Self::find(home, false, left.min(LISTEN_TIME)) {
                 Ok(Some(mut client)) if client.welcome.stopping => client.wait_for_exit()?,
                 Ok(Some(client)) => return Ok(client),
                 Ok(None) => start(home)?,

@@ -13,7 +13,7 @@ use super::queue::Patience;
 use super::seat::Seat;
 use super::sqlite::Conn;
 use crate::pause;
-use crate::sync::lock;
+use crate::sync::{lock, try_lock};
 
 /// Frames not yet copied at which a checkpoint is due: SQLite's own default.
 pub const DUE_FRAMES: u32 = 1000;
@@ -115,6 +115,17 @@ impl Wal {
         self.frames.load(SeqCst)
     }
 
+    /// Waits for a running checkpoint, which after a VACUUM can take longer than a client will.
+    fn falls_idle_by(&self, deadline: Instant) -> bool {
+        while try_lock(&self.checkpointing).is_none() {
+            if Instant::now() >= deadline {
+                return false;
+            }
+            std::thread::sleep(Duration::from_micros(500));
+        }
+        true
+    }
+
     pub fn backlog(&self) -> u32 {
         self.frames().saturating_sub(self.copied.load(SeqCst))
     }
@@ -130,6 +141,15 @@ impl Core {
         wish: Wish,
     ) -> Result<Checkpointed> {
         let (mode, began) = (self.choose(&wish), Instant::now());
+        let own = matches!(
+            wish.occasion,
+            Occasion::Background | Occasion::Shutdown | Occasion::AfterVacuum
+        );
+        if !own && !self.wal.falls_idle_by(began + wish.timeout) {
+            let done = Checkpointed { mode, busy: true, frames: -1, copied: -1 };
+            self.count(wish.occasion, &done);
+            return Ok(done);
+        }
         // Inside a transaction SQLite refuses at once, so there is nothing to queue for.
         let queues = mode == CheckpointMode::Truncate && !has_turn && !conn.holds_snapshot();
         if queues && self.wal.backlog() > DUE_FRAMES {
@@ -154,6 +174,10 @@ impl Core {
             },
         };
         self.count(wish.occasion, &done);
+        if wish.occasion != Occasion::Background {
+            // Maintenance must see the files at rest again, to notice an overwrite.
+            self.maintenance.note_activity(false);
+        }
         Ok(done)
     }
 
@@ -179,12 +203,15 @@ impl Core {
     ) -> Result<Checkpointed> {
         let _alone = lock(&self.wal.checkpointing);
         self.file.note_checkpoint();
+        let known = self.wal.frames();
         let done = conn.checkpoint(schema, mode)?;
-        if let Ok(copied) = u32::try_from(done.copied) {
-            self.wal.copied.store(copied, SeqCst);
-            if done.frames == 0 {
-                self.wal.frames.store(0, SeqCst);
-            }
+        if schema.is_none_or(|name| name.eq_ignore_ascii_case("main"))
+            && (done.frames >= 0 || !done.busy)
+        {
+            let count = |frames: i64| u32::try_from(frames).unwrap_or(0);
+            self.wal.copied.store(count(done.copied), SeqCst);
+            // Another process may have changed the WAL. A commit of ours since then knows better.
+            let _ = self.wal.frames.compare_exchange(known, count(done.frames), SeqCst, SeqCst);
         }
         Ok(done)
     }

@@ -168,14 +168,16 @@ impl DatabaseFile {
     }
 
     /// Remembers how the files look, if `checkpoint` finds that nothing is left to copy.
-    pub fn note_at_rest(&self, checkpoint: impl FnOnce() -> bool) {
+    /// False if it should be tried again.
+    pub fn note_at_rest(&self, checkpoint: impl FnOnce() -> bool) -> bool {
         let stamps = || stamp(&self.path).zip(stamp(&self.companion("-wal")));
         let (checkpoints, before) = (self.checkpoints.load(SeqCst) + 1, stamps());
         let is_complete = checkpoint() && stamps() == before;
         // A reset holds this lock while it waits for the caller's seat.
-        if let Some(mut state) = try_lock(&self.state).filter(|_| is_complete) {
-            state.at_rest = before.map(|(main, wal)| AtRest { main, wal, checkpoints });
-        }
+        let Some(mut state) = try_lock(&self.state) else { return false };
+        state.at_rest =
+            before.filter(|_| is_complete).map(|(main, wal)| AtRest { main, wal, checkpoints });
+        true
     }
 
     /// Closes everything, lets `swap` replace the files, and lets connections open again.

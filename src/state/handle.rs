@@ -195,6 +195,7 @@ impl Core {
         }
         warnings.extend(self.backups.warning());
         let mut status = self.stats.snapshot();
+        warnings.append(&mut status.warnings);
         status.writes.waiting = self.signals.writers_waiting.load(SeqCst);
         Status { warnings, merges_pending: self.maintenance.merges_pending(), ..status }
     }

@@ -37,6 +37,8 @@ struct Due {
     backup: Option<Instant>,
     /// A set, so asking again while one is pending adds nothing.
     indexes: Vec<Index>,
+    /// Whether the merge of all segments has begun on the first of those.
+    started: bool,
     stopped: bool,
 }
 
@@ -167,12 +169,11 @@ impl Core {
                 self.checkpoint(seat, conn, true, wish(CheckpointMode::Passive))?;
             }
         }
-        if self.wal.backlog() == 0 {
-            self.file.note_at_rest(|| {
-                let done = self.run_checkpoint(conn, None, CheckpointMode::Passive);
-                done.is_ok_and(|done| !done.busy && done.frames >= 0 && done.frames == done.copied)
-            });
-        } else {
+        let is_all_copied = || {
+            let done = self.run_checkpoint(conn, None, CheckpointMode::Passive);
+            done.is_ok_and(|done| !done.busy && done.frames >= 0 && done.frames == done.copied)
+        };
+        if self.wal.backlog() > 0 || !self.file.note_at_rest(is_all_copied) {
             // A reader is in the way, or more was written.
             self.maintenance.note_activity(false);
         }
@@ -186,7 +187,14 @@ impl Core {
         let unfinished = self.as_keeper(|conn| {
             let slice =
                 |slice| self.merge_slice(&self.file.keeper, conn, index, slice, TURN_TIMEOUT);
-            Ok(slice(Slice::Continue)? || !quiet || slice(Slice::StartOver)?)
+            let worked = slice(Slice::Continue)?;
+            // Starting over after each write would rewrite the whole index again and again.
+            if worked || lock(&self.maintenance.due).started {
+                return Ok(worked);
+            }
+            let unfinished = !quiet || slice(Slice::StartOver)?;
+            lock(&self.maintenance.due).started = quiet;
+            Ok(unfinished)
         });
         let passing = [rusqlite::ffi::SQLITE_BUSY, rusqlite::ffi::SQLITE_INTERRUPT];
         let pause = match unfinished {
@@ -202,6 +210,7 @@ impl Core {
         let mut due = lock(&self.maintenance.due);
         if pause.is_none() {
             due.indexes.retain(|pending| pending != index);
+            due.started = false;
         }
         due.merge = Some(Instant::now() + pause.unwrap_or_default());
     }

@@ -123,7 +123,7 @@ class Channel:
             raise interrupted.cause from None
         except link.Lost as lost:
             self.link = None
-            was_sent = connection.is_between_frames
+            was_sent = connection.was_sent
             return self._recover(
                 connection, operation, sql, was_sent, isinstance(lost, link.Unresponsive)
             )
@@ -162,8 +162,8 @@ class Channel:
     ) -> Result | None:
         from . import settle
 
-        writable = self.target.access != "read_only"
-        if writable and statements.may_commit(
+        could_write = was_sent and self.target.access != "read_only"
+        if could_write and statements.may_commit(
             operation, sql, self.in_transaction, self.level is not None
         ):
             settled = settle.hang_up_and_settle(lost, self.target, unresponsive)
@@ -212,12 +212,15 @@ class Channel:
         if failure is None or time.monotonic() >= retry_at:
             if self.native is not None and not direct.can_hand_over(self.native):
                 return
+            began = time.monotonic()
             try:
                 return self._connect(failure)
             except link.Unavailable as error:
                 failure = error
                 if failure.kind != "sqlite":
-                    _outages[home] = (time.monotonic() + _RETRY_SECONDS, failure)
+                    # Trying must never take up more than a small share of Hermes's time.
+                    wait = max(_RETRY_SECONDS, 10 * (time.monotonic() - began))
+                    _outages[home] = (time.monotonic() + wait, failure)
         if self.native is None:
             self._open_here(str(failure))
 

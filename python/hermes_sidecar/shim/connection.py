@@ -97,12 +97,14 @@ class Connection(sqlite3.Connection):
         self._runner.end("ROLLBACK")
 
     def __exit__(self, kind: Any, value: Any, traceback: Any, /) -> Literal[False]:
+        if kind is not None:
+            Connection.rollback(self)
+            return False
         try:
-            if kind is None:
-                Connection.commit(self)
-        finally:
-            if not self._closed or kind is not None:
-                Connection.rollback(self)
+            Connection.commit(self)
+        except BaseException:
+            Connection.rollback(self)
+            raise
         return False
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 //! Verified snapshots of `state.db`: taking them, on request and daily.
 
 mod catalog;
+mod orphans;
 mod restore;
 
 use std::fs::{self, File};
@@ -42,6 +43,7 @@ pub struct Backups {
     running: Mutex<()>,
     due_since: Mutex<Option<Instant>>,
     failure: Mutex<Option<String>>,
+    pub orphans: orphans::Orphans,
 }
 
 impl Backups {

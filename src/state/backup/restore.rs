@@ -119,10 +119,20 @@ impl Core {
         let _turn =
             self.queue.wait(seat, Patience { timeout: LOCK_TIMEOUT, outlasts_work: true })?;
         seat.actor.wait_for_locks(Instant::now() + LOCK_TIMEOUT, false);
-        let partial = catalog::partial(&self.home)?;
+        let version = || open.conn.query_row("PRAGMA data_version", [], |row| row.get::<_, i64>(0));
+        let (before, partial) = (version()?, catalog::partial(&self.home)?);
         write_copy(&open.conn, &partial, &seat.actor, &|_| {})?;
         *kept = Some(catalog::add(&self.home, partial, SnapshotKind::BeforeRestore)?);
+        if let Err(error) = self.backups.orphans.note(&open.conn, source) {
+            tracing::warn!(%error, "cannot read the sessions that are running");
+        }
         pause::point("restore-kept");
+        if version()? != before {
+            return Err(Error::Unavailable(
+                "a process outside the daemon wrote to state.db meanwhile, and that would be lost; \
+                 `hermes-sidecar doctor` names it. Nothing was changed".into(),
+            ));
+        }
         seat.actor.wait_for_locks(Instant::now() + LOCK_TIMEOUT, false);
         copy::pages(source, open.conn.exclusive(), &seat.actor, |_, _| {
             pause::point("restore-copy");
@@ -144,7 +154,8 @@ impl Core {
         self.file.while_closed(|| {
             let companions =
                 ["-wal", "-shm", "-journal"].map(|suffix| with_suffix(&database, suffix));
-            if kept.is_none() && (database.exists() || companions[0].exists()) {
+            // Even after an earlier copy, since writers have had their turns again.
+            if database.exists() || companions[0].exists() {
                 *kept = Some(self.keep_raw(&database, &companions[0])?);
             }
             // These must go first, or they would be replayed over the new file.

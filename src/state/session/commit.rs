@@ -91,7 +91,15 @@ impl Run<'_> {
         *self.turn = None;
         if committed && self.open.syncs_late {
             pause::point("commit-sync");
-            return conn.sync_wal();
+            if let Err(error) = conn.sync_wal() {
+                // The commit is visible, so an error would have Hermes store it again. Later
+                // commits are left to SQLite, which fails them whole if the disk stays bad.
+                tracing::error!(%error, "cannot sync a commit");
+                let warning = format!("a commit could not be synced ({error}); check the disk");
+                self.session.core.stats.update(|status| status.warnings = vec![warning]);
+                return self.sync_in_commit();
+            }
+            return Ok(());
         }
         let is_full = || conn.query_row("PRAGMA main.synchronous", [], |row| row.get(0)) == Ok(2);
         if committed && !conn.in_transaction() && is_full() {

@@ -178,10 +178,23 @@ impl Run<'_> {
                 break;
             };
             prepared.statement.bind(values)?;
-            let changes = self.statement(sql, prepared, rows)?;
+            let changes = match self.statement(sql, prepared, rows) {
+                Err(error) if self.adopts_orphan(&error, values) => {
+                    prepared.statement.bind(values)?;
+                    self.statement(sql, prepared, rows)?
+                }
+                other => other?,
+            };
             self.outcome.changes = self.outcome.changes.map(|sum| sum + changes);
         }
         Ok(())
+    }
+
+    /// Whether the statement failed for want of a session that a restore removed, and now has it.
+    fn adopts_orphan(&self, error: &Error, values: &[Value]) -> bool {
+        matches!(error, Error::Sqlite { code: rusqlite::ffi::SQLITE_CONSTRAINT_FOREIGNKEY, .. })
+            && self.open.conn.holds_write_lock()
+            && self.session.core.backups.orphans.adopt(&self.open.conn, values)
     }
 
     fn begin(&mut self, begin: Begin) -> Result<()> {

@@ -138,13 +138,17 @@ impl Run<'_> {
         }
         // A reader that turns writer does not wait in SQLite either: its snapshot would go stale.
         let timeout = if self.open.conn.holds_snapshot() { Duration::ZERO } else { self.timeout() };
-        let core = &self.session.core;
+        let (core, arrived) = (&self.session.core, Instant::now());
         *self.turn = Some(
             core.queue
                 .wait(&self.session.seat, Patience { timeout, outlasts_work: for_transaction })?,
         );
         if core.signals.reached(Phase::Draining) && !self.open.conn.in_transaction() {
             return Err(Error::ShuttingDown);
+        }
+        if arrived.elapsed() > timeout {
+            // That wait was for a holder at work, and leaves the whole timeout for SQLite's lock.
+            self.session.seat.actor.wait_for_locks(Instant::now() + timeout, false);
         }
         self.open.conn.observed().changes.take();
         Ok(())

@@ -167,7 +167,8 @@ def main(stock_path, proxy_path, first, count):
             expected, got = (observe(act, *pair) for pair in pairs)
             assert expected == got, f"seed {seed}, step {step}: {what}\n{expected:.999}\n{got:.999}"
             steps, errors = steps + 1, errors + ("Error" in got)
-        for conn, _ in pairs:
+        for conn, cursor in pairs:
+            cursor.execute("SELECT 0").fetchall()  # an unfinished one would keep its locks
             conn.close()
         closed = {observe(lambda c, k: k.execute("SELECT 1"), Closed(), k) for _, k in pairs}
         assert len(closed) == 1, closed

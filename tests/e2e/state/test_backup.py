@@ -130,6 +130,31 @@ def test_a_running_hermes_goes_on_after_its_file_was_lost_and_restored(lab):
     lab.assert_whole()
 
 
+def test_a_running_chat_that_is_newer_than_the_snapshot_goes_on(lab):
+    back_up(lab.box)
+    hermes = Hermes(lab)
+    hermes.run("db.create_session('new', 'telegram'); db.append_message('new', 'user', 'before')")
+    lab.box.sidecar("restore", "--yes")
+    assert hermes.value("db.get_session('new')") is None
+    hermes.run("db.append_message('new', 'user', 'after')")
+    session = hermes.value("db.get_session('new')")
+    assert (session["source"], session["message_count"]) == ("telegram", 1) and not lab.errors
+    hermes.run("db.append_message('never existed', 'user', 'x')")
+    assert "FOREIGN KEY" in hermes.error
+
+
+def test_an_outside_write_during_a_restore_is_not_lost(lab, pauses):
+    back_up(lab.box)
+    outside = Hermes(lab, env={"HERMES_SIDECAR": "off"})
+    pauses.arm("restore-kept")
+    restore = lab.box.spawn(BINARY, "restore", "--yes")
+    pauses.reached("restore-kept")
+    outside.append()
+    pauses.release("restore-kept")
+    assert restore.wait() == 1
+    lab.assert_whole()
+
+
 def test_a_bad_snapshot_is_refused(lab):
     box, good = lab.box, back_up(lab.box)
     bad = {

@@ -158,6 +158,7 @@ def test_a_stopped_daemon_is_gone_around_and_taken_back(lab):
     finally:
         os.kill(pid, signal.SIGCONT)
     recovers(lab, hermes)
+    assert hermes.value("db._conn._channel.link.patience") > 1
     # The daemon found the abandoned request when it woke, and must not have run it too.
     assert hermes.value("db.get_session('s')['input_tokens']") == 1
 

@@ -24,6 +24,18 @@ def test_the_thousandth_write_leaves_optimising_to_the_background(lab, pauses):
     lab.assert_whole()
 
 
+def test_merging_ends_although_a_chat_goes_on(lab):
+    hermes = Hermes(lab)
+    hermes.append(200)
+    hermes.run("db._try_optimize_fts()")
+
+    def write_and_look():
+        hermes.run("db.append_message('bulk', 'user', 'a few words'); time.sleep(0.4)")
+        return not lab.box.status()["merges_pending"]
+
+    wait_until(write_and_look, "merging has ended")
+
+
 def test_an_explicit_optimise_is_done_when_it_returns_and_lets_writers_in(lab, pauses):
     admin, hermes = Hermes(lab), Hermes(lab)
     hermes.append(200)

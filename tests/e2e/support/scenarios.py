@@ -119,6 +119,9 @@ def quiet_overwrite(lab: Lab) -> Figures:
     """The same, while the running Hermes has not written for two seconds."""
 
     def later(backup: Path, database: Path) -> None:
+        visitor = Hermes(lab)
+        time.sleep(1)
+        visitor.close()
         time.sleep(2)
         shutil.copy(backup, database)
 
