@@ -91,10 +91,15 @@ pub(super) fn problems(daemon: &Daemon, home: &Home, problems: &[String]) -> Res
 
 fn append(daemon: &Daemon, entry: Entry) -> Result<(), String> {
     let at = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+    let is_failure = entry.findings.iter().any(|finding| finding.effect == Effect::Error);
     let body =
         serde_json::to_vec(&Entry { version: VERSION, at, ..entry }).map_err(|e| e.to_string())?;
     let retention = Retention { count: MAX_ENTRIES as u64, bytes: MAX_BYTES };
-    daemon.ask(|client| client.append_record(NAME, &body, retention)).map(drop)
+    // The model sees a decision anyway, so the call need not wait. A failure shows only here.
+    daemon.ask(|client| match is_failure {
+        true => client.append_record(NAME, &body, retention).map(drop),
+        false => client.post_record(NAME, &body, retention),
+    })
 }
 
 /// The newest `limit` entries, oldest first.

@@ -147,7 +147,7 @@ impl<'a> Subject<'a> {
 }
 
 /// A message's text. With images, a message is a list of blocks.
-pub fn text_of(content: &Value) -> String {
+fn text_of(content: &Value) -> String {
     match content {
         Value::Array(blocks) => {
             Vec::from_iter(blocks.iter().filter_map(|block| block["text"].as_str())).join("\n")

@@ -68,7 +68,8 @@ fn briefing_in(turn: &Turn) -> String {
         .uses
         .iter()
         .filter(|call| call.name == "AskUserQuestion" && call.succeeded == Some(true));
-    let questions = answered.filter_map(|call| call.input["questions"].as_array()).flatten();
+    let inputs = Vec::from_iter(answered.map(|call| call.input()));
+    let questions = inputs.iter().filter_map(|input| input["questions"].as_array()).flatten();
     let texts = std::iter::once(&*turn.said)
         .chain(questions.filter_map(|asked| asked["question"].as_str()));
     let text = texts.flat_map(|text| [text, "\n"]).collect::<String>();

@@ -29,7 +29,7 @@ pub fn staged_files(subject: &Subject, history: &History) -> Objection {
     let uses = transcript::turns(transcript).flat_map(|turn| turn.uses);
     let written: HashSet<PathBuf> = uses
         .filter(|call| matches!(&*call.name, "Write" | "Edit") && call.succeeded == Some(true))
-        .filter_map(|call| call.input["file_path"].as_str().map(PathBuf::from))
+        .filter_map(|call| call.input()["file_path"].as_str().map(PathBuf::from))
         .collect();
     // A path in the transcript is relative if Hermes recorded no folder for the session.
     let is_written = |file: &Path| {
