@@ -1,0 +1,174 @@
+#!/usr/bin/env python3
+"""Time whole `hook` processes beside cc-safety-net, and replay a long history.
+
+    cargo build --release && scripts/test-env && python3 benches/gates.py
+
+Both packs are on and the daemon is running, as it is while Hermes runs. The cases take turns, so
+a busy moment falls on all of them.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+REPO = Path(__file__).resolve().parents[1]
+sys.path.insert(0, str(REPO / "tests/e2e"))
+
+from support.environments import hermes_python, once  # noqa: E402
+
+PEER = "cc-safety-net@2.4.5"
+MERGE = "gh pr merge 12 --squash"
+BRIEFING = "What changed: retries. Verified: unit tests. Not verified: Windows. Risk: low."
+# Writes the sessions through Hermes's own SessionDB, then keeps it open as a running Hermes does.
+WRITER = """
+import json, sys
+from hermes_state import SessionDB
+db = SessionDB()
+for session, messages in json.loads(sys.stdin.readline()).items():
+    db.create_session(session, "cli")
+    for message in messages:
+        db.append_message(session, **message)
+print("ready", flush=True)
+sys.stdin.read()
+db.close()
+"""
+
+Json = dict[str, Any]
+
+
+class Case(NamedTuple):
+    label: str
+    command: Sequence[str | Path]
+    # Taken in rotation.
+    payloads: Sequence[Json]
+    # Text that every answer holds, so that no failure is timed as a result.
+    expected: str
+
+
+def history(name: str, commands: Sequence[str], calls_per_turn: int) -> list[Json]:
+    messages: list[Json] = []
+    for number, command in enumerate(commands):
+        if number % calls_per_turn == 0:
+            messages.append({"role": "user", "content": "Land PR 12."})
+        function = {"name": "terminal", "arguments": json.dumps({"command": command})}
+        call = {"id": f"{name}-{number}", "type": "function", "function": function}
+        text = BRIEFING if number == len(commands) - 1 else "Looking at the next step."
+        output = json.dumps({"output": "a line of the tool's output\n" * 20, "exit_code": 0})
+        messages.append({"role": "assistant", "content": text, "tool_calls": [call]})
+        messages.append({"role": "tool", "tool_call_id": call["id"], "content": output})
+    return messages
+
+
+def cases(binary: Path, work: Path, commands: Sequence[str]) -> list[Case]:
+    def payload(command: str, event: str, tool: str) -> Json:
+        call = {"tool_name": tool, "tool_input": {"command": command}}
+        return {"hook_event_name": event, "session_id": "long", "cwd": str(work), **call}
+
+    def ours(label: str, texts: Sequence[str], expected: str) -> Case:
+        payloads = [payload(text, "pre_tool_call", "terminal") for text in texts]
+        return Case(label, [binary, "hook", "--can=ask"], payloads, expected)
+
+    def install(folder: Path) -> None:
+        subprocess.run(["npm", "install", "--silent", "--prefix", folder, PEER], check=True)
+
+    peer = [
+        once("cc-safety-net", install) / "node_modules/.bin/cc-safety-net",
+        "hook",
+        "--coding-cli",
+    ]
+    mixed = [command for command in commands if "gh pr" not in command]
+    return [
+        ours("hook, mixed commands", mixed, "{"),
+        ours("hook, no gate fires", ["cargo test --quiet 2>&1 | tail -n 20"], "{}"),
+        ours("hook, a gate asks and is logged", ["git add -A && git push"], "git-push"),
+        ours(
+            "hook, merge briefing over 500 rows", [MERGE], '"rule_key":"hermes-sidecar:gh-pr-merge"'
+        ),
+        Case(
+            "cc-safety-net, mixed commands",
+            peer,
+            [payload(c, "PreToolUse", "Bash") for c in mixed],
+            "",
+        ),
+    ]
+
+
+def measure(all_cases: Sequence[Case], rounds: int, env: dict[str, str]) -> list[list[float]]:
+    times: list[list[float]] = [[] for _ in all_cases]
+    for number in range(-3, rounds):
+        for case, taken in zip(all_cases, times, strict=True):
+            data = json.dumps(case.payloads[number % len(case.payloads)]).encode()
+            started = time.perf_counter()
+            done = subprocess.run(
+                case.command, input=data, env=env, capture_output=True, check=True
+            )
+            if number >= 0:
+                taken.append((time.perf_counter() - started) * 1000)
+            if case.expected.encode() not in done.stdout or done.stderr:
+                sys.exit(f"{case.label}: unexpected answer {done.stdout!r} {done.stderr!r}")
+    return times
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("--binary", type=Path, default=REPO / "target/release/hermes-sidecar")
+    parser.add_argument("--rounds", type=int, default=200)
+    options = parser.parse_args()
+    binary, python = options.binary.resolve(), hermes_python()
+    rows = (REPO / "tests/data/gates/commands.jsonl").read_text().splitlines()
+    commands = [json.loads(row)["command"] for row in rows]
+    sessions = {f"s{n}": history(f"s{n}", (commands * 2)[n : n + 125], 10) for n in range(10)}
+    # One turn of 500 rows, all of which the briefing gate has to read.
+    sessions["long"] = history("long", ["ls"] * 249 + [MERGE], 250)[:-1]
+
+    with tempfile.TemporaryDirectory() as root:
+        home = Path(root, ".hermes")
+        home.mkdir()
+        env = {"PATH": os.environ["PATH"], "HOME": root, "HERMES_HOME": str(home)}
+
+        def sidecar(*args: str | Path) -> bytes:
+            return subprocess.check_output([binary, *args], env=env)
+
+        sidecar("setup", "--python", python)
+        sidecar("gates", "enable", "workflow")
+        pipe = subprocess.PIPE
+        writer = subprocess.Popen(
+            [python, "-c", WRITER], stdin=pipe, stdout=pipe, env=env, text=True
+        )
+        try:
+            assert writer.stdin and writer.stdout
+            print(json.dumps(sessions), file=writer.stdin, flush=True)
+            assert writer.stdout.readline() == "ready\n"
+            all_cases = cases(binary, Path(root), commands)
+            times = measure(all_cases, options.rounds, env)
+            errors = [
+                e
+                for e in json.loads(sidecar("gates", "log", "--json"))["entries"]
+                if any(f["effect"] == "error" for f in e["findings"])
+            ]
+            assert not errors, errors
+            started = time.perf_counter()
+            report = json.loads(sidecar("gates", "replay", "--json"))
+            seconds = time.perf_counter() - started
+        finally:
+            writer.communicate()
+            sidecar("stop")
+
+    print(f"{'Whole process, ms':40}{'min':>8}{'median':>8}{'p95':>8}")
+    for case, taken in zip(all_cases, times, strict=True):
+        p95 = statistics.quantiles(taken, n=20)[-1]
+        print(f"{case.label:40}{min(taken):8.1f}{statistics.median(taken):8.1f}{p95:8.1f}")
+    print(f"hook is {statistics.median(times[-1]) / statistics.median(times[0]):.0f} times as fast")
+    print(f"replay: {report['calls']} calls, {report['errors']} errors, {seconds:.2f} s")
+
+
+if __name__ == "__main__":
+    main()
