@@ -16,10 +16,11 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from harness import REPO, new_box, row
-from state import filled
 from support.box import wait_until
 from support.lab import Hermes, Lab
 from support.processes import wait_for_exit
+
+from state import filled
 
 TIMED_WRITES = """
 out = []
@@ -78,7 +79,8 @@ def main() -> None:
     parser.add_argument("--messages", type=int, default=20_000)
     database = filled(parser.parse_args().messages)
     with prepared(database, sidecar=False) as lab:
-        copy = "from hermes_cli.backup import _safe_copy_db; assert _safe_copy_db(*map(type(db.db_path), arg))"
+        copy = "from hermes_cli.backup import _safe_copy_db as copy\n"
+        copy += "assert copy(*map(type(db.db_path), arg))"
         copier = Hermes(lab)
         beside_writers(
             lab,

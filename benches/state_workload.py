@@ -101,7 +101,7 @@ def write(writers: int, messages: int) -> dict[str, Any]:
     runs = [results.get(timeout=900) for _ in processes]
     for process in processes:
         process.join()
-    sessions, timings, failures, began, ended = zip(*runs)
+    sessions, timings, failures, began, ended = zip(*runs, strict=True)
     seconds = sorted(s for timing in timings for s in timing)
     acknowledged = len(seconds) - sum(failures)
     db = open_db()
@@ -154,7 +154,8 @@ def first_connection() -> dict[str, Any]:
 
 def large_result() -> dict[str, Any]:
     db = open_db()
-    query = "WITH n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n LIMIT 16384) SELECT zeroblob(65536) FROM n"
+    query = """WITH n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n LIMIT 16384)
+               SELECT zeroblob(65536) FROM n"""
     return {"bytes": sum(len(row[0]) for row in db._conn.execute(query))}
 
 

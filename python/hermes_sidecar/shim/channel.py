@@ -10,26 +10,19 @@ import marshal
 import os
 import sqlite3
 import threading
-import time
 import weakref
 from collections.abc import Callable
 from typing import Any
 
 from .. import link
-from ..switch import is_on
-from . import bypass, direct, errors, native, remote, statements
+from . import bypass, direct, errors, native, outages, remote, statements
 from .route import Target
 from .statements import EXECUTE, Result
 
 # A request is sent again if it provably did nothing, but not for ever to a daemon that it kills.
 _ATTEMPTS = 5
-_RETRY_SECONDS = 1.0
-# How long a daemon that has already failed to answer gets the next time.
-_SECOND_CHANCE_SECONDS = 0.1
 
 _channels: "weakref.WeakSet[Channel]" = weakref.WeakSet()
-# By home: when to try its daemon again, and how the last try failed.
-_outages: dict[str, tuple[float, link.Unavailable]] = {}
 
 
 class NeedsBinding(Exception):
@@ -172,10 +165,7 @@ class Channel:
             remote.discard_record(lost)
             settled = settle.Settled(settle.NOT_LANDED)
         if unresponsive:
-            _outages[self.target.home] = (
-                0,
-                link.Unavailable("the daemon does not answer", "unresponsive"),
-            )
+            outages.note_unresponsive(self.target.home)
         if settled.verdict == settle.NOT_LANDED:
             if (
                 was_sent
@@ -207,50 +197,35 @@ class Channel:
 
     def _attach(self) -> None:
         """Get a link to the daemon, or else have the file open in this process."""
-        home = self.target.home
-        retry_at, failure = _outages.get(home, (0, None))
-        if failure is None or time.monotonic() >= retry_at:
-            if self.native is not None and not direct.can_hand_over(self.native):
+        home, own = self.target.home, self.native
+        if own is not None:
+            if outages.is_waiting(home) or not direct.can_hand_over(own):
                 return
-            began = time.monotonic()
-            try:
-                return self._connect(failure)
-            except link.Unavailable as error:
-                failure = error
-                if failure.kind != "sqlite":
-                    # Trying must never take up more than a small share of Hermes's time.
-                    wait = max(_RETRY_SECONDS, 10 * (time.monotonic() - began))
-                    _outages[home] = (time.monotonic() + wait, failure)
-        if self.native is None:
-            self._open_here(str(failure))
-
-    def _connect(self, earlier: link.Unavailable | None) -> None:
-        home = self.target.home
-        if not is_on(home):
-            raise link.Unavailable("the sidecar was turned off in this home")
-        if self.native is not None:
-            self._settings = native.settings_of(self.native)
+            self._settings = native.settings_of(own)
         options = {
             "access": self.target.access,
             "timeout_ms": int(min(max(self.timeout, 0) * 1000, 2**31 - 1)),
             "settings": self._settings,
             "nul_ends_trigrams": native.nul_ends_trigrams(),
         }
-        if earlier is not None and earlier.kind == "unresponsive":
-            self.link = link.connect(home, options, _SECOND_CHANCE_SECONDS)
+        try:
+            self.link = outages.connect(home, options)
+        except link.Unavailable as failure:
+            why = str(failure)
         else:
-            self.link = link.connect(home, options)
-        own, self.native, self.why_direct = self.native, None, None
-        self._earlier_changes = self.total_changes
-        if own is not None:
-            own.close()
-        _outages.pop(home, None)
-        if (own or earlier) and not any(
-            other.native and other.target.home == home for other in list(_channels)
-        ):
-            bypass.withdraw(home)
-        if warning := self.link.welcome.get("warning"):
-            bypass.warn_once(home, warning)
+            self.native, self.why_direct, self._earlier_changes = None, None, self.total_changes
+            if own is not None:
+                own.close()
+            direct_homes = (
+                other.target.home for other in list(_channels) if other.native is not None
+            )
+            if bypass.latest() and home not in direct_homes:
+                bypass.withdraw(home)
+            if warning := self.link.welcome.get("warning"):
+                bypass.warn_once(home, warning)
+            return
+        if own is None:
+            self._open_here(why)
 
     def _open_here(self, why: str) -> None:
         own = native.open_file(self.target, self.timeout, self._settings)

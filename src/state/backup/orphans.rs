@@ -34,7 +34,7 @@ impl Orphans {
             let id: String = row.get("id")?;
             if !snapshot.prepare_cached("SELECT 1 FROM sessions WHERE id = ?")?.exists([&id])? {
                 let mut columns = Columns::new();
-                for (index, name) in row.as_ref().column_names().into_iter().enumerate() {
+                for (index, name) in row.as_ref().column_names().enumerate() {
                     let value = row.get_ref(index)?;
                     if value != ValueRef::Null && !FORGOTTEN.contains(&name) {
                         columns.push((name.into(), Value::copy_of(value)));

@@ -11,7 +11,7 @@ from contextlib import closing, contextmanager, suppress
 
 from support.box import wait_until
 from support.drive_hermes import MockModel
-from support.lab import Hermes
+from support.lab import Hermes, Lab
 from support.processes import holders, wait_for_exit
 
 
@@ -46,9 +46,7 @@ def test_chat_resume_and_list_on_any_hermes(box):
     with watching(box.db) as seen:
         first = box.chat([call("terminal", command="sleep 0.5; echo aardvark"), {"text": "Done."}])
         assert first.returncode == 0 and "aardvark" in first.tool_results[0], first.stderr
-        session = box.python(
-            "import hermes_state as s; print(s.SessionDB().search_messages('aardvark')[0]['session_id'])"
-        ).stdout.strip()
+        session = Hermes(Lab(box)).value("db.search_messages('aardvark')[0]['session_id']")
         second = box.chat([{"text": "Again."}], args=("--quiet", "--resume", session))
         assert "aardvark" in json.dumps(second.requests[-1]["messages"]), second.stderr
         assert session in box.hermes("sessions", "list").stdout
@@ -100,16 +98,9 @@ def test_the_gateway_and_its_cron_jobs(box):
         assert reply["choices"][0]["message"]["content"] == "Gateway reply."
         assert request("/health/detailed")["readiness"]["checks"]["state_db"]["status"] == "ok"
         answers = "SELECT content FROM messages WHERE role = 'assistant' ORDER BY 1"
-        wait_until(
-            lambda: (
-                "Cron reply."
-                in box.python(
-                    f"import sqlite3; print(list(sqlite3.connect({str(box.db)!r}).execute({answers!r})))"
-                ).stdout
-            ),
-            "cron ran",
-            120,
-        )
+        reader, query = Hermes(Lab(box)), "[row[0] for row in db._conn.execute(arg)]"
+        wait_until(lambda: "Cron reply." in reader.value(query, answers), "cron ran", 120)
+        reader.close()
         assert holders(box.db) == {box.status()["pid"]}
         gateway.terminate()
         gateway.wait()

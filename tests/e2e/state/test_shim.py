@@ -1,7 +1,7 @@
 """The proxy as a sqlite3 connection."""
 
-import signal
 import shutil
+import signal
 from pathlib import Path
 from textwrap import dedent
 

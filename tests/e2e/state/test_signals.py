@@ -54,11 +54,13 @@ def test_a_message_in_flight_is_stored_once(lab, pauses, point, number):
     assert hermes.value("db.get_session('s')['message_count']") == messages(lab) == 7
 
 
+COUNT = "execute('UPDATE sessions SET input_tokens = input_tokens + 1')"
+DELETE = "execute('DELETE FROM sessions WHERE id = ?', ['bulk'])"
 CHANGES = {
-    "an update": "db._execute_write(lambda c: c.execute('UPDATE sessions SET input_tokens = input_tokens + 1'))",
-    "autocommit": "out = db._conn.execute('UPDATE sessions SET input_tokens = input_tokens + 1').rowcount",
-    "a delete": "db._execute_write(lambda c: [c.execute('DELETE FROM sessions WHERE id = \"bulk\"'), c.execute('UPDATE sessions SET input_tokens = input_tokens + 1')])",
-}  # fmt: skip
+    "an update": f"db._execute_write(lambda c: c.{COUNT})",
+    "autocommit": f"out = db._conn.{COUNT}.rowcount",
+    "a delete": f"db._execute_write(lambda c: [c.{DELETE}, c.{COUNT}])",
+}
 
 
 @pytest.mark.parametrize("point", ["commit-before", "commit-after"])
