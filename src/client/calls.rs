@@ -66,6 +66,11 @@ impl Client {
         Ok(self.exchange(&Call::AppendRecord { log: log.into(), keep }, body, None)?.0)
     }
 
+    /// Like [`Self::append_record`], without waiting to hear whether it was stored.
+    pub fn post_record(&mut self, log: &str, body: &[u8], keep: Retention) -> Result<()> {
+        self.send(Kind::Call, &Call::AppendRecord { log: log.into(), keep }, body)
+    }
+
     /// Up to `limit` records with ids below `before`, newest first.
     pub fn records(&mut self, log: &str, before: Option<i64>, limit: usize) -> Result<Vec<Record>> {
         let (heads, bodies): (Vec<RecordHead>, _) =
