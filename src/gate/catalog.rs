@@ -187,10 +187,22 @@ pub fn mistakes(gate: &Gate) -> Vec<String> {
     missing.into_iter().chain(misspelt).collect()
 }
 
-/// A mistake in another table of `config.toml` must not turn the user's gates off.
+/// A mistake in `config.toml` costs only its own entry, and must not turn the user's gates off.
 fn gates_table_alone(home: &Home) -> Option<config::Gates> {
     let text = std::fs::read_to_string(home.config_file()).ok()?;
-    text.parse::<toml::Table>().ok()?.remove("gates")?.try_into().ok()
+    let table = text.parse::<toml::Table>().ok()?.remove("gates")?;
+    let names = |key| {
+        let listed = table.get(key).and_then(toml::Value::as_array).into_iter().flatten();
+        listed.filter_map(|name| name.as_str().map(String::from)).collect()
+    };
+    let decisions = table.get("decisions").and_then(toml::Value::as_table).into_iter().flatten();
+    let decisions = decisions
+        .filter_map(|(gate, action)| Some((gate.clone(), action.clone().try_into().ok()?)));
+    Some(config::Gates {
+        enable: names("enable"),
+        disable: names("disable"),
+        decisions: decisions.collect(),
+    })
 }
 
 /// The folder's manifests in name order, without the hidden files that editors leave.

@@ -48,6 +48,7 @@ impl TryFrom<String> for Matcher {
                 text.split([',', '|']).map(|name| name.trim().into()).collect(),
             ));
         }
+        let text = if text.contains("mcp__") { either_dash(&text) } else { text };
         // `^(?!...)` is how matchers say "every tool but", and the regex crate has no look-ahead.
         let Some((unwanted, rest)) = text.strip_prefix("^(?!").and_then(split_at_closer) else {
             return Ok(Self::Expression { wanted: text.try_into()?, unwanted: None });
@@ -55,6 +56,24 @@ impl TryFrom<String> for Matcher {
         let unwanted = Some(format!("^(?:{unwanted})").try_into()?);
         Ok(Self::Expression { wanted: format!("^{rest}").try_into()?, unwanted })
     }
+}
+
+/// Hermes turns each `-` in an MCP tool's name into `_`, and Claude Code does not.
+fn as_in_hermes(name: &str) -> String {
+    if name.starts_with("mcp__") { name.replace('-', "_") } else { name.to_owned() }
+}
+
+/// The expression with each literal `-` also matching `_`; see [`as_in_hermes`].
+fn either_dash(expression: &str) -> String {
+    let (mut widened, mut in_class) = (String::new(), false);
+    for c in expression.replace("\\-", "-").chars() {
+        in_class = (in_class || c == '[') && c != ']';
+        match c {
+            '-' if !in_class => widened.push_str("[-_]"),
+            _ => widened.push(c),
+        }
+    }
+    widened
 }
 
 fn split_at_closer(text: &str) -> Option<(&str, &str)> {
@@ -67,14 +86,17 @@ fn split_at_closer(text: &str) -> Option<(&str, &str)> {
 }
 
 impl Matcher {
-    /// A listed name that is a tool's but for its case, and the tool's name.
+    /// A listed name that no call has, and the name that it stands for here.
     pub fn near_miss(&self) -> Option<(&str, &'static str)> {
         let Self::Names(names) = self else { return None };
         let tools = "Bash Write Edit Read Grep Glob Agent Skill AskUserQuestion";
         names.iter().find_map(|name| {
             let tool =
                 tools.split(' ').find(|tool| tool != name && tool.eq_ignore_ascii_case(name));
-            Some((name.as_str(), tool?))
+            let renamed = [("WebFetch", "web_extract"), ("WebSearch", "web_search")]
+                .into_iter()
+                .find(|(claude, hermes)| claude == name && !names.iter().any(|n| n == hermes));
+            Some((name.as_str(), tool.or(renamed.map(|(_, hermes)| hermes))?))
         })
     }
 
@@ -83,7 +105,9 @@ impl Matcher {
         match self {
             Self::Any => true,
             Self::Names(names) => names.iter().filter(|listed| !listed.is_empty()).any(|listed| {
-                listed == name || listed == hermes_name || (listed == "Task" && name == "Agent")
+                as_in_hermes(listed) == as_in_hermes(name)
+                    || listed == hermes_name
+                    || (listed == "Task" && name == "Agent")
             }),
             Self::Expression { wanted, unwanted } => {
                 wanted.0.is_match(name)
@@ -118,12 +142,10 @@ impl TryFrom<String> for Permission {
 impl Permission {
     /// Whether the hook should run. In doubt it does, since it then decides for itself.
     pub fn admits(&self, subject: &Subject) -> bool {
-        let name = subject.call.name.as_str();
-        let same_tool = name == self.tool
+        let (name, tool) = (as_in_hermes(&subject.call.name), as_in_hermes(&self.tool));
+        let same_tool = name == tool
             || (self.tool == "Edit" && name == "Write")
-            || name
-                .strip_prefix(self.tool.trim_end_matches("__*"))
-                .is_some_and(|r| r.starts_with("__"));
+            || name.strip_prefix(tool.trim_end_matches("__*")).is_some_and(|r| r.starts_with("__"));
         match (&self.pattern, subject.call.input["file_path"].as_str()) {
             _ if !same_tool => false,
             (Some(pattern), _) if name == "Bash" => {
@@ -165,5 +187,26 @@ fn fits_command(pattern: &str, line: &str) -> bool {
     match pattern.strip_suffix(":*").or_else(|| pattern.strip_suffix(" *")) {
         Some(head) => fits(head) || fits(&format!("{head} *")),
         None => fits(pattern),
+    }
+}
+
+#[cfg(test)]
+mod hermes_names {
+    use super::*;
+
+    #[test]
+    fn a_hyphen_in_an_mcp_name_matches_hermes_underscore() {
+        let name = "mcp__my_srv__get_issue";
+        for text in ["mcp__my-srv__.*", "mcp__my-srv__get-issue", "mcp__[a-z]+-srv__get.*"] {
+            assert!(Matcher::try_from(text.to_owned()).unwrap().selects(name, name), "{text}");
+        }
+        assert!(!Matcher::try_from("mcp__my-other__.*".to_owned()).unwrap().selects(name, name));
+    }
+
+    #[test]
+    fn claude_web_tools_are_reported_with_hermes_names() {
+        let matcher = |text: &str| Matcher::try_from(text.to_owned()).unwrap();
+        assert_eq!(matcher("WebSearch").near_miss(), Some(("WebSearch", "web_search")));
+        assert_eq!(matcher("WebSearch|web_search").near_miss(), None);
     }
 }

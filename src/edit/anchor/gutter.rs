@@ -85,6 +85,13 @@ impl Gutter<'_> {
             let renumbered = !replace.is_empty() && filled(&lines).iter().all(|l| numbered(l.text));
             return (content_is_numbered || !renumbered).then(|| replace.to_owned());
         }
+        // A lone line whose number changes has a column of data there, not a gutter.
+        if let [only] = filled(&lines)
+            && filled(&found).len() == 1
+            && ours(only.text).is_some_and(|(number, _)| number != self.first)
+        {
+            return None;
+        }
         let tabbed = found.iter().any(|line| line.indent.contains('\t'));
         let mut bare = String::new();
         for line in filled(&lines) {

@@ -71,15 +71,17 @@ pub struct Anchor {
 impl Anchor {
     /// Whether the span starts after some indentation that the new text seems unaware of.
     ///
-    /// It then adds shallower lines to a single line, or deletes lines and leaves that
+    /// It then adds lines to a single line without that margin, or deletes lines and leaves that
     /// indentation to the next. Either may be meant, or `find` may have lost its margin.
     pub fn ignores_its_margin(&self, lines: &Lines) -> bool {
         let covered = lines.covering(&self.span);
         let (start, indent) = (lines.start(covered.start), lines.get(covered.start).indent);
         let in_margin = start < self.span.start && self.span.start <= start + indent.len();
         let shallower = |line: &Line| !line.is_blank() && !line.indent.starts_with(indent);
-        let adds =
-            covered.len() == 1 && split(&self.text, lines.breaker)[1..].iter().any(shallower);
+        let cuts_margin = self.span.start < start + indent.len();
+        let added = &split(&self.text, lines.breaker)[1..];
+        let adds = covered.len() == 1
+            && added.iter().any(|line| shallower(line) || (cuts_margin && !line.is_blank()));
         let deletes =
             self.text.is_empty() && lines.text[self.span.clone()].ends_with(lines.breaker);
         in_margin && (adds || deletes)

@@ -251,3 +251,8 @@ fn new_text_is_written_in_the_files_encoding() {
     );
     assert_eq!(edit(b"a\0b", "a", "c"), Err(Reason::Binary));
 }
+
+#[test]
+fn a_changed_first_column_is_not_taken_for_a_line_number() {
+    edit(b"a\nAlice\t3\n", "17\tAlice\t3", "18\tAlice\t4").unwrap_err();
+}

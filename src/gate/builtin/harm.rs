@@ -33,7 +33,13 @@ pub fn targets(command: &Command) -> Vec<(String, Reach)> {
         "truncate" => operands(&args("-r --reference -s --size"), Content),
         "shred" | "tee" | "sponge" | "fallocate" | "vi" | "vim" | "nvim" | "nano" | "emacs"
         | "ed" | "ex" | "hexedit" => operands(&args(""), Content),
-        "sed" | "perl" | "ruby" => if_given("-i --in-place", operands(&args("-e"), Content)),
+        "sed" => if_given("-i --in-place", operands(&args("-e"), Content)),
+        "perl" | "ruby" if args("-M -m -I -r").has("-i") => operands(&args("-e"), Content),
+        "unzip" if !args("").has("-l -t -p -c -v -n") => {
+            let args = args("-d -x");
+            let folder = args.values("-d").last().unwrap_or(".");
+            args.operands().skip(1).map(|member| (format!("{folder}/{member}"), Name)).collect()
+        }
         "dd" => Vec::from_iter(
             rest.iter().filter_map(|w| Some((w.strip_prefix("of=")?.into(), Content))),
         ),
@@ -103,6 +109,9 @@ fn copier(command: &Command, rest: &[String]) -> Vec<(String, Reach)> {
     if program == "rsync" && args.has("-n --dry-run") {
         return Vec::new();
     }
+    if args.values("--exclude").any(find::may_spare_a_database) {
+        return Vec::new();
+    }
     let mut found = Vec::new();
     if program == "mv" || args.has("--remove-source-files") {
         found.extend(sources.iter().map(|source| ((*source).to_owned(), Tree)));
@@ -123,7 +132,7 @@ fn copier(command: &Command, rest: &[String]) -> Vec<(String, Reach)> {
         };
         // A copied folder or pattern harms only the files that it really holds.
         let real = command.path(source).unwrap_or_default();
-        if args.has("--delete") && !args.has("--exclude") {
+        if rest.iter().any(|word| word.starts_with("--delete")) {
             found.push((landing, Tree));
         } else if real.is_dir() {
             found.extend(listing(&real, "*").map(|name| (format!("{landing}/{name}"), reach)));

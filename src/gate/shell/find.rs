@@ -16,13 +16,14 @@ pub fn actions(args: &[String]) -> impl Iterator<Item = &[String]> {
 
 /// Glob patterns for the paths that it may select, or an unknown word.
 ///
-/// Only tests of the name are understood. Without one, any other test makes the result unknown.
+/// Only tests of the name and path are understood. Without one, any other test makes the result unknown.
 pub fn results(args: &[String]) -> Vec<String> {
     let mut words = args.iter().map(String::as_str).peekable();
     while words.next_if(|word| matches!(*word, "-H" | "-L" | "-P")).is_some() {}
     let is_root = |word: &&str| !word.starts_with(['-', '(', '!']);
     let mut roots = Vec::from_iter(std::iter::from_fn(|| words.next_if(is_root)));
     let (mut names, mut levels, mut narrowed) = (Vec::new(), "**/", false);
+    let mut folder = "";
     while let Some(word) = words.next().filter(|word| !ACTIONS.contains(word)) {
         match word {
             "-name" | "-iname" => names.extend(words.next()),
@@ -30,7 +31,23 @@ pub fn results(args: &[String]) -> Vec<String> {
             "-type" if words.next() == Some("f") => {}
             "-mindepth" => drop(words.next()),
             "-maxdepth" | "-delete" | "-depth" | "-print" | "-print0" | "-xdev" => {}
-            "!" | "-not" | "-prune" => return vec![UNKNOWN.to_owned()],
+            "-path" | "-wholename" => {
+                let path = words.next().unwrap_or_default();
+                let Some((above, name)) = path.strip_prefix("*/").and_then(|p| p.rsplit_once('/'))
+                else {
+                    narrowed = true;
+                    continue;
+                };
+                folder = above;
+                names.extend(Some(name).filter(|name| *name != "*"));
+            }
+            // Sparing other files leaves the databases selected.
+            "!" | "-not" => match (words.next(), words.next()) {
+                (Some("-name" | "-iname" | "-path"), Some(spared))
+                    if !may_spare_a_database(spared) => {}
+                _ => return vec![UNKNOWN.to_owned()],
+            },
+            "-prune" => return vec![UNKNOWN.to_owned()],
             _ => narrowed = true,
         }
     }
@@ -41,7 +58,16 @@ pub fn results(args: &[String]) -> Vec<String> {
         list.truncate(MAX_PATTERNS);
         list.extend(list.is_empty().then_some(default));
     }
-    let under =
-        |root: &str| Vec::from_iter(names.iter().map(|name| format!("{root}/{levels}{name}")));
+    let under = |root: &str| {
+        let through = if root.contains(folder) { String::new() } else { format!("{folder}/**/") };
+        Vec::from_iter(names.iter().map(|name| format!("{root}/{levels}{through}{name}")))
+    };
     roots.into_iter().flat_map(under).collect()
+}
+
+/// Whether a pattern of files to leave alone, as `find` and `rsync` take them, may cover `state.db`.
+pub fn may_spare_a_database(pattern: &str) -> bool {
+    let matches = |text| glob::Pattern::new(pattern).map_or(true, |pattern| pattern.matches(text));
+    pattern.contains(UNKNOWN)
+        || ["state.db", "/state.db", "/.hermes/state.db"].into_iter().any(matches)
 }

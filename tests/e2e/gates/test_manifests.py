@@ -31,6 +31,8 @@ def test_config_changes_decisions_and_survives_a_mistake_elsewhere(gates):
     config.write_text('[oops]\n[gates]\nenable = ["git-push"]\ndecisions = { git-push = "deny" }\n')
     assert gates.explain("git push")["decision"] == "deny"
     assert "config.toml, line 1" in gates("check", check=False).stdout
+    config.write_text('[gates]\nenable = ["git-push"]\ndecisions = { git-commit = "block" }\n')
+    assert gates.explain("git push")["decision"] == "ask"
 
 
 def test_hosts_is_an_allow_list(gates):
