@@ -159,7 +159,7 @@ fn open_strings(text: &str) -> usize {
     let is_open = |line: &&str| {
         let line = line.replace("\"\"\"", "").replace("'''", "");
         let apostrophe = |at: usize| {
-            line[..at].ends_with(char::is_alphabetic)
+            line[..at].ends_with(char::is_alphanumeric)
                 && line[at + 1..].starts_with(char::is_alphabetic)
         };
         let singles = line.match_indices('\'').filter(|(at, _)| !apostrophe(*at)).count();

@@ -256,3 +256,8 @@ fn new_text_is_written_in_the_files_encoding() {
 fn a_changed_first_column_is_not_taken_for_a_line_number() {
     edit(b"a\nAlice\t3\n", "17\tAlice\t3", "18\tAlice\t4").unwrap_err();
 }
+
+#[test]
+fn an_apostrophe_after_a_digit_opens_no_string() {
+    writes(&[["# it's\nx\n", r"# it's\nx", r"# v2's\nx", "# v2's\nx\n"]]);
+}
