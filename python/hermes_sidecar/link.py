@@ -25,6 +25,7 @@ _PING_SECONDS = 4.0
 # With its socket deleted it cannot be asked. This is longer than any wait for a turn.
 _UNASKED_SECONDS = 660
 _START_SECONDS = 20
+_LINGER_SECONDS = 100e-6
 
 
 class Lost(Exception):
@@ -60,7 +61,9 @@ class Link:
         """Whether all of the latest request has left."""
         self._inbox: list[bytes] = []
         self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
+        self._readable = select.poll()
         try:
+            self._readable.register(self._socket, select.POLLIN)
             self._socket.setblocking(True)
             self.set_patience(patience)
             with open(cache_file(home, "address"), "rb") as address:
@@ -123,6 +126,10 @@ class Link:
         """Read the next frame of the reply. ``tick`` is called often while nothing comes."""
         inbox = self._inbox
         if not inbox:
+            # Most replies come sooner than a sleeping processor wakes.
+            awake_until = time.monotonic() + _LINGER_SECONDS
+            while not self._readable.poll(0) and time.monotonic() < awake_until:
+                os.sched_yield()
             self._fill(tick)
         self.is_between_frames = False
         data = inbox.pop()
@@ -166,10 +173,8 @@ class Link:
             raise Lost
 
     def _tick_until_readable(self, tick: Callable[[], None]) -> None:
-        readable = select.poll()
-        readable.register(self._socket, select.POLLIN)
         for _ in range(100 * _SILENCE_SECONDS):
-            if readable.poll(10):
+            if self._readable.poll(10):
                 return
             tick()
         raise BlockingIOError

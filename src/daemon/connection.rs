@@ -22,6 +22,7 @@ use crate::wire::{
 
 /// A client that says nothing for this long does not get to keep its thread.
 const HELLO_TIMEOUT: Duration = Duration::from_secs(30);
+const LINGER: Duration = Duration::from_micros(150);
 
 pub type Reader<'a> = BufReader<&'a UnixStream>;
 
@@ -158,6 +159,9 @@ impl Guest {
         let stream = *reader.get_ref();
         let mut outbox = Outbox::new(stream, self.shared.home.cache_dir());
         let closed = loop {
+            if reader.buffer().is_empty() {
+                linger(stream);
+            }
             let frame = match frame::read(reader, frame::BODY_LIMIT) {
                 Ok(Some(frame)) if frame.kind == Kind::Sql => frame,
                 Ok(Some(frame)) if frame.kind == Kind::Close => break Ok(Some(frame.number)),
@@ -180,6 +184,15 @@ impl Guest {
         session.record().inspect(|record| record.remove());
         drop(session);
         closed?.map_or(Ok(()), |number| frame::write(stream, Kind::Close, number, &[]))
+    }
+}
+
+/// Stays awake a moment for the next request. Statements come in bursts, and waking an idle
+/// processor costs more than most of them do.
+fn linger(stream: &UnixStream) {
+    let (began, mut fds) = (Instant::now(), [PollFd::new(stream.as_fd(), PollFlags::POLLIN)]);
+    while poll(&mut fds, PollTimeout::ZERO) == Ok(0) && began.elapsed() < LINGER {
+        std::thread::yield_now();
     }
 }
 
