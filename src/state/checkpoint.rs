@@ -1,6 +1,6 @@
 //! The checkpoint policy: which mode runs when, and how it shares the file with writers.
 
-use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -105,6 +105,9 @@ impl Wish<'_> {
 pub struct Wal {
     frames: AtomicU32,
     copied: AtomicU32,
+    /// A reader kept the last checkpoint from copying much. What piles up behind it is for
+    /// maintenance to copy, and not in a writer's turn.
+    held_back: AtomicBool,
     /// Held during a checkpoint, since SQLite would tell a second one "busy".
     /// Never held while waiting for a turn.
     checkpointing: Mutex<()>,
@@ -124,6 +127,10 @@ impl Wal {
             std::thread::sleep(Duration::from_micros(500));
         }
         true
+    }
+
+    pub fn is_held_back(&self) -> bool {
+        self.held_back.load(SeqCst)
     }
 
     pub fn backlog(&self) -> u32 {
@@ -210,6 +217,7 @@ impl Core {
         {
             let count = |frames: i64| u32::try_from(frames).unwrap_or(0);
             self.wal.copied.store(count(done.copied), SeqCst);
+            self.wal.held_back.store(done.frames - done.copied > DUE_FRAMES.into(), SeqCst);
             // Another process may have changed the WAL. A commit of ours since then knows better.
             let _ = self.wal.frames.compare_exchange(known, count(done.frames), SeqCst, SeqCst);
         }
@@ -237,7 +245,10 @@ impl Core {
         if self.wal.frames.swap(frames, SeqCst) >= frames {
             self.wal.copied.store(0, SeqCst);
         }
-        if frames >= OVERDUE_FRAMES && !seat.actor.expendable.load(SeqCst) {
+        if frames >= OVERDUE_FRAMES
+            && !self.wal.is_held_back()
+            && !seat.actor.expendable.load(SeqCst)
+        {
             let wish = Wish::new(CheckpointMode::Passive, Occasion::Background, Duration::ZERO);
             if let Err(error) = self.checkpoint(seat, conn, true, wish) {
                 self.note_failure("checkpoint", &error);

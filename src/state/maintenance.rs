@@ -156,8 +156,12 @@ impl Core {
     fn tend_wal(&self, conn: &Conn) -> Result<()> {
         let seat = &self.file.keeper;
         let wish = |mode| Wish::new(mode, Occasion::Background, QUIET);
-        if self.wal.backlog() > 0 {
+        if self.wal.backlog() > 0 || self.wal.is_held_back() {
             self.checkpoint(seat, conn, false, wish(CheckpointMode::Passive))?;
+        }
+        if self.wal.is_held_back() {
+            self.maintenance.note_activity(false);
+            return Ok(());
         }
         if self.file.wal_bytes() > WAL_FILE_LIMIT {
             self.checkpoint(seat, conn, false, wish(CheckpointMode::Truncate))?;
