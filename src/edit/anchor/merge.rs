@@ -4,6 +4,7 @@
 //! `replace`, in the file's indentation and line ends.
 
 use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use similar::DiffTag;
 
@@ -77,15 +78,28 @@ impl Merge<'_> {
         }
     }
 
+    /// Pairs the lines that read alike. Among equals, such as closing braces, indentation decides.
+    fn alignment(&self) -> Vec<(DiffTag, Range<usize>, Range<usize>)> {
+        let [by_body, by_indent] = [false, true].map(|with_indent| {
+            let [find, replace] = [self.find, self.replace].map(|lines| {
+                // A last line is compared with last lines first: an empty one is no blank line.
+                Vec::from_iter(lines.iter().map(|l| {
+                    let indent = if with_indent && !l.is_blank() { l.indent } else { "" };
+                    (indent, l.body, l.is_blank() && l.end.is_empty())
+                }))
+            });
+            let steps = compare::steps(&find, &replace);
+            let equal = steps.iter().filter(|(tag, ..)| *tag == DiffTag::Equal);
+            (equal.map(|(_, old, _)| old.len()).sum::<usize>(), steps)
+        });
+        if by_indent.0 >= by_body.0 { by_indent.1 } else { by_body.1 }
+    }
+
     /// For each line of `replace`, the nearest line of `find` and whether it came from that one.
     fn origins(&self) -> Vec<(usize, bool)> {
-        // A last line is compared with last lines first: an empty one is no blank line.
-        let keys = |lines: &[Line<'_>]| -> Vec<(String, bool)> {
-            lines.iter().map(|l| (l.body.to_owned(), l.is_blank() && l.end.is_empty())).collect()
-        };
         let last = self.find.len() - 1;
         let mut origins = Vec::with_capacity(self.replace.len());
-        for (tag, old, new) in compare::steps(&keys(self.find), &keys(self.replace)) {
+        for (tag, old, new) in self.alignment() {
             let mut next = old.start;
             for (offset, line) in self.replace[new].iter().enumerate() {
                 let likeliest = || {

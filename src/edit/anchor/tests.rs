@@ -261,3 +261,11 @@ fn a_changed_first_column_is_not_taken_for_a_line_number() {
 fn an_apostrophe_after_a_digit_opens_no_string() {
     writes(&[["# it's\nx\n", r"# it's\nx", r"# v2's\nx", "# v2's\nx\n"]]);
 }
+
+#[test]
+fn of_two_lines_that_read_alike_the_one_that_stays_keeps_its_bytes() {
+    writes(&[
+        ["a\n    }\t\n  }\nb\n", "a\n    }\n  }\nb", "a\n  }\nb", "a\n  }\nb\n"],
+        ["a\n    }\n  }\t\nb\n", "a\n    }\n  }\nb", "a\n    }\nb", "a\n    }\nb\n"],
+    ]);
+}
