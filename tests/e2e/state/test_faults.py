@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from support.box import wait_until
 from support.lab import Hermes, Lab
-from support.processes import holders, is_alive, wait_for_exit
+from support.processes import holders, is_alive, suspend, wait_for_exit
 from support.small_disk import SmallDisk
 
 
@@ -133,7 +133,7 @@ def test_a_client_stopped_in_mid_result_does_not_pin_the_wal(lab, pauses):
     query = "SELECT zeroblob(4000000) FROM messages"
     reader.send("out = sum(len(row[0]) for row in db._conn.execute(arg))", query)
     pauses.reached("request")
-    reader.process.send_signal(signal.SIGSTOP)
+    suspend(reader.process.pid)
     pauses.release("request")
     wait_until(
         lambda: "(deleted)" in subprocess.getoutput(f"ls -l /proc/{lab.box.status()['pid']}/fd"),
@@ -149,7 +149,7 @@ def test_a_client_stopped_in_mid_result_does_not_pin_the_wal(lab, pauses):
 def test_a_stopped_daemon_is_gone_around_and_taken_back(lab):
     hermes, pid = Hermes(lab), lab.box.status()["pid"]
     hermes.run("time.sleep(1)")  # past the checkpoint that follows opening
-    os.kill(pid, signal.SIGSTOP)
+    suspend(pid)
     try:
         hermes.run("db._conn.execute('UPDATE sessions SET input_tokens = input_tokens + 1')")
         hermes.append(3)
@@ -169,7 +169,7 @@ def test_a_daemon_stopped_inside_a_commit_is_ended_before_settling(lab, pauses, 
     pauses.arm(point)
     hermes.start_append()
     pid = pauses.reached(point)
-    os.kill(pid, signal.SIGSTOP)
+    suspend(pid)
     hermes.finish_append()
     wait_for_exit(pid)
     assert not lab.errors

@@ -10,7 +10,7 @@ import pytest
 from support.box import wait_until
 from support.environments import BINARY
 from support.lab import Hermes
-from support.processes import wait_for_exit
+from support.processes import suspend, wait_for_exit
 
 both_signals = pytest.mark.parametrize(
     "number", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"]
@@ -80,7 +80,7 @@ def test_the_verdict_is_fixed_before_other_writers_are_let_in(lab, pauses, point
     pauses.arm(point)
     victim.start_append()
     pauses.reached(point)
-    victim.process.send_signal(signal.SIGSTOP)
+    suspend(victim.process.pid)
     strike(pauses, point, signal.SIGKILL)
     # This changes the witness row if it is there, and takes its rowid if it is not.
     other.run("db._conn.execute('UPDATE messages SET token_count = 5')")
@@ -99,7 +99,7 @@ def test_a_commit_is_settled_even_if_no_daemon_can_start(lab, pauses, point):
     pauses.reached(point)
     (lab.home / "sidecar/.cache/address").unlink()
     (lab.home / "sidecar/.cache/lock").unlink()
-    hermes.process.send_signal(signal.SIGSTOP)
+    suspend(hermes.process.pid)
     (lab.home / "sidecar/.cache/lock").symlink_to("nowhere/lock")
     strike(pauses, point, signal.SIGKILL)
     hermes.process.send_signal(signal.SIGCONT)

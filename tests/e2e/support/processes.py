@@ -1,6 +1,7 @@
 """What /proc says about processes, and holding a daemon at one of its pause points."""
 
 import os
+import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,6 +25,18 @@ def is_alive(pid):
         return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] not in "ZX"
     except OSError:
         return False
+
+
+def suspend(pid):
+    """SIGSTOP, and wait: until the signal is handled, the other threads run on."""
+    os.kill(pid, signal.SIGSTOP)
+
+    def is_stopped():
+        with suppress(OSError):
+            stats = [(task / "stat").read_text() for task in Path(f"/proc/{pid}/task").iterdir()]
+            return all(stat.rpartition(") ")[2][0] == "T" for stat in stats)
+
+    wait_until(is_stopped, f"process {pid} has stopped")
 
 
 def wait_for_exit(pid):
