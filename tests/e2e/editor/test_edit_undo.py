@@ -4,6 +4,8 @@ import json
 import os
 import signal
 
+from support.processes import suspend
+
 
 def test_undo_takes_back_edits_and_batches_newest_first(journaled):
     a = journaled.file("a", b"\xff\xfe" + "one\r\ntwo".encode("utf-16-le"))
@@ -74,7 +76,7 @@ def test_a_frozen_daemon_does_not_hold_up_an_edit(journaled):
     path = journaled.file("a", "one")
     journaled.patch(path, "one", "two")
     daemon = journaled.box.status()["pid"]
-    os.kill(daemon, signal.SIGSTOP)
+    suspend(daemon)
     try:
         result = journaled.patch(path, "two", "three")
     finally:

@@ -14,6 +14,7 @@ from contextlib import closing
 import pytest
 from install.venvs import copy_hermes, site_packages
 from install.writer import Writer
+from support.processes import suspend
 
 DAY = 24 * 3600
 HISTORY = """
@@ -152,7 +153,7 @@ def test_a_process_that_holds_the_database_itself(used_box):
 def test_a_daemon_that_does_not_answer(box):
     box.sidecar("lease", "take", "any")
     pid = box.status()["pid"]
-    os.kill(pid, signal.SIGSTOP)
+    suspend(pid)
     try:
         assert str(pid) in problems(box)["daemon"]
     finally:
