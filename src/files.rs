@@ -21,7 +21,12 @@ pub fn private_dir(path: &Path) -> io::Result<()> {
 /// Replaces a file so that readers, and a power cut, see the old or the new content.
 pub fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
     staged(path, content, mode, true)?;
-    File::open(folder_of(path))?.sync_all()
+    sync_folder(folder_of(path))
+}
+
+/// Makes the names in a folder durable, as after a rename.
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
+    File::open(folder)?.sync_all()
 }
 
 /// Like [`replace`], without waiting for the disk: for files that can be made again.
@@ -51,6 +56,11 @@ pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     let mut name = path.as_os_str().to_owned();
     name.push(suffix);
     name.into()
+}
+
+/// A database's `-wal` and the like, which lie beside the file that a link leads to.
+pub fn companion(database: &Path, suffix: &str) -> PathBuf {
+    with_suffix(&database.canonicalize().unwrap_or_else(|_| database.into()), suffix)
 }
 
 /// The bytes that an ordinary user may still write on the file system of `path`.

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::output::{self, say};
 use crate::client::Client;
 use crate::config::Config;
-use crate::files::with_suffix;
+use crate::files::companion;
 use crate::home::{self, Home};
 use crate::hook_report::{self, HookReport};
 use crate::state::{self, Snapshot, Status};
@@ -61,8 +61,8 @@ pub(super) fn gather(home: &Home) -> Report {
         .extend(Config::load(home).err().map(|error| format!("{error}; using the defaults")));
     status.warnings.extend(crate::bypass::warnings(home));
     status.warnings.extend(hooks.iter().flat_map(HookReport::warnings));
-    let database = home.state_db().canonicalize().unwrap_or_else(|_| home.state_db());
-    let size = |suffix| with_suffix(&database, suffix).metadata().ok().map(|about| about.len());
+    let database = home.state_db();
+    let size = |suffix| companion(&database, suffix).metadata().ok().map(|about| about.len());
     Report {
         running: pid.is_some(),
         pid,

@@ -3,7 +3,7 @@
 //! A wheel's files belong to pip and are left to it. Without a wheel, the package
 //! embedded here is written out with a copy of this binary, so that it outlives the build.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -130,7 +130,7 @@ fn replace_package(environment: &Environment) -> anyhow::Result<()> {
     // NFS cannot remove a binary that still runs; the next refresh will.
     let _ = remove(&staging);
     outcome?;
-    Ok(File::open(&environment.site_packages)?.sync_all()?)
+    Ok(crate::files::sync_folder(&environment.site_packages)?)
 }
 
 fn write_package(root: &Path) -> anyhow::Result<()> {

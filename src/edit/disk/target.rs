@@ -162,7 +162,7 @@ fn mount_of(file: &File) -> Option<String> {
 
 /// Makes a folder's entries durable, where the folder and its file system allow that.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    match File::open(folder).and_then(|folder| folder.sync_all()) {
+    match crate::files::sync_folder(folder) {
         Err(error)
             if matches!(
                 error.kind(),

@@ -1,12 +1,12 @@
 //! `protect-state-db`: keeps the agent's hands off the live database.
 
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
 
 use super::Objection;
 use super::harm::{self, Reach};
+use crate::files::FileId;
 use crate::gate::subject::Subject;
 use crate::toolmap;
 
@@ -50,8 +50,7 @@ fn live_files(home: &Path) -> Vec<PathBuf> {
 }
 
 fn first_harmed<'a>(path: &Path, reach: Reach, live: &'a [PathBuf]) -> Option<&'a PathBuf> {
-    let identity = |path: &Path| path.metadata().ok().map(|about| (about.dev(), about.ino()));
-    let file = identity(path).filter(|_| reach == Reach::Content);
+    let file = FileId::of(path).filter(|_| reach == Reach::Content);
     let (folder, rest) = resolve_folder(path);
     let text = rest.to_string_lossy();
     let is_glob = text.contains(GLOB_CHARS) && text.matches('*').count() <= MAX_STARS;
@@ -68,7 +67,7 @@ fn first_harmed<'a>(path: &Path, reach: Reach, live: &'a [PathBuf]) -> Option<&'
     };
     live.iter().find(|live| {
         let mut places = live.ancestors().take(if reach == Reach::Tree { usize::MAX } else { 1 });
-        (file.is_some() && file == identity(live))
+        (file.is_some() && file == FileId::of(live))
             || places.any(|place| place.strip_prefix(&folder).is_ok_and(is_named))
     })
 }

@@ -1,7 +1,7 @@
 //! The snapshots in `backups/`, which are known by their names alone:
 //! `state-20260131T235959.123Z-daily.db`.
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -100,7 +100,7 @@ pub fn add(home: &Home, file: TempPath, kind: SnapshotKind) -> Result<Snapshot> 
         humantime::format_rfc3339_millis(SystemTime::now()).to_string().replace(['-', ':'], "");
     let path = folder.join(format!("state-{stamp}-{}.db", kind.name()));
     file.persist_noclobber(&path).map_err(|failed| Error::io("create", &path)(failed.error))?;
-    File::open(&folder).and_then(|folder| folder.sync_all()).map_err(Error::io("sync", &folder))?;
+    files::sync_folder(&folder).map_err(Error::io("sync", &folder))?;
     Snapshot::at(path)
         .ok_or_else(|| Error::NotFound("the snapshot vanished as soon as it was taken".into()))
 }

@@ -165,9 +165,7 @@ impl Core {
                 .persist(&database)
                 .map_err(|failed| Error::io("replace", &database)(failed.error))?;
             let folder = database.parent().map_or_else(|| self.home.root().into(), PathBuf::from);
-            File::open(&folder)
-                .and_then(|folder| folder.sync_all())
-                .map_err(Error::io("sync", &folder))
+            files::sync_folder(&folder).map_err(Error::io("sync", &folder))
         })
     }
 

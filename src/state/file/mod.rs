@@ -18,7 +18,7 @@ use super::seat::{Place, Seat};
 use super::session::StatementCache;
 use super::sqlite::{self, Access, Conn};
 use super::stats::Stats;
-use crate::files::{FileId, with_suffix};
+use crate::files::{self, FileId};
 use crate::sync::{lock, try_lock};
 
 /// An open connection to `state.db`. The fields close in this order.
@@ -84,9 +84,8 @@ impl DatabaseFile {
         &self.path
     }
 
-    /// `state.db-wal` and the like, which lie beside the file that a link leads to.
     pub fn companion(&self, suffix: &str) -> PathBuf {
-        with_suffix(&self.path.canonicalize().unwrap_or_else(|_| self.path.clone()), suffix)
+        files::companion(&self.path, suffix)
     }
 
     pub fn wal_bytes(&self) -> u64 {

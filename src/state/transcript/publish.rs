@@ -4,13 +4,14 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, Weak};
+use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
 use std::time::{Duration, Instant};
 
 use sha2::{Digest, Sha256};
 
 use super::TranscriptError;
 use crate::files;
+use crate::sync::lock;
 
 /// How long a file outlives its last request. A hook may run for ten minutes by default.
 const KEPT_FOR: Duration = Duration::from_secs(60 * 60);
@@ -110,9 +111,4 @@ impl Publisher {
             queue
         })
     }
-}
-
-/// Each value is valid at every step, so a panic in one request need not fail the next.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
