@@ -1,4 +1,8 @@
-"""``sqlite3.connect`` for Hermes's environment: state.db goes through the daemon."""
+"""``sqlite3.connect`` for Hermes's environment: state.db goes through the daemon.
+
+Every module of the shim is loaded with this one. An uninstall or an upgrade may take the files
+away under a running Hermes, just before it needs the code for a lost daemon.
+"""
 
 import sqlite3
 from collections.abc import Callable

@@ -10,7 +10,7 @@ from typing import Any
 from ..link import cache_file
 from ..switch import is_on
 from . import channel
-from .connection import Connection
+from .channel import Channel
 from .statements import COPY_FROM, COPY_TO
 
 _stock_backup: Any = sqlite3.Connection.backup
@@ -32,48 +32,54 @@ def natives_need_wrapping() -> bool:
 def copy(source: sqlite3.Connection, target: Any, options: dict[str, Any]) -> None:
     if source is target or not isinstance(target, sqlite3.Connection):
         return _stock_backup(source, target, **options)  # type: ignore[no-any-return]
-    if isinstance(source, Connection) and options.get("name", "main") != "main":
-        source._channel.pin("a backup of another schema than main")
+    if (proxied := _channel_of(source)) and options.get("name", "main") != "main":
+        proxied.pin("a backup of another schema than main")
     with _end(source) as reader, _end(target) as writer:
-        if not isinstance(reader, Connection) and not isinstance(writer, Connection):
+        served = [end for end in (reader, writer) if isinstance(end, Channel)]
+        if not served:
             return _stock_backup(reader, writer, **options)  # type: ignore[no-any-return]
         if writer.in_transaction:
             raise sqlite3.OperationalError("target is in transaction")
-        if isinstance(reader, Connection) and not options and _copy_into_empty_file(reader, writer):
+        if isinstance(reader, Channel) and not options and _copy_into_empty_file(reader, writer):
             return
-        proxy: Any = reader if isinstance(reader, Connection) else writer
-        with tempfile.TemporaryDirectory(dir=cache_file(proxy._channel.target.home)) as folder:
+        with tempfile.TemporaryDirectory(dir=cache_file(served[0].target.home)) as folder:
             path = os.path.join(folder, "copy.db")
             with contextlib.closing(sqlite3.Connection(path)) as between:
-                if isinstance(reader, Connection):
+                if isinstance(reader, Channel):
                     _request(reader, COPY_TO, path)
                 else:
                     _stock_backup(reader, between, **options)
                     options = {}
-                if isinstance(writer, Connection):
+                if isinstance(writer, Channel):
                     _request(writer, COPY_FROM, path)
                 else:
                     _stock_backup(between, writer, **options)
 
 
+def _channel_of(connection: Any) -> Channel | None:
+    found = getattr(connection, "_channel", None)
+    return found if isinstance(found, Channel) else None
+
+
 @contextlib.contextmanager
-def _end(connection: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
-    """The connection itself or, for a proxy without a daemon, the one that stands in for it."""
-    if not isinstance(connection, Connection):
+def _end(connection: Any) -> Iterator[sqlite3.Connection | Channel]:
+    """A proxy's channel while a daemon serves it, or else a connection of this process."""
+    proxied = _channel_of(connection)
+    if proxied is None:
         yield connection
         return
     connection._check()
-    with connection._channel.lock:
-        yield connection._channel.ready() or connection
+    with proxied.lock:
+        yield proxied.ready() or proxied
 
 
-def _request(proxy: Connection, operation: int, path: str) -> None:
-    proxy._channel.run(operation, os.fsencode(path), (None, None))
+def _request(proxied: Channel, operation: int, path: str) -> None:
+    proxied.run(operation, os.fsencode(path), (None, None))
 
 
-def _copy_into_empty_file(source: Connection, target: sqlite3.Connection) -> bool:
+def _copy_into_empty_file(source: Channel, target: sqlite3.Connection | Channel) -> bool:
     """Have the daemon write a new file itself, which saves a second copy. False if it cannot."""
-    if isinstance(target, Connection):
+    if isinstance(target, Channel):
         return False
     try:
         cursor = sqlite3.Cursor(target)

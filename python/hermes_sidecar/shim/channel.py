@@ -15,7 +15,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import link
-from . import bypass, direct, errors, native, outages, remote, statements
+from . import bypass, direct, errors, native, outages, remote, settle, statements
 from .route import Target
 from .statements import EXECUTE, Result
 
@@ -153,8 +153,6 @@ class Channel:
     def _recover(
         self, lost: link.Link, operation: int, sql: Any, was_sent: bool, unresponsive: bool
     ) -> Result | None:
-        from . import settle
-
         could_write = was_sent and self.target.access != "read_only"
         if could_write and statements.may_commit(
             operation, sql, self.in_transaction, self.level is not None
@@ -256,13 +254,8 @@ class Channel:
 
     def close(self) -> None:
         with self.lock:
-            own, self.native, self.customs, self.trace, self.progress = (
-                self.native,
-                None,
-                [],
-                None,
-                None,
-            )
+            own, self.native = self.native, None
+            self.customs, self.trace, self.progress = [], None, None
             self.disconnect()
             if own is not None:
                 own.close()

@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
-from . import route
+from . import backup, route
 from .channel import Channel
 from .cursor import Cursor, layered
 from .runner import Runner
@@ -122,10 +122,8 @@ class Connection(sqlite3.Connection):
         self._runner.plan_checkpoint(context, mode)
 
     def backup(self, target: Any, **options: Any) -> None:
-        from .backup import copy
-
         self._check()
-        copy(self, target, options)
+        backup.copy(self, target, options)
 
     def interrupt(self) -> None:
         super().interrupt()

@@ -78,7 +78,6 @@ def close(connection: link.Link) -> None:
 
 
 def discard_record(connection: link.Link) -> None:
-
     if name := connection.welcome.get("record"):
         with contextlib.suppress(OSError):
             os.unlink(link.cache_file(connection.home, "commits", name))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from install.venvs import installed, is_proxied, load_plugins
 from install.writer import Writer, stored
+from support.lab import Hermes, Lab
 
 
 def test_stock_hermes_has_every_message_afterwards(own_box):
@@ -57,3 +58,17 @@ def test_a_running_hermes_loses_no_write(own_box):
     written = writer.finish()
     assert not box.status()["running"]
     assert stored(box) == written
+
+
+def test_a_hermes_that_was_idle_meanwhile_writes_on_without_the_package(own_box):
+    own_box.setup()
+    lab = Lab(own_box)
+    lab.seed(1)
+    hermes = Hermes(lab)
+    hermes.append()
+
+    own_box.sidecar("uninstall")
+
+    hermes.append()
+    assert not lab.errors
+    lab.assert_whole()
