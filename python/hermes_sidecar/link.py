@@ -1,4 +1,4 @@
-"""A connection to a home's daemon. The protocol is defined in src/wire/."""
+"""One connection to a home's daemon. The protocol is defined in src/wire/."""
 
 import _socket
 import contextlib
@@ -10,8 +10,6 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from .locate import binary
-
 PROTOCOL = 1
 HELLO, CALL, ANSWER, SQL, ROWS, DONE, CLOSE = 1, 2, 3, 5, 6, 7, 8
 BODY_LIMIT = 1 << 30
@@ -21,10 +19,9 @@ _NO_SIGPIPE = getattr(_socket, "MSG_NOSIGNAL", 0)
 _READ_SIZES = (1 << 16,)
 # After this much silence the daemon is asked, on a second connection, whether it is alive.
 _SILENCE_SECONDS = 1
-_PING_SECONDS = 4.0
+PING_SECONDS = 4.0
 # With its socket deleted it cannot be asked. This is longer than any wait for a turn.
 _UNASKED_SECONDS = 660
-_START_SECONDS = 20
 _LINGER_SECONDS = 100e-6
 
 
@@ -52,7 +49,7 @@ class Link:
     """One socket. Its user holds a lock, and closes it after any exception but an interrupt
     that arrives while :attr:`is_between_frames`."""
 
-    def __init__(self, home: str, patience: float = _PING_SECONDS) -> None:
+    def __init__(self, home: str, patience: float = PING_SECONDS) -> None:
         self.home = home
         self.number = 0
         self.welcome: dict[str, Any] = {}
@@ -209,53 +206,3 @@ class Link:
     def close(self) -> None:
         with contextlib.suppress(OSError):
             self._socket.close()
-
-
-def start_daemon(home: str) -> None:
-    """See to it that a daemon runs. The binary waits out, replaces or starts one."""
-    import subprocess
-
-    try:
-        done = subprocess.run(
-            [binary(), "serve", "--ensure"],
-            env={**os.environ, "HERMES_HOME": home},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_START_SECONDS,
-            start_new_session=True,
-            check=False,
-        )
-    except (OSError, subprocess.SubprocessError) as error:
-        raise Unavailable(f"cannot start the daemon: {error}") from error
-    if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().removeprefix("error: ")
-        raise Unavailable(said or f"{binary()} ended with status {done.returncode}")
-
-
-def connect(home: str, sql: dict[str, Any] | None = None, patience: float = _PING_SECONDS) -> Link:
-    """Connect to the home's daemon, starting one if need be. Raises :class:`Unavailable`."""
-    why = ""
-    for attempt in range(5):
-        if attempt:
-            start_daemon(home)
-        link = None
-        try:
-            link = Link(home, patience)
-            link.hello(sql)
-            if not link.welcome.get("stopping"):
-                link.set_patience(_PING_SECONDS)
-                connected, link = link, None
-                return connected
-        except (Unresponsive, BlockingIOError):
-            raise Unavailable("the daemon does not answer", "unresponsive") from None
-        except (OSError, ValueError, Lost) as error:
-            why = str(error) or "it hung up"
-        except Unavailable as refusal:
-            outdated = refusal.kind == "protocol" and not attempt
-            if not outdated and refusal.kind not in ("wrong_home", "shutting_down"):
-                raise
-            why = str(refusal)
-        finally:
-            if link is not None:
-                link.close()
-    raise Unavailable(f"cannot reach the daemon: {why}")

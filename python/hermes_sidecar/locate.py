@@ -1,4 +1,4 @@
-"""Where the hermes-sidecar binary is."""
+"""Where the hermes-sidecar binary is, and how to point it at a home."""
 
 import os
 
@@ -13,6 +13,11 @@ def binary() -> str:
     comes first, since installing a wheel overwrites the Python files that ``setup`` wrote.
     """
     return _from_wheel() or os.path.join(_PACKAGE, "bin", _NAME)
+
+
+def environment(home: str) -> dict[str, str]:
+    """The variables with which the binary works on ``home``."""
+    return {**os.environ, "HERMES_HOME": home}
 
 
 def _from_wheel() -> str | None:

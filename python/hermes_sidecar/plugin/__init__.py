@@ -1,14 +1,12 @@
 """The Hermes plugin: extension hooks, gates and the editor's tools."""
 
 import importlib
-import logging
 from typing import Any
 
 from ..switch import switched_off
+from .log import logger
 
 _PARTS = ("shim_watch", "hooks", "gates", "editor")
-
-logger = logging.getLogger("hermes_sidecar")
 
 
 def register(ctx: Any) -> None:

@@ -1,16 +1,17 @@
-"""What every part of the plugin needs from Hermes: the home and the running agent."""
+"""What every part of the plugin needs from Hermes: the home, its plugins and the running agent."""
 
 import importlib
-import os
 import subprocess
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any
 
-from ..locate import binary
+from ..locate import binary, environment
 from ..switch import is_on
 from . import sites
 from .sites import wrap as wrap
+
+Json = dict[str, Any]
 
 _agent: ContextVar[Any] = ContextVar("hermes_sidecar_agent", default=None)
 
@@ -25,9 +26,18 @@ def active() -> bool:
     return is_on(home())
 
 
+def plugins() -> Any:
+    """Hermes's plugin module."""
+    return importlib.import_module("hermes_cli.plugins")
+
+
+def has_hook(name: str) -> bool:
+    return name in plugins().VALID_HOOKS
+
+
 def run(args: Sequence[str], stdin: bytes, timeout: float) -> "subprocess.CompletedProcess[bytes]":
     """Run the binary for the home being served now."""
-    env = {**os.environ, "HERMES_HOME": home()}
+    env = environment(home())
     return subprocess.run(
         [binary(), *args], input=stdin, capture_output=True, env=env, timeout=timeout, check=False
     )

@@ -1,11 +1,11 @@
 """Tells the user when the plugin loads but the rest of the sidecar is not in place."""
 
 import functools
-import logging
 import sys
 from typing import Any
 
 from . import host
+from .log import logger
 
 
 def register(ctx: Any) -> None:
@@ -26,5 +26,5 @@ def register(ctx: Any) -> None:
 @functools.cache
 def _warn(problem: str) -> None:
     message = f"hermes-sidecar: {problem}"
-    logging.getLogger("hermes_sidecar").warning(message)
+    logger.warning(message)
     print(message, file=sys.stderr)

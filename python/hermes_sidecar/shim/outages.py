@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from .. import link
+from .. import control, link
 from ..switch import is_on
 
 _RETRY_SECONDS = 1.0
@@ -32,9 +32,9 @@ def connect(home: str, options: dict[str, Any]) -> link.Link:
         if not is_on(home):
             raise link.Unavailable("the sidecar was turned off in this home")
         if earlier is not None and earlier.kind == "unresponsive":
-            connection = link.connect(home, options, _SECOND_CHANCE_SECONDS)
+            connection = control.connect(home, options, _SECOND_CHANCE_SECONDS)
         else:
-            connection = link.connect(home, options)
+            connection = control.connect(home, options)
     except link.Unavailable as failure:
         # SQLite's own refusals concern one connection, not the daemon.
         if failure.kind != "sqlite":

@@ -11,7 +11,7 @@ import struct
 import time
 from typing import Any, BinaryIO, NamedTuple
 
-from .. import link
+from .. import control, link
 from . import native
 from .route import Target
 
@@ -46,7 +46,7 @@ def hang_up_and_settle(lost: link.Link, target: Target, unresponsive: bool) -> S
         while verdict == PENDING and time.monotonic() < deadline:
             # A new daemon settles every record before it lets a writer in.
             with contextlib.suppress(link.Unavailable):
-                link.start_daemon(target.home)
+                control.start_daemon(target.home)
             verdict, intent = _read(record, lost.number)
             if verdict == PENDING and _no_daemon_lives(target.home):
                 verdict = _look_up(target, intent["witness"]) if intent else NOT_LANDED

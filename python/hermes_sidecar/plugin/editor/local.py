@@ -6,9 +6,9 @@ import subprocess
 from collections.abc import Sequence
 
 from .. import host
+from ..host import Json
 from . import guards
 from .guards import FILE_TOOLS, Refusal
-from .schemas import Json
 
 TIMEOUT_SECONDS = 120
 

@@ -14,9 +14,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ..host import Json
 from .guards import FILE_TOOLS, Refusal, ask
 from .local import Local
-from .schemas import Json
 
 MAX_BYTES = 64 << 20
 _TERMINAL = "tools.terminal_tool"

@@ -1,8 +1,6 @@
 """What the model is told about the tools."""
 
-from typing import Any
-
-Json = dict[str, Any]
+from ..host import Json
 
 _PATH = {"type": "string", "description": "An existing text file (absolute, relative or ~/path)."}
 

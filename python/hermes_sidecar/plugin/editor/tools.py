@@ -4,12 +4,12 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from ..host import Json
 from ..log import logger
 from . import guards
 from .guards import Refusal
 from .local import Local
 from .remote import Remote, is_remote
-from .schemas import Json
 
 # The keys of a result under which text of the file appears.
 _QUOTING = frozenset({"diff", "text", "regions"})

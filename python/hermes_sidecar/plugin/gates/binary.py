@@ -1,24 +1,18 @@
 """Asks `hermes-sidecar hook` about an event, and answers for it if it dies."""
 
 import json
-import logging
-import os
 import subprocess
 import time
-import tomllib
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Any
 
-from ...locate import binary
+from ...locate import binary, environment
 from .. import host
-
-Json = dict[str, Any]
+from ..host import Json
+from ..log import logger
+from . import fail_closed
 
 # Seconds that `hook` may take on top of the waits for command gates that it announces.
 _PATIENCE = 20.0
-
-logger = logging.getLogger("hermes_sidecar")
 
 
 def ask(event: str, payload: Json, can: Sequence[str] = ()) -> Json:
@@ -40,7 +34,7 @@ def ask(event: str, payload: Json, can: Sequence[str] = ()) -> Json:
         else:
             _tell_user(answer.get("notes", []))
             return answer
-    if event == "pre_tool_call" and (gate := _fail_closed_gate()):
+    if event == "pre_tool_call" and (gate := fail_closed.first_gate(host.home())):
         message = f"[{gate}] This gate fails closed, and hermes-sidecar cannot run. Tell the user"
         return {"action": "block", "message": f"{message} to run `hermes-sidecar doctor`."}
     return {}
@@ -48,7 +42,7 @@ def ask(event: str, payload: Json, can: Sequence[str] = ()) -> Json:
 
 def _run(args: Sequence[str], data: bytes) -> Json:
     started, allowed = time.monotonic(), _PATIENCE
-    env = {**os.environ, "HERMES_HOME": host.home()}
+    env = environment(host.home())
     pipe = subprocess.PIPE
     with subprocess.Popen(
         [binary(), *args], stdin=pipe, stdout=pipe, stderr=pipe, env=env
@@ -84,29 +78,3 @@ def _tell_user(notes: Sequence[str]) -> None:
             host.current_agent()._emit_status(note)
         except Exception:
             logger.warning("hermes-sidecar: %s", note)
-
-
-def _fail_closed_gate() -> str | None:
-    """A fail-closed gate on tool calls that is on. Read here only when the binary cannot run."""
-    folder = Path(host.home(), "sidecar")
-    try:
-        settings = tomllib.loads((folder / "config.toml").read_text("utf-8-sig"))["gates"]
-        chosen = dict.fromkeys(settings.get("enable", []), True)
-        chosen |= dict.fromkeys(settings.get("disable", []), False)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        chosen = {}
-    for path in sorted(folder.glob("gates/[!.]*.json")):
-        try:
-            pack = json.loads(path.read_bytes())
-            for gate in pack["gates"]:
-                default = gate.get("enabled", pack.get("enabled", True))
-                if (
-                    gate.get("on_error") == "deny"
-                    and gate.get("event", "PreToolUse") == "PreToolUse"
-                    and all("hermes" in level.get("hosts", ["hermes"]) for level in (pack, gate))
-                    and chosen.get(gate["name"], chosen.get(path.stem, default))
-                ):
-                    return str(gate["name"])
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            continue
-    return None

@@ -6,7 +6,7 @@ import os
 from typing import Any
 
 from .. import host
-from .binary import Json
+from ..host import Json
 
 
 def payload(event: Json, tool: str | None = None, args: Any = None, **extra: Any) -> Json:
@@ -19,7 +19,7 @@ def payload(event: Json, tool: str | None = None, args: Any = None, **extra: Any
         "platform": event.get("platform") or getattr(agent, "platform", None),
         "project_dir": _launch_folder(),
         # `pre_verify` came with the release that stores messages as they are made.
-        "transcript_lags": not has_hook("pre_verify"),
+        "transcript_lags": not host.has_hook("pre_verify"),
     }
     return {
         "tool_name": tool,
@@ -29,14 +29,6 @@ def payload(event: Json, tool: str | None = None, args: Any = None, **extra: Any
         "cwd": _folder(tool, task),
         "extra": known | extra,
     }
-
-
-def plugins() -> Any:
-    return importlib.import_module("hermes_cli.plugins")
-
-
-def has_hook(name: str) -> bool:
-    return name in plugins().VALID_HOOKS
 
 
 def _launch_folder() -> str:

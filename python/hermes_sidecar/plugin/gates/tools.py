@@ -5,19 +5,16 @@ asks, and `tool_execution` adds advice to the result. A Hermes without middlewar
 `pre_tool_call` and adds the advice in `transform_tool_result`.
 """
 
-import json
 import threading
 import time
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from .. import host
+from ..host import Json
 from . import binary, context
-from .binary import Json
+from .advice import with_advice
 
-_ADVICE_KEY = "gate_advice"
-# Hermes cuts a long result short, so past this length the advice goes first.
-_LONG_RESULT = 8000
 # Calls that a person refuses never reach their last step, so the oldest entries are dropped.
 _MAX_PENDING = 256
 
@@ -46,11 +43,11 @@ def register(ctx: Any) -> None:
         ctx.register_middleware("tool_execution", _execute)
     else:
         ctx.register_hook("transform_tool_result", _transform)
-    host.wrap(context.plugins(), "invoke_hook", "gates", _blocks_first)
+    host.wrap(host.plugins(), "invoke_hook", "gates", _blocks_first)
 
 
 def _has_middleware() -> bool:
-    return hasattr(context.plugins().PluginContext, "register_middleware")
+    return hasattr(host.plugins().PluginContext, "register_middleware")
 
 
 def _key(event: Json) -> Hashable:
@@ -67,7 +64,7 @@ def _digest(event: Json, args: Any) -> int:
 
 def _gate(event: Json, can_modify: bool) -> Json:
     can = ["modify"] if can_modify else []
-    if hasattr(context.plugins(), "resolve_pre_tool_block"):
+    if hasattr(host.plugins(), "resolve_pre_tool_block"):
         can.append("ask")
     payload = context.payload(event, event["tool_name"], event["args"])
     answer = binary.ask("pre_tool_call", payload, can)
@@ -137,13 +134,13 @@ def _execute(*, next_call: Callable[[Any], Any], **event: Any) -> Any:
     if not event.get("tool_call_id") and (outer := _carried.get(task)) is not None:
         outer.extend(advice)
         return result
-    return _with_advice(result, advice + inner)
+    return with_advice(result, advice + inner)
 
 
 def _transform(**event: Any) -> Any:
     with _lock:
         gated = _pending.pop(_key(event), None)
-    result = _with_advice(*_after(event, gated.answer)) if gated else event["result"]
+    result = with_advice(*_after(event, gated.answer)) if gated else event["result"]
     return None if result is event["result"] else result
 
 
@@ -156,22 +153,3 @@ def _after(event: Json, before: Json) -> tuple[Any, list[str]]:
         after = binary.ask("post_tool_call", payload)
     advice = [answer["context"] for answer in (before, after) if "context" in answer]
     return after.get("result", event["result"]), advice
-
-
-def _with_advice(result: Any, advice: list[str]) -> Any:
-    text = "\n".join(dict.fromkeys(advice))
-    if not text:
-        return result
-    if isinstance(result, dict) and isinstance(result.get("content"), list):
-        return result | {"content": [*result["content"], {"type": "text", "text": text}]}
-    if not isinstance(result, str):
-        return result
-    goes_first = len(result) > _LONG_RESULT
-    try:
-        fields = json.loads(result)
-        added = {_ADVICE_KEY: text}
-        return json.dumps(
-            added | fields | added if goes_first else fields | added, ensure_ascii=False
-        )
-    except (ValueError, TypeError):
-        return f"{text}\n\n{result}" if goes_first else f"{result}\n\n{text}"

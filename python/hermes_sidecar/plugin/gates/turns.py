@@ -5,8 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import host
+from ..host import Json
+from ..log import logger
 from . import binary, context
-from .binary import Json
 
 # Hermes fires `pre_verify` only in a turn that changed a file, so every turn pretends to have
 # changed this one. The prose suffix keeps Hermes from asking for tests on its account.
@@ -20,9 +21,9 @@ _compressions: dict[str, int] = {}
 
 def register(ctx: Any) -> None:
     ctx.register_hook("pre_llm_call", _prompt)
-    if context.has_hook("pre_verify"):
+    if host.has_hook("pre_verify"):
         ctx.register_hook("pre_verify", _stop)
-        host.wrap(context.plugins(), "get_pre_verify_continue_message", "gates", _hide_sentinel)
+        host.wrap(host.plugins(), "get_pre_verify_continue_message", "gates", _hide_sentinel)
         ctx.register_hook("post_api_request", _arm_stop)
 
 
@@ -58,8 +59,8 @@ def _prompt(**event: Any) -> Json | None:
     stop_gates = "Stop" in answer.get("listening", ["Stop"] if host.active() else [])
     if (agent := host.current_agent()) is not None:
         agent._hermes_sidecar_has_stop_gates = stop_gates
-    if stop_gates and not context.has_hook("pre_verify"):
-        binary.logger.warning("hermes-sidecar: Stop gates need Hermes 0.18 or later")
+    if stop_gates and not host.has_hook("pre_verify"):
+        logger.warning("hermes-sidecar: Stop gates need Hermes 0.18 or later")
     return {"context": answer["context"]} if "context" in answer else None
 
 

@@ -1,12 +1,11 @@
 """The four extension hooks. Each is attached alone, so that one can be off without the rest."""
 
 import functools
-import importlib
 from collections.abc import Callable
 from typing import Any
 
 from ... import hook_names
-from .. import sites
+from .. import host, sites
 from ..log import logger
 from . import checkpoint, compression, delegation, repair, report
 
@@ -24,7 +23,7 @@ def register(ctx: Any) -> None:
 
     def attach(name: str) -> None:
         try:
-            native = hook_names.declare(importlib.import_module("hermes_cli.plugins"))
+            native = hook_names.declare(host.plugins())
             _ATTACH[name](ctx)
             states[name] = {"name": name, "state": "native" if name in native else "live"}
         except sites.NotLoaded:

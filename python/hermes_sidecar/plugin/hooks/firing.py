@@ -1,10 +1,10 @@
 """Calling the handlers of a hook, so that nothing they or we do can fail Hermes."""
 
-import importlib
 from contextvars import ContextVar
 from typing import Any
 
 from ... import hook_names
+from .. import host
 from ..log import logger
 
 _firing: ContextVar[frozenset[str]] = ContextVar("hermes_sidecar_firing", default=frozenset())
@@ -12,7 +12,7 @@ _firing: ContextVar[frozenset[str]] = ContextVar("hermes_sidecar_firing", defaul
 
 def is_native(name: str) -> bool:
     """Whether this Hermes fires the hook itself."""
-    return name in hook_names.declare(importlib.import_module("hermes_cli.plugins"))
+    return name in hook_names.declare(host.plugins())
 
 
 def fire(name: str, **arguments: Any) -> list[dict[Any, Any]]:
@@ -24,7 +24,7 @@ def fire(name: str, **arguments: Any) -> list[dict[Any, Any]]:
         return []
     token = _firing.set(_firing.get() | {name})
     try:
-        results = importlib.import_module("hermes_cli.plugins").invoke_hook(name, **arguments)
+        results = host.plugins().invoke_hook(name, **arguments)
         return [result for result in results if isinstance(result, dict)]
     except (Exception, SystemExit) as error:
         logger.warning("hermes-sidecar: a handler of %s raised %s", name, type(error).__name__)

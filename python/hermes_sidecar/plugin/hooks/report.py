@@ -7,6 +7,7 @@ import os
 import tempfile
 from pathlib import Path
 
+from ...link import cache_file
 from .. import host
 from ..log import failing_open
 
@@ -22,7 +23,7 @@ def write(hooks: list[Entry]) -> None:
             return
         hermes = str(getattr(importlib.import_module("hermes_cli"), "__version__", ""))
         content = json.dumps({"version": _VERSION, "hermes": hermes, "hooks": hooks}).encode()
-        path = Path(host.home(), "sidecar", ".cache", "hooks.json")
+        path = Path(cache_file(host.home(), "hooks.json"))
         with contextlib.suppress(OSError):
             if path.read_bytes() == content:
                 return
