@@ -16,6 +16,8 @@ mod hook_report;
 mod install;
 mod logging;
 mod pause;
+#[cfg(test)]
+mod seeded;
 pub mod state;
 mod sync;
 mod toolmap;

@@ -55,7 +55,6 @@ fn write(out: &mut Writer, node: &Node) {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::state::Value;
@@ -77,7 +76,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::seeded::cases(256))]
 
         #[test]
         fn requests_decode_to_what_was_sent_and_survive_damage(

@@ -22,15 +22,15 @@ pub fn results(args: &[String]) -> Vec<String> {
     while words.next_if(|word| matches!(*word, "-H" | "-L" | "-P")).is_some() {}
     let is_root = |word: &&str| !word.starts_with(['-', '(', '!']);
     let mut roots = Vec::from_iter(std::iter::from_fn(|| words.next_if(is_root)));
-    let (mut names, mut levels, mut narrowed) = (Vec::new(), "**/", false);
+    let (mut names, mut depth, mut narrowed) = (Vec::new(), None, false);
     let mut folder = "";
     while let Some(word) = words.next().filter(|word| !ACTIONS.contains(word)) {
         match word {
             "-name" | "-iname" => names.extend(words.next()),
-            "-maxdepth" if words.next() == Some("1") => levels = "",
+            "-maxdepth" => depth = words.next(),
             "-type" if words.next() == Some("f") => {}
             "-mindepth" => drop(words.next()),
-            "-maxdepth" | "-delete" | "-depth" | "-print" | "-print0" | "-xdev" => {}
+            "-delete" | "-depth" | "-print" | "-print0" | "-xdev" => {}
             "-path" | "-wholename" => {
                 let path = words.next().unwrap_or_default();
                 let Some((above, name)) = path.strip_prefix("*/").and_then(|p| p.rsplit_once('/'))
@@ -58,6 +58,11 @@ pub fn results(args: &[String]) -> Vec<String> {
         list.truncate(MAX_PATTERNS);
         list.extend(list.is_empty().then_some(default));
     }
+    let levels = match depth {
+        Some("0") => return roots.into_iter().map(str::to_owned).collect(),
+        Some("1") => "",
+        _ => "**/",
+    };
     let under = |root: &str| {
         let through = if root.contains(folder) { String::new() } else { format!("{folder}/**/") };
         Vec::from_iter(names.iter().map(|name| format!("{root}/{levels}{through}{name}")))

@@ -1,7 +1,6 @@
 use std::os::unix::fs::PermissionsExt;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
 
 use super::*;
 
@@ -94,12 +93,7 @@ fn run_by_bash(script: &str) -> Option<Vec<String>> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 300,
-        rng_seed: RngSeed::Fixed(5),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded::cases(300))]
 
     #[test]
     fn the_reader_agrees_with_bash(
