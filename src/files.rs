@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+
 /// The mode of a file that only its owner may read.
 pub const PRIVATE: u32 = 0o600;
 
@@ -16,6 +18,13 @@ pub fn private_dir(path: &Path) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.is_dir() => Ok(()),
         other => other,
     }
+}
+
+/// Whether `path` is a folder of this user's, and no link, whose mode has none of `forbidden`.
+pub fn is_own_dir(path: &Path, forbidden: u32) -> bool {
+    let me = nix::unistd::geteuid().as_raw();
+    (path.symlink_metadata())
+        .is_ok_and(|about| about.is_dir() && about.uid() == me && about.mode() & forbidden == 0)
 }
 
 /// Replaces a file so that readers, and a power cut, see the old or the new content.
@@ -68,8 +77,17 @@ pub fn free_bytes(path: &Path) -> io::Result<u64> {
     fs2::available_space(path)
 }
 
+/// Raises the soft limit on open files towards `count`. If that fails, opening them says so.
+pub fn allow_descriptors(count: u64) {
+    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE)
+        && soft < count
+    {
+        let _ = setrlimit(Resource::RLIMIT_NOFILE, count.min(hard), hard);
+    }
+}
+
 /// Which file a name leads to: its device and inode.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct FileId {
     pub device: u64,
     pub inode: u64,

@@ -14,7 +14,6 @@ mod gate;
 mod home;
 mod hook_report;
 mod install;
-mod logging;
 mod pause;
 #[cfg(test)]
 mod seeded;

@@ -10,9 +10,6 @@ use crate::client::Client;
 use crate::home::Home;
 use crate::state::{self, Progress};
 
-/// Take a verified snapshot of state.db while Hermes runs, and print its path.
-///
-/// Snapshots taken this way are never removed automatically.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]

@@ -7,9 +7,6 @@ use crate::client::Client;
 use crate::home::Home;
 use crate::state::CheckpointMode;
 
-/// Copy the WAL into state.db.
-///
-/// Exits 1 if a reader or writer kept the checkpoint from finishing.
 #[derive(clap::Args)]
 pub struct Args {
     #[arg(long, value_enum, ignore_case = true, default_value = "truncate")]

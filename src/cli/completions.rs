@@ -5,7 +5,6 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 
-/// Print a shell's completion script.
 #[derive(clap::Args)]
 pub struct Args {
     /// The shell to complete for

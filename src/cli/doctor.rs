@@ -5,9 +5,6 @@ use std::process::ExitCode;
 use super::output::{self, say};
 use crate::install::{discover, doctor, homes};
 
-/// Check the installation and every profile, and exit 1 if something needs attention.
-///
-/// The report holds paths and versions, but no message or key, so it can go into a bug report.
 #[derive(clap::Args)]
 pub struct Args {
     /// Print the report as JSON

@@ -12,10 +12,6 @@ use crate::edit::command::{self, Options, Tool};
 use crate::edit::journal;
 use crate::home::Home;
 
-/// Edit or search files by their content, and undo edits.
-///
-/// patch, batch and read take a tool's arguments as JSON on stdin and print its result as JSON.
-/// They exit 1 if they refuse, and then no file has changed.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]

@@ -13,9 +13,6 @@ use crate::home::{self, Home};
 /// Hermes lets a call through if its hook dies, so a second run answers for the fail-closed gates.
 const GUARDED: &str = r#""$0" hook || "$0" hook --after-death </dev/null"#;
 
-/// Run the gates on a Hermes hook payload from stdin, and print Hermes's response.
-///
-/// It always answers, and exits 0. The plugin that `setup` installs runs it for you.
 #[derive(clap::Args)]
 pub struct Args {
     /// Print the `hooks:` entries for Hermes's config.yaml, to use instead of the plugin

@@ -8,7 +8,6 @@ use crate::client::Client;
 use crate::home::Home;
 use crate::state::{Lease, LeaseRequest};
 
-/// Keep a session from being compressed automatically, for a while.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]

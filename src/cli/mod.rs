@@ -36,35 +36,75 @@ struct Cli {
     command: Command,
 }
 
-// Each command's help is the doc comment of its `Args`.
+// Only the chosen command's arguments are built: `hook` and `edit` start on every tool call.
 #[derive(Subcommand)]
+#[command(defer = true)]
 enum Command {
+    /// Install the sidecar into Hermes and turn it on in every profile.
+    ///
+    /// Safe to repeat. Run it again after an upgrade of the sidecar, or after creating a profile.
     Setup(setup::Args),
+    /// Undo `setup` in every profile. Hermes's history and the sidecar's backups stay.
     Uninstall(uninstall::Args),
+    /// Show the whole product on a scratch home, without Hermes.
+    ///
+    /// Everything shown is really performed, and your own home is not touched.
     Demo(demo::Args),
+    /// Run the daemon in the foreground, until SIGTERM, Ctrl-C or `stop`.
+    ///
+    /// This is rarely needed: the first client starts a daemon by itself.
     Serve(serve::Args),
+    /// Stop the daemon, and wait until it is gone.
     Stop(stop::Args),
+    /// Show whether the daemon runs, what it has done, and what needs attention.
+    ///
+    /// This starts nothing, and exits 0 whether or not a daemon runs.
     Status(status::Args),
+    /// Copy the WAL into state.db.
+    ///
+    /// Exits 1 if a reader or writer kept the checkpoint from finishing.
     Checkpoint(checkpoint::Args),
+    /// Optimise the search indexes, rebuild state.db, and return its free space.
+    ///
+    /// Hermes may keep running: its writes wait. This needs free space of twice the data.
     Vacuum(vacuum::Args),
+    /// Print a session's active messages as Claude-shaped JSONL.
     Transcript(transcript::Args),
+    /// Keep a session from being compressed automatically, for a while.
     Lease(lease::Args),
+    /// Take a verified snapshot of state.db while Hermes runs, and print its path.
+    ///
+    /// Snapshots taken this way are never removed automatically.
     Backup(backup::Args),
+    /// Replace state.db with a snapshot, after keeping the present one.
+    ///
+    /// Hermes may keep running, and goes on against the restored data.
     Restore(restore::Args),
+    /// Check the installation and every profile, and exit 1 if something needs attention.
+    ///
+    /// The report holds paths and versions, but no message or key, so it can go into a bug report.
     Doctor(doctor::Args),
+    /// Run the gates on a Hermes hook payload from stdin, and print Hermes's response.
+    ///
+    /// It always answers, and exits 0. The plugin that `setup` installs runs it for you.
     Hook(hook::Args),
+    /// Manage the gates that check Hermes's tool calls, prompts and answers.
     Gates(gates::Args),
+    /// Edit or search files by their content, and undo edits.
+    ///
+    /// patch, batch and read take a tool's arguments as JSON on stdin and print its result as JSON.
+    /// They exit 1 if they refuse, and then no file has changed.
     Edit(edit::Args),
+    /// Print a shell's completion script.
     Completions(completions::Args),
+    /// Answer the Hermes plugin. Not a stable interface.
     #[command(hide = true)]
     Plugin(plugin::Args),
 }
 
 /// Runs the command named in the process's arguments.
 pub fn run() -> ExitCode {
-    let command = Cli::parse().command;
-    crate::logging::start(matches!(&command, Command::Serve(args) if args.is_foreground()));
-    let outcome = match command {
+    let outcome = match Cli::parse().command {
         Command::Setup(args) => setup::run(args),
         Command::Uninstall(args) => uninstall::run(args),
         Command::Demo(args) => demo::run(args),

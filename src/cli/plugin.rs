@@ -10,7 +10,6 @@ use super::output;
 use crate::config::Config;
 use crate::home::Home;
 
-/// Answer the Hermes plugin. Not a stable interface.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]

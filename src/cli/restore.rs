@@ -12,9 +12,6 @@ use crate::client::Client;
 use crate::home::Home;
 use crate::state::{self, Contents, Snapshot};
 
-/// Replace state.db with a snapshot, after keeping the present one.
-///
-/// Hermes may keep running, and goes on against the restored data.
 #[derive(clap::Args)]
 pub struct Args {
     /// A path, or a name in sidecar/backups/. The default is the newest verified snapshot.

@@ -8,9 +8,6 @@ use crate::daemon::{self, Daemon};
 use crate::home::Home;
 use crate::wire::address;
 
-/// Run the daemon in the foreground, until SIGTERM, Ctrl-C or `stop`.
-///
-/// This is rarely needed: the first client starts a daemon by itself.
 #[derive(clap::Args)]
 pub struct Args {
     /// See to it that a daemon runs in the background, and exit. The shim calls this.
@@ -21,18 +18,13 @@ pub struct Args {
     detached: bool,
 }
 
-impl Args {
-    pub fn is_foreground(&self) -> bool {
-        !self.ensure && !self.detached
-    }
-}
-
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let home = Home::from_env()?;
     if args.ensure {
         Client::connect_or_start(&home)?;
     } else if args.detached {
         daemon::detach();
+        daemon::start_log(&home, false);
         let started = Daemon::start(home);
         let report = match &started {
             Ok(_) | Err(daemon::Error::AlreadyRunning) => READY.to_owned(),
@@ -47,6 +39,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             daemon.serve(true);
         }
     } else {
+        daemon::start_log(&home, true);
         match Daemon::start(home.clone()) {
             Err(daemon::Error::AlreadyRunning) => {
                 let pid = address::lock_holder(&home)

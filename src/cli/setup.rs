@@ -14,9 +14,6 @@ const GETTING_HERMES: &str = "
   If you have it, name the Python that runs it: `hermes-sidecar setup --python PATH`
   To see the sidecar work without Hermes: `hermes-sidecar demo`";
 
-/// Install the sidecar into Hermes and turn it on in every profile.
-///
-/// Safe to repeat. Run it again after an upgrade of the sidecar, or after creating a profile.
 #[derive(clap::Args)]
 pub struct Args {
     /// The Python that runs Hermes, or its virtual environment [default: look for it]

@@ -14,9 +14,6 @@ use crate::hook_report::{self, HookReport};
 use crate::state::{self, Snapshot, Status};
 use crate::wire::address;
 
-/// Show whether the daemon runs, what it has done, and what needs attention.
-///
-/// This starts nothing, and exits 0 whether or not a daemon runs.
 #[derive(clap::Args)]
 pub struct Args {
     /// Print one JSON object.

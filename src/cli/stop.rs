@@ -6,7 +6,6 @@ use super::output::say;
 use crate::client::{self, Stopped};
 use crate::home::Home;
 
-/// Stop the daemon, and wait until it is gone.
 #[derive(clap::Args)]
 pub struct Args {}
 

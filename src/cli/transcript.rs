@@ -6,7 +6,6 @@ use std::process::ExitCode;
 use crate::client::Client;
 use crate::home::Home;
 
-/// Print a session's active messages as Claude-shaped JSONL.
 #[derive(clap::Args)]
 pub struct Args {
     /// The session's id, as `hermes sessions list` shows it.

@@ -5,7 +5,6 @@ use std::process::ExitCode;
 
 use crate::install::{discover, homes};
 
-/// Undo `setup` in every profile. Hermes's history and the sidecar's backups stay.
 #[derive(clap::Args)]
 pub struct Args {
     /// The Python that runs Hermes, or its virtual environment [default: those that `setup` used]

@@ -8,9 +8,6 @@ use super::output::{self, say};
 use crate::client::Client;
 use crate::home::Home;
 
-/// Optimise the search indexes, rebuild state.db, and return its free space.
-///
-/// Hermes may keep running: its writes wait. This needs free space of twice the data.
 #[derive(clap::Args)]
 pub struct Args {
     /// Print one JSON object.

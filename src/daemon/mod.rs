@@ -3,6 +3,7 @@
 mod calls;
 mod connection;
 mod lock;
+mod log;
 mod outbox;
 mod process;
 mod socket;
@@ -19,6 +20,7 @@ use std::time::{Duration, Instant};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGURG};
 
+pub use log::start_log;
 pub use process::detach;
 
 use crate::config::Config;

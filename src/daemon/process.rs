@@ -2,7 +2,7 @@
 
 use std::os::fd::RawFd;
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::resource::{Resource, getrlimit};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 
 /// Leaves the starter's session, and closes the descriptors that it left open to us.
@@ -25,9 +25,7 @@ pub fn prepare() {
     // SAFETY: ignoring a signal installs no handler.
     let _ = unsafe { signal(Signal::SIGXFSZ, SigHandler::SigIgn) };
     // One process now holds the descriptors of all of Hermes's.
-    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE) {
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, hard.min(65_536).max(soft), hard);
-    }
+    crate::files::allow_descriptors(65_536);
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
 }
 

@@ -5,7 +5,7 @@ use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::os::unix::fs::{FileTypeExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -102,11 +102,7 @@ fn is_dead(socket: &Path) -> bool {
 
 fn listen_in(folder: &Path) -> io::Result<(UnixListener, TempPath)> {
     files::private_dir(folder)?;
-    let about = folder.symlink_metadata()?;
-    if !about.is_dir()
-        || about.uid() != nix::unistd::geteuid().as_raw()
-        || about.mode() & 0o077 != 0
-    {
+    if !files::is_own_dir(folder, 0o077) {
         return Err(io::Error::other("it must be a folder of yours with mode 0700; remove it"));
     }
     let made = tempfile::Builder::new()

@@ -2,22 +2,19 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::anchor::Document;
 use super::disk::change::Change;
 use super::disk::{self, Disk, Locked, Write};
 use super::encoding::Decoded;
-use super::plan::{Fault, Placed, Plan, Source};
+use super::plan::{Fault, Plan, Source};
 use super::refusal::Reason;
-use super::report::{Applied, Detail, Refused};
+use super::report::Refused;
 use super::request::{self, Edit};
+use super::results::{Batch, joined};
 use super::{journal, read};
 use crate::home::Home;
-
-/// How many edits of a batch get a diff, or candidates.
-const QUOTED_EDITS: usize = 10;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tool {
@@ -72,14 +69,6 @@ pub fn run(tool: Tool, input: &[u8], options: &Options) -> Value {
     result
 }
 
-/// An object with the fields of `more` after its own.
-fn joined(mut object: Value, more: impl Serialize) -> Value {
-    if let (Some(fields), Value::Object(more)) = (object.as_object_mut(), json!(more)) {
-        fields.extend(more);
-    }
-    object
-}
-
 fn search(arguments: &Value, disk: &mut Disk, options: &Options) -> Result<Value, String> {
     let query = request::query(arguments)?;
     disk.recover();
@@ -106,16 +95,25 @@ fn edit(tool: Tool, items: &[Value], disk: &mut Disk, options: &Options) -> Resu
         sources[file].as_ref().map_err(|cause| unfit(cause))?.place(file, &edit.find, &edit.replace)
     };
     let plan = Plan::new(edits.iter().map(place).collect());
-    let batch = Batch { tool, items, edits: &edits, sources: &sources, plan: &plan, options };
+    let batch = Batch {
+        is_single: tool == Tool::Patch,
+        items,
+        edits: &edits,
+        sources: &sources,
+        plan: &plan,
+        preview: options.preview,
+        hide_keys: options.hide_keys,
+    };
     let Some(groups) = plan.by_file(targets.len()) else { return Ok(batch.refusal()) };
 
     let (mut writes, mut files) = (Vec::new(), Vec::new());
     for (file, group) in groups.iter().enumerate().filter(|(_, group)| !group.is_empty()) {
         let target = &targets[file];
         let splices = group.iter().map(|edit| (edit.span.clone(), &edit.bytes[..]));
-        let (change, content) = Change::new(target.path.clone(), &target.content, splices);
-        files.push(batch.file_report(file, group, content.len()));
-        writes.push(Write { target, change, content });
+        let change = Change::new(target.path.clone(), &target.content, splices);
+        let write = Write { target, change };
+        files.push(batch.file_report(file, group, write.new_size()));
+        writes.push(write);
     }
     if writes.is_empty() {
         return Ok(batch.failure(Reason::NoChange.to_string()));
@@ -127,101 +125,4 @@ fn edit(tool: Tool, items: &[Value], disk: &mut Disk, options: &Options) -> Resu
         Ok(undoable) => joined(batch.success(files), json!({"undoable": undoable})),
         Err(error) => batch.failure(error),
     })
-}
-
-/// A placed batch, from which results are made. A single edit is a batch of one.
-struct Batch<'a> {
-    tool: Tool,
-    items: &'a [Value],
-    edits: &'a [Result<Edit, String>],
-    sources: &'a [Result<Source<'a>, &'a Reason>],
-    plan: &'a Plan,
-    options: &'a Options,
-}
-
-impl Batch<'_> {
-    fn source(&self, file: usize) -> &Source<'_> {
-        self.sources[file].as_ref().expect("an edit was searched for in this file")
-    }
-
-    fn detail(&self, rank: usize) -> Detail {
-        Detail { quote: rank < QUOTED_EDITS, hide_keys: self.options.hide_keys }
-    }
-
-    fn heading(&self, index: usize) -> Value {
-        json!({"index": index, "path": self.items[index]["path"].as_str()})
-    }
-
-    fn file_report(&self, file: usize, group: &[&Placed], new_size: usize) -> Value {
-        let first = self.plan.edits.iter().position(|e| e.as_ref().is_ok_and(|e| e.file == file));
-        let path = first.map(|index| &self.items[index]["path"]);
-        let report = json!({"path": path, "edits_applied": group.len(), "new_size": new_size});
-        if !self.options.preview {
-            return report;
-        }
-        let old = self.source(file).document.lines.text;
-        let (mut new, mut copied) = (String::new(), 0);
-        for anchor in group.iter().map(|edit| &edit.anchor) {
-            new.extend([&old[copied..anchor.span.start], &anchor.text]);
-            copied = anchor.span.end;
-        }
-        joined(report, json!({"old_text": old, "new_text": new + &old[copied..]}))
-    }
-
-    fn success(&self, files: Vec<Value>) -> Value {
-        let placed = self.plan.edits.iter().flatten().enumerate();
-        let mut applied = placed.map(|(index, edit)| {
-            (index, Applied::new(self.source(edit.file), edit, self.detail(index)))
-        });
-        if self.tool == Tool::Patch {
-            let result = json!({"success": true, "path": files[0]["path"], "new_size": files[0]["new_size"]});
-            return joined(result, applied.next().map(|(_, applied)| applied));
-        }
-        let edits: Vec<_> =
-            applied.map(|(index, applied)| joined(self.heading(index), applied)).collect();
-        json!({"success": true, "total_edits": edits.len(), "files": files, "edits": edits})
-    }
-
-    /// The result when some edits have no place.
-    fn refusal(&self) -> Value {
-        let faults = self
-            .plan
-            .edits
-            .iter()
-            .enumerate()
-            .filter_map(|(i, edit)| Some((i, edit.as_ref().err()?)));
-        let mut refused = faults.enumerate().map(|(rank, (index, fault))| {
-            (
-                index,
-                Refused::new(
-                    fault,
-                    self.edits[index].as_ref().ok(),
-                    |file| self.source(file),
-                    self.detail(rank),
-                ),
-            )
-        });
-        if self.tool == Tool::Patch {
-            return joined(json!({"success": false}), refused.next().map(|(_, refused)| refused));
-        }
-        let refused: Vec<_> = refused.collect();
-        let (count, total, (index, first)) = (refused.len(), self.edits.len(), &refused[0]);
-        let error = format!(
-            "no file was written: {count} of {total} edits cannot be applied. Fix them and send \
-             the whole batch again. Edit {index}: {}",
-            first.error
-        );
-        let failed: Vec<_> =
-            refused.iter().map(|(index, refused)| joined(self.heading(*index), refused)).collect();
-        json!({"success": false, "error": error, "validated_ok": total - count, "total": total, "failed": failed})
-    }
-
-    /// The result when every edit has its place, and still nothing was written.
-    fn failure(&self, error: String) -> Value {
-        if self.tool == Tool::Patch {
-            return joined(json!({"success": false}), Refused::plain(error));
-        }
-        let total = self.edits.len();
-        json!({"success": false, "error": error, "validated_ok": total, "total": total, "failed": []})
-    }
 }

@@ -9,10 +9,8 @@ use std::ops::Range;
 use similar::DiffTag;
 
 use super::compare;
-use super::refusal::Reason;
+use super::refusal::{MAX_FILE_BYTES, Reason};
 
-/// The largest file that the editor opens.
-pub const MAX_FILE_BYTES: usize = 128 << 20;
 /// How much of a file's start decides whether it is text.
 const SAMPLE_BYTES: usize = 8192;
 const CHARS_PER_MARK: usize = 4096;

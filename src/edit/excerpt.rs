@@ -9,10 +9,9 @@ use similar::DiffTag;
 
 use super::anchor::Anchor;
 use super::compare;
-use super::lines::{Line, Lines, boundary, shared_prefix, split};
+use super::index::Lines;
+use super::lines::{CUT, Line, boundary, shared_prefix, split};
 
-/// Stands where a long line was cut.
-pub const CUT: &str = "[…]";
 /// Longer lines are shown in part.
 pub const MAX_LINE_BYTES: usize = 2000;
 const EXCERPT_BYTES: usize = 600;

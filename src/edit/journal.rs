@@ -4,8 +4,8 @@ use std::path::PathBuf;
 use std::sync::mpsc;
 use std::time::Duration;
 
-use super::disk::change::{self, Change};
-use super::disk::{Disk, Write};
+use super::disk::change::Change;
+use super::disk::{Disk, Write, stored};
 use crate::client::{self, Client};
 use crate::home::{self, Home};
 use crate::state::Retention;
@@ -33,11 +33,14 @@ pub(super) fn recording<Locks>(
     writes: &[Write],
     commit: impl FnOnce() -> Result<Locks, String>,
 ) -> Result<bool, String> {
-    let entry = change::store(&writes.iter().map(|write| write.change.clone()).collect::<Vec<_>>());
+    let entry = stored::store(writes.iter().map(|write| &write.change));
     let (sender, receiver) = mpsc::channel();
-    let home = home.filter(|_| entry.len() as u64 <= RETENTION.bytes).cloned();
+    let fits = entry.len() as u64 <= RETENTION.bytes;
+    let Some(home) = home.filter(|home| fits && home.sidecar_dir().exists()).cloned() else {
+        return commit().map(|_| false);
+    };
     let append = move || {
-        let mut client = connect(&home?).ok()??;
+        let mut client = connect(&home).ok()??;
         let id = client.append_record(LOG, &entry, RETENTION).ok()?;
         sender.send((client, id)).ok()
     };
@@ -65,7 +68,7 @@ pub fn undo(home: &Home) -> Result<Vec<PathBuf>, String> {
     )?;
     let newest = client.records(LOG, None, 1).map_err(unreachable)?.pop();
     let newest = newest.ok_or("nothing to undo: the edit journal is empty.")?;
-    let changes = change::load(&newest.body)
+    let changes = stored::load(&newest.body)
         .map_err(|_| "the last edit was journaled by another version, or its entry is damaged.")?;
     let paths: Vec<_> = changes.iter().map(|change| change.path.clone()).collect();
     let locked = disk.lock(&paths)?;
@@ -78,9 +81,10 @@ pub fn undo(home: &Home) -> Result<Vec<PathBuf>, String> {
         if !change.starts_from(&target.content) {
             let mut change: Change = change.inverse();
             change.path = target.path.clone();
-            let content = change.apply(&target.content);
-            let content = content.ok_or_else(|| refusal("the file has changed since the edit."))?;
-            writes.push(Write { target, change, content });
+            if change.apply(&target.content).is_none() {
+                return Err(refusal("the file has changed since the edit."));
+            }
+            writes.push(Write { target, change });
         }
     }
     let _locks = (!writes.is_empty()).then(|| disk.commit(&writes)).transpose()?;

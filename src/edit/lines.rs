@@ -1,8 +1,8 @@
 //! Lines, their parts, and the classes of character that the editor tells apart.
 
-use std::ops::Range;
-
 pub const BOM: &str = "\u{feff}";
+/// Stands where a long line was cut.
+pub const CUT: &str = "[…]";
 
 /// Whether a character shows as empty space within a line.
 pub fn is_blank(c: char) -> bool {
@@ -78,7 +78,7 @@ pub struct Line<'a> {
 }
 
 impl<'a> Line<'a> {
-    fn parse(whole: &'a str, breaker: char) -> Self {
+    pub(super) fn parse(whole: &'a str, breaker: char) -> Self {
         let text = without_end(whole, breaker);
         let filled = text.trim_end_matches(is_blank);
         let spaces = filled.bytes().take_while(|&byte| byte == b' ').count();
@@ -92,7 +92,7 @@ impl<'a> Line<'a> {
     }
 }
 
-fn without_end(line: &str, breaker: char) -> &str {
+pub(super) fn without_end(line: &str, breaker: char) -> &str {
     let ending = match line.as_bytes() {
         [.., b'\r', b'\n'] => 2,
         [.., last] => usize::from(char::from(*last) == breaker),
@@ -105,71 +105,4 @@ fn without_end(line: &str, breaker: char) -> &str {
 pub fn split(text: &str, breaker: char) -> Vec<Line<'_>> {
     let open = (text.is_empty() || text.ends_with(breaker)).then_some("");
     text.split_inclusive(breaker).chain(open).map(|line| Line::parse(line, breaker)).collect()
-}
-
-/// A file's text, indexed by line. Lines count from zero, and the first starts after a BOM.
-pub struct Lines<'a> {
-    pub text: &'a str,
-    /// What ends a line: LF, or CR in a file that has only those.
-    pub breaker: char,
-    starts: Vec<u32>,
-}
-
-impl<'a> Lines<'a> {
-    /// The text must be shorter than 4 GiB, which the limit on files ensures.
-    pub fn new(text: &'a str) -> Self {
-        let has = |byte| memchr::memchr(byte, text.as_bytes()).is_some();
-        let breaker = if !has(b'\n') && has(b'\r') { b'\r' } else { b'\n' };
-        let first = if text.starts_with(BOM) { BOM.len() } else { 0 };
-        let later = memchr::memchr_iter(breaker, text.as_bytes()).map(|at| at + 1);
-        let starts = std::iter::once(first).chain(later).filter(|&at| at < text.len());
-        Self { text, breaker: breaker.into(), starts: starts.map(|at| at as u32).collect() }
-    }
-
-    pub fn count(&self) -> usize {
-        self.starts.len()
-    }
-
-    /// Where a line starts. Lines past the last start at the end of the text.
-    pub fn start(&self, line: usize) -> usize {
-        self.starts.get(line).map_or(self.text.len(), |&at| at as usize)
-    }
-
-    /// A line. Those past the last are empty.
-    pub fn get(&self, line: usize) -> Line<'a> {
-        Line::parse(self.whole(line), self.breaker)
-    }
-
-    pub fn iter(&self) -> impl Iterator<Item = Line<'a>> {
-        (0..self.count()).map(|line| self.get(line))
-    }
-
-    pub fn has_trailing_blanks(&self) -> bool {
-        (0..self.count())
-            .any(|line| without_end(self.whole(line), self.breaker).ends_with(is_blank))
-    }
-
-    fn whole(&self, line: usize) -> &'a str {
-        &self.text[self.start(line)..self.start(line + 1)]
-    }
-
-    /// The line that holds an offset.
-    pub fn line_of(&self, at: usize) -> usize {
-        self.starts.partition_point(|&start| start as usize <= at).saturating_sub(1)
-    }
-
-    /// The lines that a span touches.
-    pub fn covering(&self, span: &Range<usize>) -> Range<usize> {
-        self.line_of(span.start)..self.line_of(span.end.saturating_sub(1).max(span.start)) + 1
-    }
-
-    /// Some lines and up to `context` more on each side.
-    pub fn around(&self, lines: &Range<usize>, context: usize) -> Range<usize> {
-        lines.start.saturating_sub(context)..lines.end.saturating_add(context).min(self.count())
-    }
-
-    /// The line end that new lines get beside this one.
-    pub fn end_near(&self, line: usize) -> Option<&'a str> {
-        [line, line.saturating_sub(1)].map(|n| self.get(n).end).into_iter().find(|e| !e.is_empty())
-    }
 }

@@ -22,6 +22,7 @@ mod compare;
 mod disk;
 mod encoding;
 mod excerpt;
+mod index;
 pub(crate) mod journal;
 mod lines;
 mod plan;
@@ -31,6 +32,7 @@ mod read;
 mod refusal;
 mod report;
 mod request;
+mod results;
 
 use std::ops::Range;
 

@@ -3,10 +3,12 @@
 use std::path::PathBuf;
 
 use super::anchor::{Document, Miss, nearest};
-use super::disk::change::{self, Change};
+use super::disk::change::Change;
+use super::disk::stored::{load, store};
 use super::encoding::Decoded;
 use super::excerpt::Excerpts;
-use super::lines::{Lines, is_blank, plain};
+use super::index::Lines;
+use super::lines::{is_blank, plain};
 use super::plan::{Plan, Source};
 use super::request::Query;
 use super::{Reason, Splice, Tolerance, locate, read};
@@ -81,9 +83,9 @@ fn check_splice(file: &[u8], matched: &str, splice: &Splice) {
     if std::str::from_utf8(file).is_ok_and(|text| !text.contains('\0')) {
         assert_eq!(&file[splice.span.clone()], matched.as_bytes());
     }
-    let (_, new) =
+    let change =
         Change::new(PathBuf::new(), file, [(splice.span.clone(), &splice.bytes[..])].into_iter());
-    assert_eq!(new, spliced(file, splice));
+    assert_eq!(change.apply(file), Some(spliced(file, splice)));
 }
 
 /// The file's text and the request's differ in nothing but what was tolerated.
@@ -169,13 +171,13 @@ pub fn check_batch(data: &[u8]) {
     let (Some(written), Some(alone)) = (written, &mut alone) else { return };
 
     alone.sort_by_key(|edit| std::cmp::Reverse(edit.span.start));
-    for (file, (change, new)) in written.iter().enumerate() {
+    for (file, change) in written.iter().enumerate() {
         let mut expected = files[file].to_vec();
         for edit in alone.iter().filter(|edit| edit.file == file) {
             expected.splice(edit.span.clone(), edit.bytes.iter().copied());
         }
-        assert_eq!(*new, expected);
-        check_rollback(change, files[file], new);
+        assert_eq!(change.apply(files[file]).as_ref(), Some(&expected));
+        check_rollback(change, files[file], &expected);
     }
 }
 
@@ -183,9 +185,9 @@ pub fn check_batch(data: &[u8]) {
 fn check_rollback(change: &Change, old: &[u8], new: &[u8]) {
     let mut change = change.clone();
     change.original = Some(old.to_vec()).filter(|old| !old.is_empty());
-    let stored = change::store(std::slice::from_ref(&change));
-    assert_eq!(change::load(&stored), Ok(vec![change.clone()]));
-    assert!(change::load(&stored[..stored.len() - 1 - new.len() % stored.len() / 2]).is_err());
+    let stored = store([&change]);
+    assert_eq!(load(&stored), Ok(vec![change.clone()]));
+    assert!(load(&stored[..stored.len() - 1 - new.len() % stored.len() / 2]).is_err());
 
     let half = new.len() / 2;
     let torn = [&new[..half], old.get(half..).unwrap_or_default()].concat();
@@ -193,18 +195,6 @@ fn check_rollback(change: &Change, old: &[u8], new: &[u8]) {
         assert_eq!(change.take_back(content).as_deref(), Some(old));
     }
     assert_eq!(change.take_back(&[new, old, b"!"].concat()), None);
-}
-
-/// A fixed seed, so that CI checks the same cases on every run.
-#[cfg(test)]
-pub fn seeded(cases: u32) -> proptest::test_runner::Config {
-    let rng_seed = proptest::test_runner::RngSeed::Fixed(6);
-    proptest::test_runner::Config {
-        cases,
-        rng_seed,
-        failure_persistence: None,
-        ..Default::default()
-    }
 }
 
 #[cfg(test)]
@@ -266,7 +256,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(seeded(3000))]
+        #![proptest_config(crate::seeded::cases(3000))]
 
         #[test]
         fn anchors_hold(file in text(40), recipe in recipe(), encoding in 0..10u8) {

@@ -8,8 +8,9 @@ use serde::Serialize;
 
 use super::anchor::Document;
 use super::anchor::view::Level;
-use super::excerpt::{CUT, Excerpts, MAX_LINE_BYTES};
-use super::lines::split;
+use super::excerpt::{Excerpts, MAX_LINE_BYTES};
+use super::index::Lines;
+use super::lines::{CUT, split};
 use super::request::Query;
 
 /// The most text in one result.
@@ -44,10 +45,10 @@ struct Hits {
 }
 
 impl Hits {
-    fn add(&mut self, hit: Hit) {
+    fn add(&mut self, file: &Lines, lines: Range<usize>, column: usize) {
         self.count += 1;
         if self.kept.len() < MAX_KEPT {
-            self.kept.push(hit);
+            self.kept.push(Hit { at: file.start(lines.start) + column, lines });
         }
     }
 }
@@ -127,7 +128,7 @@ fn literal(file: &Document, text: &str) -> Hits {
         let passed = &view[from..from + found];
         line += memchr::memchr_iter(b'\n', passed).count();
         let column = found - memchr::memrchr(b'\n', passed).map_or(0, |end| end + 1);
-        hits.add(Hit { lines: line..line + height, at: file.lines.start(line) + column });
+        hits.add(&file.lines, line..line + height, column);
         let last = from + found + needle.len() - 1;
         from = memchr::memchr(b'\n', &view[last..]).map_or(view.len(), |end| last + end + 1);
         line += height;
@@ -147,10 +148,7 @@ fn pattern(file: &Document, pattern: &str) -> Result<Hits, String> {
     let (mut hits, started, mut unclocked) = (Hits::default(), Instant::now(), 0);
     for (number, line) in file.lines.iter().enumerate() {
         if let Some(found) = regex.find(line.text) {
-            hits.add(Hit {
-                lines: number..number + 1,
-                at: file.lines.start(number) + found.start(),
-            });
+            hits.add(&file.lines, number..number + 1, found.start());
         }
         unclocked += line.text.len() + 1;
         if unclocked > MAX_LINE_BYTES {

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::encoding::MAX_FILE_BYTES;
+/// The largest file that the editor opens.
+pub const MAX_FILE_BYTES: usize = 128 << 20;
+pub const NO_CHANGE: &str = "no change: the file already reads as replace does.";
 
 /// Why an edit cannot be placed. Its `Display` form says what to try next.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -47,7 +49,7 @@ impl fmt::Display for Reason {
                 "find differs from the file in indentation, escaping or line numbers, and it is \
                  unclear how that applies to replace. Send both as the file should hold them.",
             ),
-            Self::NoChange => f.write_str("no change: the file already reads as replace does."),
+            Self::NoChange => f.write_str(NO_CHANGE),
             Self::Unencodable(c) => write!(
                 f,
                 "the file is not UTF-8, and Latin-1 (Windows-1252) has no {c:?} (U+{:04X}). \

@@ -8,6 +8,7 @@ use super::anchor::{MAX_PLACES, Miss, nearest};
 use super::excerpt::Excerpts;
 use super::lines::splits_word;
 use super::plan::{Fault, Placed, Source};
+use super::refusal::NO_CHANGE;
 use super::request::Edit;
 
 const SHOWN_PLACES: usize = 5;
@@ -42,7 +43,7 @@ impl Applied {
         let in_a_word =
             [anchor.span.start, anchor.span.end].iter().any(|&at| splits_word(lines.text, at));
         let note = match () {
-            () if !edit.changes => Some("no change: the file already reads as replace does."),
+            () if !edit.changes => Some(NO_CHANGE),
             () if in_a_word => Some("find matched only part of a word or number; check the diff."),
             () if anchor.ignores_its_margin(lines) => Some(
                 "find left out its indentation, so the lines after it may be misplaced; check the diff.",

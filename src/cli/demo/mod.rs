@@ -8,9 +8,6 @@ use std::process::ExitCode;
 use super::output::say;
 use stage::Stage;
 
-/// Show the whole product on a scratch home, without Hermes.
-///
-/// Everything shown is really performed, and your own home is not touched.
 #[derive(clap::Args)]
 pub struct Args {}
 

@@ -16,7 +16,6 @@ use serde::Serialize;
 use crate::gate::catalog::Catalog;
 use crate::home::Home;
 
-/// Manage the gates that check Hermes's tool calls, prompts and answers.
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]

@@ -2,8 +2,7 @@
 
 use super::Tolerance;
 use super::reading::{Pin, Reading};
-use crate::edit::excerpt::CUT;
-use crate::edit::lines::{Line, split};
+use crate::edit::lines::{CUT, Line, split};
 
 /// What follows the number in Hermes's `read_file`, `cat -n`, Claude Code and `grep -n`.
 const SEPARATORS: [&str; 5] = ["|", "\t", "→", " |", ":"];

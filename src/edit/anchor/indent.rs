@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap};
 
-use crate::edit::lines::{Line, Lines, plain};
+use crate::edit::index::Lines;
+use crate::edit::lines::{Line, plain};
 
 /// How far from a match lines are looked at to learn the file's step.
 const NEIGHBOURHOOD: usize = 200;

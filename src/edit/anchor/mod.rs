@@ -20,7 +20,8 @@ use std::ops::Range;
 
 use self::reading::Reading;
 use self::view::Level;
-use super::lines::{Line, Lines, is_blank, split};
+use super::index::Lines;
+use super::lines::{Line, is_blank, split};
 use super::refusal::Reason;
 
 /// The search for an ambiguous `find` stops at this many places.

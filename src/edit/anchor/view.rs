@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use crate::edit::lines::{Line, Lines, is_blank, plain};
+use crate::edit::index::Lines;
+use crate::edit::lines::{Line, is_blank, plain};
 
 /// What a view ignores. Each level also ignores what the earlier ones do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -150,7 +151,7 @@ fn period(needle: &[u8]) -> usize {
 #[cfg(test)]
 mod tests {
     proptest::proptest! {
-        #![proptest_config(crate::edit::properties::seeded(500))]
+        #![proptest_config(crate::seeded::cases(500))]
 
         #[test]
         fn occurrences_agree_with_a_naive_search(text in "[ab]{0,40}", needle in "[ab]{1,6}") {

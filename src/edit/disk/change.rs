@@ -1,76 +1,55 @@
-//! A change to one file that can be played forwards and backwards, and its stored form.
-//!
-//! The undo journal and the record of a batch in progress both hold a list of these.
+//! A change to one file that can be played forwards and backwards.
 
-use std::ffi::OsStr;
 use std::ops::Range;
-use std::os::unix::ffi::OsStrExt;
 use std::path::PathBuf;
 
-use xxhash_rust::xxh3::xxh3_128;
-
-/// Opens the stored form. The number is its version.
-const HEADER: &[u8] = b"hermes-sidecar edits 1\n";
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_128};
 
 /// `new` takes the place of `old`, which is at offset `at` before the change.
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Hunk {
-    at: usize,
-    old: Vec<u8>,
-    new: Vec<u8>,
+pub(super) struct Hunk {
+    pub at: usize,
+    pub old: Vec<u8>,
+    pub new: Vec<u8>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Change {
     pub path: PathBuf,
-    before: u128,
-    after: u128,
-    hunks: Vec<Hunk>,
+    pub(super) before: u128,
+    pub(super) after: u128,
+    pub(super) hunks: Vec<Hunk>,
     /// All of the old content, for a file that a crash could leave half written.
     pub original: Option<Vec<u8>>,
 }
 
-/// Why stored changes cannot be read.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Unreadable {
-    Incomplete,
-    OtherVersion,
-}
-
 impl Change {
-    /// The change that makes some ordered, disjoint splices, and the content that results.
+    /// The change that makes some ordered, disjoint splices.
     pub fn new<'a>(
         path: PathBuf,
         content: &[u8],
         splices: impl Iterator<Item = (Range<usize>, &'a [u8])>,
-    ) -> (Self, Vec<u8>) {
+    ) -> Self {
         let hunk = |(span, new): (Range<usize>, &[u8])| Hunk {
             at: span.start,
             old: content[span].to_vec(),
             new: new.to_vec(),
         };
-        let mut change = Self {
-            path,
-            before: xxh3_128(content),
-            after: 0,
-            hunks: splices.map(hunk).collect(),
-            original: None,
-        };
-        let new = change.splice(content).expect("the splices are ordered and within the content");
-        change.after = xxh3_128(&new);
-        (change, new)
+        let hunks = splices.map(hunk).collect();
+        let mut change = Self { path, before: xxh3_128(content), after: 0, hunks, original: None };
+        change.after = digest(&change.pieces(content).expect("the splices fit the content"));
+        change
     }
 
-    fn splice(&self, content: &[u8]) -> Option<Vec<u8>> {
-        let added: usize = self.hunks.iter().map(|hunk| hunk.new.len()).sum();
-        let (mut new, mut copied) = (Vec::with_capacity(content.len() + added), 0);
+    /// The new content, as slices of the old and of the hunks. A large file is never copied.
+    pub fn pieces<'a>(&'a self, content: &'a [u8]) -> Option<Vec<&'a [u8]>> {
+        let (mut pieces, mut copied) = (Vec::new(), 0);
         for hunk in &self.hunks {
-            new.extend(content.get(copied..hunk.at)?);
-            new.extend(&hunk.new);
+            pieces.extend([content.get(copied..hunk.at)?, &hunk.new]);
             copied = hunk.at + hunk.old.len();
         }
-        new.extend(content.get(copied..)?);
-        Some(new)
+        pieces.push(content.get(copied..)?);
+        Some(pieces)
     }
 
     pub fn starts_from(&self, content: &[u8]) -> bool {
@@ -79,9 +58,8 @@ impl Change {
 
     /// The new content, if `content` is what this change starts from.
     pub fn apply(&self, content: &[u8]) -> Option<Vec<u8>> {
-        self.starts_from(content)
-            .then(|| self.splice(content))?
-            .filter(|new| xxh3_128(new) == self.after)
+        let pieces = self.starts_from(content).then(|| self.pieces(content))??;
+        (digest(&pieces) == self.after).then(|| pieces.concat())
     }
 
     /// The change that takes this one back.
@@ -115,71 +93,8 @@ impl Change {
     }
 }
 
-/// The header, fields that each follow their length, and a checksum.
-pub fn store(changes: &[Change]) -> Vec<u8> {
-    let mut out = HEADER.to_vec();
-    let mut field = |bytes: &[u8]| {
-        out.extend((bytes.len() as u64).to_le_bytes());
-        out.extend(bytes);
-    };
-    for change in changes {
-        field(change.path.as_os_str().as_bytes());
-        field(&change.before.to_le_bytes());
-        field(&change.after.to_le_bytes());
-        field(change.original.as_deref().unwrap_or_default());
-        field(&(change.hunks.len() as u64).to_le_bytes());
-        for hunk in &change.hunks {
-            field(&(hunk.at as u64).to_le_bytes());
-            field(&hunk.old);
-            field(&hunk.new);
-        }
-    }
-    out.extend(xxh3_128(&out).to_le_bytes());
-    out
-}
-
-pub fn load(stored: &[u8]) -> Result<Vec<Change>, Unreadable> {
-    let (body, _) = stored
-        .split_last_chunk()
-        .filter(|(body, sum)| xxh3_128(body).to_le_bytes() == **sum)
-        .ok_or(Unreadable::Incomplete)?;
-    let mut fields = Fields(body.strip_prefix(HEADER).ok_or(Unreadable::OtherVersion)?);
-    let mut changes = Vec::new();
-    while !fields.0.is_empty() {
-        changes.push(fields.change().ok_or(Unreadable::Incomplete)?);
-    }
-    Ok(changes)
-}
-
-struct Fields<'a>(&'a [u8]);
-
-impl<'a> Fields<'a> {
-    fn bytes(&mut self) -> Option<&'a [u8]> {
-        let (length, rest) = self.0.split_first_chunk()?;
-        let (field, rest) = rest.split_at_checked(u64::from_le_bytes(*length).try_into().ok()?)?;
-        self.0 = rest;
-        Some(field)
-    }
-
-    fn number(&mut self) -> Option<usize> {
-        u64::from_le_bytes(self.bytes()?.try_into().ok()?).try_into().ok()
-    }
-
-    fn hash(&mut self) -> Option<u128> {
-        Some(u128::from_le_bytes(self.bytes()?.try_into().ok()?))
-    }
-
-    fn hunk(&mut self) -> Option<Hunk> {
-        Some(Hunk { at: self.number()?, old: self.bytes()?.to_vec(), new: self.bytes()?.to_vec() })
-    }
-
-    fn change(&mut self) -> Option<Change> {
-        Some(Change {
-            path: OsStr::from_bytes(self.bytes()?).into(),
-            before: self.hash()?,
-            after: self.hash()?,
-            original: Some(self.bytes()?.to_vec()).filter(|original| !original.is_empty()),
-            hunks: (0..self.number()?).map(|_| self.hunk()).collect::<Option<_>>()?,
-        })
-    }
+fn digest(pieces: &[&[u8]]) -> u128 {
+    let mut hash = Xxh3Default::new();
+    pieces.iter().for_each(|piece| hash.update(piece));
+    hash.digest128()
 }

@@ -3,6 +3,8 @@
 pub mod change;
 mod open;
 mod pending;
+pub mod stored;
+mod system;
 mod target;
 
 use std::collections::BTreeSet;
@@ -16,16 +18,26 @@ use self::change::Change;
 use self::open::Patience;
 pub use self::open::{Locked, read};
 use self::pending::Pending;
+use self::system::sync_folder;
 pub use self::target::Target;
-use self::target::{Twin, sync_folder};
+use self::target::Twin;
 use crate::home::Home;
 use crate::pause;
 
-/// New content for a locked file, and the change that leads to it.
+/// A locked file, and a change that starts from its content.
 pub struct Write<'a> {
     pub target: &'a Target,
     pub change: Change,
-    pub content: Vec<u8>,
+}
+
+impl Write<'_> {
+    fn content(&self) -> Vec<&[u8]> {
+        self.change.pieces(&self.target.content).expect("the change starts from this content")
+    }
+
+    pub fn new_size(&self) -> usize {
+        self.content().iter().map(|piece| piece.len()).sum()
+    }
 }
 
 /// One command's access to the files.
@@ -133,7 +145,7 @@ impl<'a> Disk<'a> {
             Some(_) => write.target.restore(&write.target.content),
             None => write
                 .target
-                .overwrite(&write.target.content)
+                .overwrite(&[&write.target.content])
                 .or_else(|error| write.target.check_unchanged().or(Err(error))),
         };
         let restored: Vec<_> = writes.iter().zip(&twins).rev().map(restore).collect();
@@ -160,7 +172,7 @@ impl Failure {
 fn apply(writes: &[Write], twins: &mut [Option<Twin>], touched: &mut usize) -> Result<(), Failure> {
     for (index, (write, twin)) in writes.iter().zip(&*twins).enumerate() {
         twin.iter()
-            .try_for_each(|twin| twin.fill(&write.content, write.target, writes.len() == 1))
+            .try_for_each(|twin| twin.fill(&write.content(), write.target, writes.len() == 1))
             .map_err(Failure::at(index))?;
     }
     pause::point("edit-staged");
@@ -168,7 +180,7 @@ fn apply(writes: &[Write], twins: &mut [Option<Twin>], touched: &mut usize) -> R
         write.target.check_unchanged().map_err(Failure::at(index))?;
         let written = match twin {
             Some(twin) => twin.replace(write.target),
-            None => write.target.overwrite(&write.content),
+            None => write.target.overwrite(&write.content()),
         };
         // A failed write in place may have changed a part.
         *touched += usize::from(written.is_ok() || twin.is_none());

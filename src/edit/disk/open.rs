@@ -3,15 +3,14 @@
 use std::collections::HashMap;
 use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, ErrorKind, Read};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
-
+use super::system::{ready_buffer, try_lock};
 use super::target::Target;
-use crate::edit::encoding::MAX_FILE_BYTES;
-use crate::edit::refusal::Reason;
+use crate::edit::refusal::{MAX_FILE_BYTES, Reason};
+use crate::files::{FileId, allow_descriptors};
 
 /// How long an edit waits for other editors.
 const LOCK_PATIENCE: Duration = Duration::from_secs(20);
@@ -64,18 +63,20 @@ fn try_lock_all(paths: &[PathBuf]) -> Result<Locked, &Path> {
     for path in paths {
         let number = match open(path, true) {
             Err(error) => Err(error),
-            Ok((_, _, metadata)) if numbers.contains_key(&identity(&metadata)) => {
-                Ok(numbers[&identity(&metadata)])
+            Ok((_, _, metadata)) if numbers.contains_key(&FileId::from(&metadata)) => {
+                Ok(numbers[&FileId::from(&metadata)])
             }
             Ok((real, file, metadata)) => {
                 // The editor that held the lock may have put another file in this one's place.
-                let current =
-                    || fs::metadata(&real).is_ok_and(|now| identity(&now) == identity(&metadata));
+                let current = || {
+                    fs::metadata(&real)
+                        .is_ok_and(|now| FileId::from(&now) == FileId::from(&metadata))
+                };
                 if !try_lock(&file) || !current() {
                     return Err(path);
                 }
                 content(&file, &metadata).map(|content| {
-                    numbers.insert(identity(&metadata), locked.targets.len());
+                    numbers.insert(FileId::from(&metadata), locked.targets.len());
                     locked.targets.push(Target::new(real, file, content));
                     locked.targets.len() - 1
                 })
@@ -84,16 +85,6 @@ fn try_lock_all(paths: &[PathBuf]) -> Result<Locked, &Path> {
         locked.numbers.push(number);
     }
     Ok(locked)
-}
-
-/// False if another process holds the lock. On a file system without locks nobody does.
-pub fn try_lock(file: &File) -> bool {
-    !fs2::FileExt::try_lock_exclusive(file)
-        .is_err_and(|error| error.kind() == ErrorKind::WouldBlock)
-}
-
-pub fn identity(metadata: &Metadata) -> (u64, u64) {
-    (metadata.dev(), metadata.ino())
 }
 
 /// A file's content, without a lock.
@@ -140,16 +131,7 @@ fn check(metadata: &Metadata, write: bool) -> Result<(), String> {
 }
 
 fn content(file: &File, metadata: &Metadata) -> Result<Vec<u8>, String> {
-    let mut content = Vec::with_capacity(metadata.len() as usize + 1);
+    let mut content = ready_buffer(metadata.len() as usize + 1);
     let read = file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut content);
     read.map(|_| content).map_err(|error| format!("cannot read the file: {error}."))
-}
-
-/// Raises the soft limit on open files. If that fails, opening them says so.
-fn allow_descriptors(count: u64) {
-    if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE)
-        && soft < count
-    {
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, count.min(hard), hard);
-    }
 }

@@ -8,9 +8,11 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::change::{self, Change, Unreadable};
-use super::open::{Patience, lock_all, try_lock};
-use super::target::{Target, sync_folder};
+use super::change::Change;
+use super::open::{Patience, lock_all};
+use super::stored::{Unreadable, load, store};
+use super::system::{sync_folder, try_lock};
+use super::target::Target;
 use crate::files;
 use crate::home::Home;
 
@@ -46,7 +48,7 @@ impl<'a> Pending<'a> {
 
     /// Stores a record durably.
     pub fn begin(&self, changes: &[Change]) -> io::Result<Record> {
-        let stored = change::store(changes);
+        let stored = store(changes);
         let in_home = self.home.and_then(|home| {
             home.create_dirs().and_then(|()| write_record(&Self::in_home(home), &stored)).ok()
         });
@@ -64,7 +66,7 @@ impl<'a> Pending<'a> {
     /// their locks, so it must be rolled back before they are edited.
     pub fn naming(&self, targets: &[Target]) -> Option<PathBuf> {
         self.records().find(|record| {
-            let changes = fs::read(record).ok().and_then(|stored| change::load(&stored).ok());
+            let changes = fs::read(record).ok().and_then(|stored| load(&stored).ok());
             changes.iter().flatten().any(|change| targets.iter().any(|t| t.path == change.path))
         })
     }
@@ -81,7 +83,7 @@ impl<'a> Pending<'a> {
             let mut stored = Vec::new();
             let Ok(_) = file.read_to_end(&mut stored) else { continue };
             let record = Record { path: path.clone(), _lock: file };
-            match change::load(&stored) {
+            match load(&stored) {
                 Ok(changes) => outcomes.push((path, roll_back(&changes, &record, patience))),
                 // Its writer died before it touched any file.
                 Err(Unreadable::Incomplete) => drop(record.finish()),
@@ -99,8 +101,7 @@ fn claim(record: &File) -> bool {
 
 /// Records say what to write where, so only a folder that nobody else can write to is believed.
 fn is_ours(folder: &Path) -> bool {
-    let me = nix::unistd::geteuid().as_raw();
-    fs::symlink_metadata(folder).is_ok_and(|m| m.is_dir() && m.uid() == me && m.mode() & 0o022 == 0)
+    files::is_own_dir(folder, 0o022)
 }
 
 fn write_record(folder: &Path, stored: &[u8]) -> io::Result<Record> {

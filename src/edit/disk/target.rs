@@ -5,19 +5,19 @@
 //! point or a closed folder), the file is written in place.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
+use std::io::{self, BufWriter, ErrorKind, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::open::{identity, try_lock};
-use crate::{files, pause};
+use super::system::{has_attributes, mount_of, sync_folder, try_lock, write_before_rename};
+use crate::files::{self, FileId};
+use crate::pause;
 
-const COMPARE_BYTES: usize = 64 << 10;
-const ALWAYS_SYNCED_BYTES: usize = 256 << 10;
+const COMPARE_BYTES: usize = 32 << 10;
+const ALWAYS_SYNCED_BYTES: u64 = 256 << 10;
 
 /// A file that this process has locked, and what it held when it was read.
 pub struct Target {
@@ -44,19 +44,17 @@ impl Drop for Twin {
 
 impl Twin {
     /// Writes the content and syncs it. `alone` says that no other file changes with this one.
-    pub fn fill(&self, content: &[u8], like: &Target, alone: bool) -> io::Result<()> {
-        self.file.write_all_at(content, 0)?;
+    pub fn fill(&self, content: &[&[u8]], like: &Target, alone: bool) -> io::Result<()> {
+        let length = write_from_start(&self.file, content)?;
         // After the write, which would clear a set-user-ID bit.
         let wanted = like.file.metadata()?.permissions();
         if self.file.metadata()?.permissions() != wanted {
             self.file.set_permissions(wanted)?;
         }
-        // Syncing a large file would be most of the edit's time, and by default ext4 writes a
-        // file's data before it commits a rename that replaces another (auto_da_alloc).
-        if alone && content.len() > ALWAYS_SYNCED_BYTES && is_on_ext4(&self.file) {
-            return Ok(());
+        match alone && length > ALWAYS_SYNCED_BYTES {
+            true => write_before_rename(&self.file),
+            false => self.file.sync_all(),
         }
-        self.file.sync_all()
     }
 
     /// Takes the target's place. The twin is locked, so the path stays locked while it lives.
@@ -123,7 +121,7 @@ impl Target {
     /// Fails if a program that takes no lock has changed or replaced the file since it was read.
     pub fn check_unchanged(&self) -> io::Result<()> {
         let now = fs::metadata(&self.path)?;
-        let mut same = identity(&now) == identity(&self.file.metadata()?)
+        let mut same = FileId::from(&now) == FileId::from(&self.file.metadata()?)
             && now.len() == self.content.len() as u64;
         let mut buffer = vec![0; COMPARE_BYTES.min(self.content.len())];
         for (index, chunk) in self.content.chunks(COMPARE_BYTES).enumerate() {
@@ -133,10 +131,10 @@ impl Target {
         if same { Ok(()) } else { Err(io::Error::other("it changed while it was being edited")) }
     }
 
-    pub fn overwrite(&self, content: &[u8]) -> io::Result<()> {
-        self.file.write_all_at(content, 0)?;
+    pub fn overwrite(&self, content: &[&[u8]]) -> io::Result<()> {
+        let length = write_from_start(&self.file, content)?;
         pause::point("edit-overwriting");
-        self.file.set_len(content.len() as u64)?;
+        self.file.set_len(length)?;
         self.file.sync_all()
     }
 
@@ -144,65 +142,20 @@ impl Target {
     pub fn restore(&self, content: &[u8]) -> io::Result<()> {
         match self.twin()? {
             Some(mut twin) => {
-                twin.fill(content, self, false)?;
+                twin.fill(&[content], self, false)?;
                 twin.replace(self)?;
                 sync_folder(self.folder())
             }
-            None if self.file.metadata()?.nlink() > 0 => self.overwrite(content),
+            None if self.file.metadata()?.nlink() > 0 => self.overwrite(&[content]),
             None => Err(io::Error::other("its folder takes no new file")),
         }
     }
 }
 
-/// The mount that a file is on, where the system tells. Containers often mount single files.
-fn mount_of(file: &File) -> Option<String> {
-    let facts = fs::read_to_string(format!("/proc/self/fdinfo/{}", file.as_raw_fd())).ok()?;
-    facts.lines().find(|line| line.starts_with("mnt_id:")).map(str::to_owned)
-}
-
-/// Makes a folder's entries durable, where the folder and its file system allow that.
-pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    match crate::files::sync_folder(folder) {
-        Err(error)
-            if matches!(
-                error.kind(),
-                ErrorKind::PermissionDenied | ErrorKind::InvalidInput | ErrorKind::Unsupported
-            ) =>
-        {
-            Ok(())
-        }
-        other => other,
-    }
-}
-
-#[cfg(target_os = "linux")]
-fn is_on_ext4(file: &File) -> bool {
-    use nix::sys::statfs::{EXT4_SUPER_MAGIC, fstatfs};
-
-    fstatfs(file).is_ok_and(|system| system.filesystem_type() == EXT4_SUPER_MAGIC)
-}
-
-#[cfg(not(target_os = "linux"))]
-fn is_on_ext4(_: &File) -> bool {
-    false
-}
-
-/// Whether a file has an ACL or extended attributes, beyond the label that SELinux gives to all.
-#[cfg(target_os = "linux")]
-fn has_attributes(file: &File) -> bool {
-    const LABEL: &[u8] = b"security.selinux\0";
-    let mut names = [0u8; LABEL.len()];
-    // SAFETY: the descriptor is open, and the call writes at most `names.len()` bytes.
-    let length =
-        unsafe { nix::libc::flistxattr(file.as_raw_fd(), names.as_mut_ptr().cast(), names.len()) };
-    match length {
-        0 => false,
-        1.. => names != LABEL,
-        _ => nix::errno::Errno::last() == nix::errno::Errno::ERANGE,
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-fn has_attributes(_: &File) -> bool {
-    false
+/// Writes the pieces one after another, and returns their length.
+fn write_from_start(mut file: &File, pieces: &[&[u8]]) -> io::Result<u64> {
+    file.rewind()?;
+    let mut out = BufWriter::new(file);
+    pieces.iter().try_for_each(|piece| out.write_all(piece))?;
+    out.stream_position()
 }

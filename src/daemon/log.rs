@@ -1,4 +1,4 @@
-//! The log: `sidecar/.cache/sidecar.log`, bounded in size and shared by all our processes.
+//! The log: `sidecar/.cache/sidecar.log`, bounded in size. The shim adds its warnings too.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -41,8 +41,7 @@ impl Write for Log {
 
 /// Sends `tracing` events to the home's log at the level in `HERMES_SIDECAR_LOG`, and with
 /// `echo` to stderr too.
-pub fn start(echo: bool) {
-    let Ok(home) = Home::from_env() else { return };
+pub fn start_log(home: &Home, echo: bool) {
     let named = std::env::var("HERMES_SIDECAR_LOG").ok().filter(|name| !name.is_empty());
     let level = named.and_then(|name| name.parse().ok()).unwrap_or(LevelFilter::INFO);
     let log = Log { path: home.log_file(), echo };
