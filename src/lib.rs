@@ -6,6 +6,7 @@
 mod bypass;
 mod cli;
 mod client;
+mod clock;
 mod config;
 mod daemon;
 pub mod edit;

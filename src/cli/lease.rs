@@ -1,7 +1,7 @@
 //! `hermes-sidecar lease`.
 
 use std::process::ExitCode;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use super::output::{self, say};
 use crate::client::Client;
@@ -61,11 +61,12 @@ struct Lifetime {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut client = Client::connect_or_start(&Home::from_env()?)?;
-    let now = SystemTime::UNIX_EPOCH.elapsed()?;
+    let now = crate::clock::now();
     match args.action {
         Action::Take { session, lifetime, reason, holder } => {
-            let holder = holder
-                .unwrap_or_else(|| format!("cli-{}-{}", std::process::id(), now.subsec_micros()));
+            let holder = holder.unwrap_or_else(|| {
+                format!("cli-{}-{}", std::process::id(), (now.fract() * 1e6) as u32)
+            });
             say!(
                 "{}",
                 client
@@ -89,7 +90,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
                 say!("No live leases.");
             }
             for Lease { id, session, holder, reason, expires_at, .. } in leases {
-                let left = (expires_at - now.as_secs_f64()).ceil();
+                let left = (expires_at - now).ceil();
                 say!(
                     "{id}  {}  {left} s left  {}: {}",
                     session.escape_debug(),

@@ -1,6 +1,9 @@
 //! Writing results to stdout, where a closed pipe is no failure.
 
 use std::io::{self, Write};
+use std::process::ExitCode;
+
+use crate::install::Account;
 
 /// Like `println!`, but returns from the caller with the error instead of panicking.
 macro_rules! say {
@@ -20,4 +23,21 @@ pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
 /// Whether the reader of our output went away.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+/// Prints what was done, then what failed.
+pub fn conclude(account: &Account) -> anyhow::Result<ExitCode> {
+    let print = || -> io::Result<()> {
+        say!("{account}");
+        Ok(())
+    };
+    let printed = print();
+    for failure in account.failures() {
+        eprintln!("error: {failure:#}");
+    }
+    if !account.failures().is_empty() {
+        return Ok(ExitCode::FAILURE);
+    }
+    printed?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -3,14 +3,14 @@
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
 
 use super::output::say;
 use crate::client::Client;
+use crate::clock;
 use crate::home::Home;
-use crate::state::{self, Contents, Snapshot};
+use crate::state::{self, Contents};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,8 +29,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         Some(path) => std::path::absolute(path)?,
         None => {
-            let newest = state::snapshots(&home).into_iter().find(Snapshot::is_verified);
-            newest
+            state::last_good_snapshot(&home)
                 .with_context(|| {
                     format!(
                         "there is no snapshot in {}; name a file to restore",
@@ -63,17 +62,11 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn describe(contents: &Contents) -> String {
-    // humantime cannot show a year past 9999.
-    let newest = contents.newest_message_at.filter(|at| (0.0..2e11).contains(at)).map(|at| {
-        format!(
-            ", the newest from {}",
-            humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + Duration::from_secs_f64(at))
-        )
-    });
+    let newest = contents.newest_message_at.and_then(clock::text);
     format!(
         "{} sessions, {} messages{}",
         contents.sessions,
         contents.messages,
-        newest.unwrap_or_default()
+        newest.map(|at| format!(", the newest from {at}")).unwrap_or_default()
     )
 }

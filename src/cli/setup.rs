@@ -5,9 +5,9 @@ use std::process::ExitCode;
 
 use anyhow::{anyhow, bail};
 
-use super::output::say;
+use super::output::conclude;
 use crate::home::{self, Home};
-use crate::install::{Account, Environment, discover, homes};
+use crate::install::{Environment, discover, homes};
 
 const GETTING_HERMES: &str = "
   To get Hermes: `pipx install hermes-agent`, or see https://github.com/NousResearch/hermes-agent
@@ -52,21 +52,4 @@ fn find(root: &Home, python: Option<&Path>) -> anyhow::Result<Vec<Environment>> 
         none if none.is_empty() => bail!("cannot find Hermes Agent{GETTING_HERMES}"),
         found => Ok(found),
     }
-}
-
-/// Prints what was done, then what failed.
-pub(super) fn conclude(account: &Account) -> anyhow::Result<ExitCode> {
-    let print = || -> std::io::Result<()> {
-        say!("{account}");
-        Ok(())
-    };
-    let printed = print();
-    for failure in account.failures() {
-        eprintln!("error: {failure:#}");
-    }
-    if !account.failures().is_empty() {
-        return Ok(ExitCode::FAILURE);
-    }
-    printed?;
-    Ok(ExitCode::SUCCESS)
 }

@@ -53,9 +53,7 @@ pub(super) fn gather(home: &Home) -> Report {
     };
     let hooks = hook_report::read(home);
     status.warnings.extend(state::damage_warning(home));
-    status
-        .warnings
-        .extend(Config::load(home).err().map(|error| format!("{error}; using the defaults")));
+    status.warnings.extend(Config::warning(home));
     status.warnings.extend(crate::bypass::warnings(home));
     status.warnings.extend(hooks.iter().flat_map(HookReport::warnings));
     let database = home.state_db();
@@ -68,7 +66,7 @@ pub(super) fn gather(home: &Home) -> Report {
         enabled: home.is_enabled() && !home::switched_off(),
         database_bytes: size(""),
         wal_bytes: size("-wal").unwrap_or(0),
-        last_backup: state::snapshots(home).into_iter().find(Snapshot::is_verified),
+        last_backup: state::last_good_snapshot(home),
         hooks,
         status,
     }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use super::output::conclude;
 use crate::install::{discover, homes};
 
 #[derive(clap::Args)]
@@ -28,5 +29,5 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else if account.failures().is_empty() {
         account.advise(format!("The sidecar is not set up in {}.", root.root().display()));
     }
-    super::setup::conclude(&account)
+    conclude(&account)
 }

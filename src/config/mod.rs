@@ -35,6 +35,11 @@ pub enum ConfigError {
 }
 
 impl Config {
+    /// What to tell the user if the home's settings cannot be used.
+    pub fn warning(home: &Home) -> Option<String> {
+        Self::load(home).err().map(|error| format!("{error}; using the defaults"))
+    }
+
     /// Reads the home's settings. A missing file means the defaults.
     pub fn load(home: &Home) -> Result<Self, ConfigError> {
         let path = home.config_file();

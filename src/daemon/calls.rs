@@ -7,8 +7,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-use super::Shared;
-use super::connection::Reader;
+use super::{Reader, Shared};
 use crate::state::{Error, Pending, Progress};
 use crate::sync::lock;
 use crate::wire::frame::{self, Kind, garbled};

@@ -1,4 +1,4 @@
-//! One client's thread: its hello, and then its SQL or its calls.
+//! One client's thread: its hello, and whether it is let in.
 
 use std::io::{self, BufReader};
 use std::os::fd::AsFd;
@@ -9,22 +9,18 @@ use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
-use super::outbox::Outbox;
-use super::{Shared, calls, process};
+use super::{Shared, calls, process, statements};
 use crate::config::Config;
 use crate::files::FileId;
 use crate::state::{Error, Session, Setup};
 use crate::sync::lock;
 use crate::wire::frame::{self, Kind, garbled};
 use crate::wire::{
-    self, Answer, Failure, FailureKind, Hello, PROTOCOL, SqlOptions, Welcome, address, sql,
+    self, Answer, Failure, FailureKind, Hello, PROTOCOL, SqlOptions, Welcome, address,
 };
 
 /// A client that says nothing for this long does not get to keep its thread.
 const HELLO_TIMEOUT: Duration = Duration::from_secs(30);
-const LINGER: Duration = Duration::from_micros(150);
-
-pub type Reader<'a> = BufReader<&'a UnixStream>;
 
 /// A connection's entries in [`Shared`], removed however its thread ends.
 struct Guest {
@@ -84,7 +80,7 @@ impl Guest {
             self.shared.stop();
         }
         match session {
-            Some(session) => self.serve_sql(session, &mut reader),
+            Some(session) => statements::serve(&self.shared, session, &mut reader),
             None => welcomed.and_then(|()| calls::serve(&self.shared, &mut reader)),
         }
     }
@@ -149,50 +145,8 @@ impl Guest {
             connection: self.id,
             record: record.map(|name| name.to_string_lossy().into()),
             stopping: self.shared.stopping.load(SeqCst),
-            warning: session
-                .and_then(|_| Config::load(&self.shared.home).err())
-                .map(|error| format!("{error}; using the defaults")),
+            warning: session.and_then(|_| Config::warning(&self.shared.home)),
         }
-    }
-
-    fn serve_sql(&self, mut session: Session, reader: &mut Reader) -> io::Result<()> {
-        let stream = *reader.get_ref();
-        let mut outbox = Outbox::new(stream, self.shared.home.cache_dir());
-        let closed = loop {
-            if reader.buffer().is_empty() {
-                linger(stream);
-            }
-            let frame = match frame::read(reader, frame::BODY_LIMIT) {
-                Ok(Some(frame)) if frame.kind == Kind::Sql => frame,
-                Ok(Some(frame)) if frame.kind == Kind::Close => break Ok(Some(frame.number)),
-                Ok(Some(_)) => return Err(garbled("a frame that is not SQL")),
-                Err(error) if error.kind() == io::ErrorKind::InvalidData => return Err(error),
-                other => break other.map(|_| None),
-            };
-            let request = sql::decode_request(frame.number, &frame.body)?;
-            drop(frame.body);
-            outbox.begin(frame.number);
-            let outcome = session.serve(request, &mut outbox);
-            if matches!(outcome.error, Some(Error::ShuttingDown)) {
-                return Ok(());
-            }
-            if let Err(error) = outbox.finish(&outcome) {
-                break Err(error);
-            }
-        };
-        // Wherever it is we who hang up, the record stays: the client reads it, and removes it.
-        session.record().inspect(|record| record.remove());
-        drop(session);
-        closed?.map_or(Ok(()), |number| frame::write(stream, Kind::Close, number, &[]))
-    }
-}
-
-/// Stays awake a moment for the next request. Statements come in bursts, and waking an idle
-/// processor costs more than most of them do.
-fn linger(stream: &UnixStream) {
-    let (began, mut fds) = (Instant::now(), [PollFd::new(stream.as_fd(), PollFlags::POLLIN)]);
-    while poll(&mut fds, PollTimeout::ZERO) == Ok(0) && began.elapsed() < LINGER {
-        std::thread::yield_now();
     }
 }
 

@@ -7,6 +7,7 @@ mod log;
 mod outbox;
 mod process;
 mod socket;
+mod statements;
 
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
@@ -31,6 +32,8 @@ use crate::state::{self, Actor, Handle, StateLayer};
 use crate::sync::lock;
 use lock::Lock;
 use socket::Socket;
+
+type Reader<'a> = io::BufReader<&'a UnixStream>;
 
 /// When a shutdown is cut short. Ending the process can take a moment, and 10 s is promised.
 const HARD_DEADLINE: Duration = Duration::from_secs(8);
@@ -102,8 +105,8 @@ impl Daemon {
         layer.settle_commits();
         let socket = Socket::bind(&home)?;
         tracing::info!(pid = std::process::id(), version = env!("CARGO_PKG_VERSION"), "started");
-        if let Err(error) = Config::load(&home) {
-            tracing::warn!("{error}; using the defaults");
+        if let Some(warning) = Config::warning(&home) {
+            tracing::warn!("{warning}");
         }
         let shared = Arc::new(Shared {
             home,

@@ -90,7 +90,7 @@ pub(super) fn problems(daemon: &Daemon, home: &Home, problems: &[String]) -> Res
 }
 
 fn append(daemon: &Daemon, entry: Entry) -> Result<(), String> {
-    let at = std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+    let at = crate::clock::now();
     let is_failure = entry.findings.iter().any(|finding| finding.effect == Effect::Error);
     let body =
         serde_json::to_vec(&Entry { version: VERSION, at, ..entry }).map_err(|e| e.to_string())?;

@@ -1,61 +1,17 @@
 //! The checkpoint policy: which mode runs when, and how it shares the file with writers.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
-
-use serde::{Deserialize, Serialize};
 
 use super::actor::Phase;
 use super::core::Core;
 use super::error::{Error, Result};
 use super::queue::Patience;
 use super::seat::Seat;
-use super::sqlite::Conn;
+use super::sqlite::{CheckpointMode, Checkpointed, Conn};
+use super::wal::{DUE_FRAMES, OVERDUE_FRAMES};
 use crate::pause;
-use crate::sync::{lock, try_lock};
-
-/// Frames not yet copied at which a checkpoint is due: SQLite's own default.
-pub const DUE_FRAMES: u32 = 1000;
-/// The length at which writers are held for a moment, so that the WAL starts over.
-pub const RESTART_FRAMES: u32 = 4000;
-/// The length at which maintenance has fallen behind, and a writer checkpoints by itself.
-const OVERDUE_FRAMES: u32 = 10_000;
-
-/// The only checkpoint modes that ever run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "UPPERCASE")]
-pub enum CheckpointMode {
-    /// Copy what can be copied without waiting for anyone.
-    Passive,
-    /// Copy everything and empty the WAL file.
-    Truncate,
-}
-
-impl CheckpointMode {
-    /// The mode that runs when a client names one. SQLite's default is PASSIVE.
-    pub(crate) fn for_request(name: Option<&str>) -> Self {
-        if name.is_none_or(|name| name.eq_ignore_ascii_case("passive")) {
-            Self::Passive
-        } else {
-            Self::Truncate
-        }
-    }
-}
-
-/// What a checkpoint did.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Checkpointed {
-    /// The mode that ran.
-    pub mode: CheckpointMode,
-    /// Whether a reader or writer kept it from finishing.
-    pub busy: bool,
-    /// Frames in the WAL afterwards; -1 if the database has no WAL.
-    pub frames: i64,
-    /// How many of those are in the main file too.
-    pub copied: i64,
-}
 
 /// Why a checkpoint runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -97,44 +53,6 @@ pub struct Wish<'a> {
 impl Wish<'_> {
     pub fn new(mode: CheckpointMode, occasion: Occasion, timeout: Duration) -> Self {
         Self { mode, occasion, hook_says_passive: false, schema: None, timeout }
-    }
-}
-
-/// How long the WAL is, as far as this process knows.
-#[derive(Default)]
-pub struct Wal {
-    frames: AtomicU32,
-    copied: AtomicU32,
-    /// A reader kept the last checkpoint from copying much. What piles up behind it is for
-    /// maintenance to copy, and not in a writer's turn.
-    held_back: AtomicBool,
-    /// Held during a checkpoint, since SQLite would tell a second one "busy".
-    /// Never held while waiting for a turn.
-    checkpointing: Mutex<()>,
-}
-
-impl Wal {
-    pub fn frames(&self) -> u32 {
-        self.frames.load(SeqCst)
-    }
-
-    /// Waits for a running checkpoint, which after a VACUUM can take longer than a client will.
-    fn falls_idle_by(&self, deadline: Instant) -> bool {
-        while try_lock(&self.checkpointing).is_none() {
-            if Instant::now() >= deadline {
-                return false;
-            }
-            std::thread::sleep(Duration::from_micros(500));
-        }
-        true
-    }
-
-    pub fn is_held_back(&self) -> bool {
-        self.held_back.load(SeqCst)
-    }
-
-    pub fn backlog(&self) -> u32 {
-        self.frames().saturating_sub(self.copied.load(SeqCst))
     }
 }
 
@@ -208,20 +126,10 @@ impl Core {
         schema: Option<&str>,
         mode: CheckpointMode,
     ) -> Result<Checkpointed> {
-        let _alone = lock(&self.wal.checkpointing);
-        self.file.note_checkpoint();
-        let known = self.wal.frames();
-        let done = conn.checkpoint(schema, mode)?;
-        if schema.is_none_or(|name| name.eq_ignore_ascii_case("main"))
-            && (done.frames >= 0 || !done.busy)
-        {
-            let count = |frames: i64| u32::try_from(frames).unwrap_or(0);
-            self.wal.copied.store(count(done.copied), SeqCst);
-            self.wal.held_back.store(done.frames - done.copied > DUE_FRAMES.into(), SeqCst);
-            // Another process may have changed the WAL. A commit of ours since then knows better.
-            let _ = self.wal.frames.compare_exchange(known, count(done.frames), SeqCst, SeqCst);
-        }
-        Ok(done)
+        self.wal.measure(schema, || {
+            self.file.note_checkpoint();
+            conn.checkpoint(schema, mode)
+        })
     }
 
     fn count(&self, occasion: Occasion, done: &Checkpointed) {
@@ -242,9 +150,7 @@ impl Core {
     /// Follows up a commit, before its turn ends. Returns whether it added to the WAL.
     pub fn note_commit(&self, seat: &Arc<Seat>, conn: &Conn) -> bool {
         let Some(frames) = conn.observed().wal_frames.take() else { return false };
-        if self.wal.frames.swap(frames, SeqCst) >= frames {
-            self.wal.copied.store(0, SeqCst);
-        }
+        self.wal.note_commit(frames);
         if frames >= OVERDUE_FRAMES
             && !self.wal.is_held_back()
             && !seat.actor.expendable.load(SeqCst)

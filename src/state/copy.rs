@@ -1,10 +1,14 @@
 //! Copying one database into another through SQLite's backup interface.
 
+use std::fs::File;
+use std::path::Path;
+
 use rusqlite::Connection;
 use rusqlite::backup::{Backup, StepResult};
 
 use super::actor::Actor;
 use super::error::{Error, Result};
+use super::sqlite::{self, Access};
 
 const PAGES_PER_STEP: i32 = 1024;
 
@@ -34,4 +38,30 @@ pub fn pages(
             _ => return Err(Error::locked()),
         }
     }
+}
+
+/// Copies a database into the empty file at `path`, as one self-contained file on disk.
+pub fn to_file(
+    source: &Connection,
+    path: &Path,
+    actor: &Actor,
+    progress: impl Fn(u64, u64),
+) -> Result<()> {
+    let file = File::options().write(true).open(path).map_err(Error::io("open", path))?;
+    let sync = || file.sync_data().map_err(Error::io("write", path));
+    let mut target = sqlite::open(path, Access::ReadWrite)?;
+    target.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
+    pages(source, &mut target, actor, |done, total| {
+        progress(done, total);
+        crate::pause::point("backup-copy");
+        // One large sync at the end would hold up every commit's own.
+        sync()
+    })?;
+    drop(target);
+    // Bytes 18 and 19 of the header say "WAL", and even a reader would then add two files.
+    if file.metadata().is_ok_and(|about| about.len() > 0) {
+        std::os::unix::fs::FileExt::write_all_at(&file, &[1, 1], 18)
+            .map_err(Error::io("write", path))?;
+    }
+    sync()
 }

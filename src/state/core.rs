@@ -5,14 +5,14 @@ use std::sync::atomic::AtomicBool;
 
 use super::actor::Signals;
 use super::backup::Backups;
-use super::checkpoint::Wal;
 use super::file::DatabaseFile;
-use super::maintenance::Schedule;
 use super::pool::ReadPool;
 use super::queue::Queue;
+use super::schedule::Schedule;
 use super::stats::Stats;
 use super::store::Store;
 use super::transcript::Publisher;
+use super::wal::Wal;
 use crate::config::Config;
 use crate::home::Home;
 

@@ -9,12 +9,12 @@ use crossbeam_channel::Sender;
 
 use super::actor::Phase;
 use super::backup::{Progress, RestorePlan, Restored, Snapshot, SnapshotKind};
-use super::checkpoint::{CheckpointMode, Checkpointed};
 use super::connection::{ConnectOptions, Connection, Rows};
 use super::core::Core;
 use super::error::{Error, Result};
 use super::pending::Pending;
 use super::session::{Session, Setup};
+use super::sqlite::{CheckpointMode, Checkpointed};
 use super::stats::Status;
 use super::store::{Lease, LeaseRequest, Record, Retention};
 use super::transcript::{self, PastCall, TranscriptError};

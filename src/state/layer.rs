@@ -6,10 +6,11 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::actor::Phase;
-use super::checkpoint::{CheckpointMode, Occasion, Wish};
+use super::checkpoint::{Occasion, Wish};
 use super::core::Core;
 use super::error::{Error, Result};
 use super::handle::Handle;
+use super::sqlite::CheckpointMode;
 use crate::home::Home;
 
 /// How long open transactions get to finish.

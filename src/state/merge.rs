@@ -3,12 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::checkpoint::{CheckpointMode, Occasion, RESTART_FRAMES, Wish};
+use super::checkpoint::{Occasion, Wish};
 use super::core::Core;
 use super::error::Result;
 use super::queue::Patience;
 use super::seat::Seat;
-use super::sqlite::Conn;
+use super::sqlite::{CheckpointMode, Conn};
+use super::wal::RESTART_FRAMES;
 
 /// Index pages written per slice. FTS5 ends a slice only between two terms.
 const SLICE_PAGES: i64 = 64;

@@ -41,6 +41,7 @@ mod merge;
 mod pending;
 mod pool;
 mod queue;
+mod schedule;
 mod seat;
 mod session;
 mod settle;
@@ -50,20 +51,23 @@ mod stats;
 mod store;
 mod transcript;
 mod value;
+mod wal;
 
-pub use checkpoint::{CheckpointMode, Checkpointed};
 pub use connection::{ConnectOptions, Connection, Rows};
 pub use error::Error;
 pub use handle::Handle;
 pub use layer::StateLayer;
 pub use pending::Pending;
-pub use sqlite::Access;
+pub use sqlite::{Access, CheckpointMode, Checkpointed};
 pub use stats::{CheckpointCounts, Status, WriteCounts};
 pub use store::{Lease, LeaseRequest};
 pub use value::Value;
 
 pub(crate) use actor::Actor;
-pub(crate) use backup::{Contents, Progress, RestorePlan, Restored, Snapshot, snapshots};
+pub(crate) use backup::{
+    Contents, Progress, RESERVE_BYTES, RestorePlan, Restored, Snapshot, last_good_snapshot,
+    snapshots,
+};
 pub(crate) use checkpoint::Occasion;
 pub(crate) use damage::damage_warning;
 pub(crate) use session::{

@@ -8,7 +8,7 @@ use super::connection::Rows;
 use super::core::Core;
 use super::error::{Error, Result};
 use super::file::DatabaseFile;
-use super::seat::Seat;
+use super::seat::{Seat, or_open};
 use super::session::RowSink;
 use super::sqlite::{Access, Conn, Statement};
 use super::value::Value;
@@ -98,10 +98,7 @@ impl Core {
         let _user = self.file.enter();
         let seat = self.pool.seat()?;
         let mut place = seat.lock();
-        let open = match &mut place.open {
-            Some(open) => open,
-            empty => empty.insert(self.file.open(&seat, Access::ReadOnly)?),
-        };
+        let open = or_open(&mut place.open, || self.file.open(&seat, Access::ReadOnly))?;
         seat.actor.wait_for_locks(Instant::now() + READ_TIMEOUT, false);
         read(&open.conn).map(Some).inspect_err(|error| self.note_damage(error))
     }

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use super::actor::{Activity, Actor};
+use super::error::Result;
 use super::file::Open;
 use super::queue::Turn;
 use crate::sync::{lock, try_lock};
@@ -21,6 +22,14 @@ pub struct Place {
     pub turn: Option<Turn>,
     /// The layer rolled back a transaction that its client believes to be open.
     pub lost: bool,
+}
+
+/// The connection in `slot`, which `open` makes if there is none.
+pub fn or_open(slot: &mut Option<Open>, open: impl FnOnce() -> Result<Open>) -> Result<&mut Open> {
+    match slot {
+        Some(present) => Ok(present),
+        empty => Ok(empty.insert(open()?)),
+    }
 }
 
 impl Place {

@@ -9,7 +9,6 @@ mod replay;
 mod switch;
 
 use std::process::ExitCode;
-use std::time::{Duration, UNIX_EPOCH};
 
 use serde::Serialize;
 
@@ -65,7 +64,5 @@ fn word(variant: impl Serialize) -> String {
 }
 
 fn time(unix_seconds: f64) -> String {
-    // The formatter fails beyond the year 9999.
-    let since = Duration::try_from_secs_f64(unix_seconds.min(253e9)).unwrap_or_default();
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + since).to_string()
+    crate::clock::text(unix_seconds).unwrap_or_else(|| "-".into())
 }

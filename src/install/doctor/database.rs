@@ -8,26 +8,24 @@ use indicatif::{HumanBytes, HumanDuration};
 use super::Finding;
 use crate::client::Client;
 use crate::config::Config;
-use crate::files::{self, with_suffix};
+use crate::files;
 use crate::home::Home;
 use crate::state::{self, Snapshot};
 
 /// The daemon cuts the WAL back well below this, unless a reader is in the way.
 const LARGE_WAL: u64 = 64 << 20;
-/// Room for Hermes's own writes, beside one more snapshot.
-const SPARE_BYTES: u64 = 64 << 20;
 /// How many automatic backups may be missed before that is a problem.
 const MISSED_BACKUPS: u32 = 3;
 
 pub fn check(home: &Home) -> Vec<Finding> {
-    let backup = state::snapshots(home).into_iter().find(Snapshot::is_verified);
+    let backup = state::last_good_snapshot(home);
     let Ok(db) = home.state_db().canonicalize() else {
         return vec![match backup {
             None => Finding::ok("integrity", "there is no state.db yet"),
             Some(backup) => Finding::problem("integrity", "state.db is missing", restore(&backup)),
         }];
     };
-    let size = |suffix| with_suffix(&db, suffix).metadata().map_or(0, |file| file.len());
+    let size = |suffix| files::companion(&db, suffix).metadata().map_or(0, |file| file.len());
     let (db_bytes, wal_bytes) = (size(""), size("-wal"));
     // Asked first, since the integrity check may checkpoint and so touch the file.
     let freshness = backups(home, &db, backup.as_ref());
@@ -85,7 +83,7 @@ fn sizes(db_bytes: u64, wal_bytes: u64) -> Finding {
 
 fn space(db: &Path, db_bytes: u64) -> Finding {
     const CHECK: &str = "space";
-    let needed = db_bytes + SPARE_BYTES;
+    let needed = db_bytes + state::RESERVE_BYTES;
     match files::free_bytes(db) {
         Ok(free) if free >= needed => Finding::ok(CHECK, format!("{} free", HumanBytes(free))),
         Ok(free) => Finding::problem(

@@ -60,11 +60,6 @@ impl Snapshot {
         Some(Self { bytes: fs::metadata(&path).ok()?.len(), path, kind, taken_at })
     }
 
-    /// Whether it passed its check when it was taken.
-    pub fn is_verified(&self) -> bool {
-        self.kind != SnapshotKind::BeforeRestore
-    }
-
     /// How far its time is from now. A clock that was set back must not stop backups.
     pub fn age(&self) -> Duration {
         let taken = humantime::parse_rfc3339(&self.taken_at).unwrap_or(SystemTime::UNIX_EPOCH);
@@ -78,6 +73,11 @@ pub fn snapshots(home: &Home) -> Vec<Snapshot> {
     let mut found: Vec<_> = entries.filter_map(|entry| Snapshot::at(entry.path())).collect();
     found.sort_by(|a, b| b.taken_at.cmp(&a.taken_at));
     found
+}
+
+/// The newest snapshot that passed its check when it was taken.
+pub fn last_good_snapshot(home: &Home) -> Option<Snapshot> {
+    snapshots(home).into_iter().find(|snapshot| snapshot.kind != SnapshotKind::BeforeRestore)
 }
 
 /// A new, empty, private file that is no snapshot yet. Those of a killed daemon are removed.

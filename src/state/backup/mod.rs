@@ -1,33 +1,27 @@
-//! Verified snapshots of `state.db`: taking them, on request and daily.
+//! Taking verified snapshots of `state.db`.
 
 mod catalog;
+mod daily;
 mod orphans;
 mod restore;
 
-use std::fs::{self, File};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
-pub use catalog::{Snapshot, SnapshotKind, snapshots};
+pub use catalog::{Snapshot, SnapshotKind, last_good_snapshot, snapshots};
 pub use restore::{Contents, RestorePlan, Restored};
 
-use super::actor::Actor;
 use super::core::Core;
 use super::error::{Error, Result};
-use super::sqlite::{self, Access};
+use super::sqlite::Access;
 use super::{copy, space};
-use crate::sync::{lock, try_lock};
+use crate::sync::lock;
 
 /// Disk space that a backup leaves for Hermes's own writes.
-const RESERVE_BYTES: u64 = 64 << 20;
-/// A daily backup waits for writers to pause this long, but no longer than `LATEST`.
-const QUIET: Duration = Duration::from_secs(2);
-const LATEST: Duration = Duration::from_secs(600);
-/// How often the clock is compared with the newest snapshot, and a failed backup is tried again.
-const LOOK_INTERVAL: Duration = Duration::from_secs(3600);
+pub const RESERVE_BYTES: u64 = 64 << 20;
 
 /// How far a backup has come.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -88,73 +82,8 @@ impl Core {
         let open = self.file.open(&seat, Access::ReadOnly)?;
         seat.actor.wait_for_locks(Instant::now() + Duration::from_secs(5), false);
         space::require("a snapshot", path, space::total_bytes(&open.conn)? + RESERVE_BYTES)?;
-        write_copy(&open.conn, path, &seat.actor, progress)
+        copy::to_file(&open.conn, path, &seat.actor, |done, total| {
+            progress(Progress::Copying { done, total })
+        })
     }
-
-    /// Starts the daily backup if it is due. Returns when to look again.
-    pub fn tend_backups(self: &Arc<Self>) -> Duration {
-        let settings = self.config().backup;
-        let Some(interval) = settings.interval() else { return LOOK_INTERVAL };
-        let newest = snapshots(&self.home).into_iter().find(Snapshot::is_verified);
-        if let Some(left) = newest.and_then(|snapshot| interval.checked_sub(snapshot.age())) {
-            return left.clamp(QUIET, LOOK_INTERVAL);
-        }
-        let mut due_since = lock(&self.backups.due_since);
-        let waiting = self.queue.quiet_for() < QUIET
-            && due_since.get_or_insert_with(Instant::now).elapsed() < LATEST;
-        if waiting || try_lock(&self.backups.running).is_none() {
-            return QUIET;
-        }
-        *due_since = None;
-        let core = self.clone();
-        let started = std::thread::Builder::new()
-            .name("backup".into())
-            .spawn(move || core.back_up_daily(settings.keep.get()));
-        if started.is_ok() { interval.min(LOOK_INTERVAL) } else { QUIET }
-    }
-
-    fn back_up_daily(&self, keep: usize) {
-        match self.back_up(SnapshotKind::Daily, &|_| {}) {
-            Ok(_) => {
-                let daily = snapshots(&self.home)
-                    .into_iter()
-                    .filter(|snapshot| snapshot.kind == SnapshotKind::Daily);
-                daily.skip(keep).for_each(|old| drop(fs::remove_file(old.path)));
-            }
-            Err(error) if error.is(rusqlite::ffi::SQLITE_INTERRUPT) => {
-                self.maintenance.back_up_soon()
-            }
-            Err(Error::ShuttingDown) => {}
-            Err(error) => {
-                tracing::warn!(%error, "the daily backup was skipped");
-                *lock(&self.backups.failure) = Some(error.to_string());
-            }
-        }
-    }
-}
-
-/// Copies a database into the empty file at `path`, as one self-contained file on disk.
-fn write_copy(
-    source: &rusqlite::Connection,
-    path: &Path,
-    actor: &Actor,
-    progress: &dyn Fn(Progress),
-) -> Result<()> {
-    let file = File::options().write(true).open(path).map_err(Error::io("open", path))?;
-    let sync = || file.sync_data().map_err(Error::io("write", path));
-    let mut target = sqlite::open(path, Access::ReadWrite)?;
-    target.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
-    copy::pages(source, &mut target, actor, |done, total| {
-        progress(Progress::Copying { done, total });
-        crate::pause::point("backup-copy");
-        // One large sync at the end would hold up every commit's own.
-        sync()
-    })?;
-    drop(target);
-    // Bytes 18 and 19 of the header say "WAL", and even a reader would then add two files.
-    if file.metadata().is_ok_and(|about| about.len() > 0) {
-        std::os::unix::fs::FileExt::write_all_at(&file, &[1, 1], 18)
-            .map_err(Error::io("write", path))?;
-    }
-    sync()
 }

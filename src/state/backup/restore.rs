@@ -8,15 +8,15 @@ use std::time::{Duration, Instant};
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
-use super::{Snapshot, SnapshotKind, catalog, write_copy};
+use super::{Snapshot, SnapshotKind, catalog};
 use crate::files::{self, FileId, with_suffix};
 use crate::pause;
-use crate::state::checkpoint::{CheckpointMode, Occasion, Wish};
+use crate::state::checkpoint::{Occasion, Wish};
 use crate::state::core::Core;
 use crate::state::error::{Error, Result};
 use crate::state::queue::Patience;
 use crate::state::seat::Seat;
-use crate::state::sqlite::{self, Access};
+use crate::state::sqlite::{self, Access, CheckpointMode};
 use crate::state::{copy, space};
 use crate::sync::lock;
 
@@ -121,7 +121,7 @@ impl Core {
         seat.actor.wait_for_locks(Instant::now() + LOCK_TIMEOUT, false);
         let version = || open.conn.query_row("PRAGMA data_version", [], |row| row.get::<_, i64>(0));
         let (before, partial) = (version()?, catalog::partial(&self.home)?);
-        write_copy(&open.conn, &partial, &seat.actor, &|_| {})?;
+        copy::to_file(&open.conn, &partial, &seat.actor, |_, _| {})?;
         *kept = Some(catalog::add(&self.home, partial, SnapshotKind::BeforeRestore)?);
         if let Err(error) = self.backups.orphans.note(&open.conn, source) {
             tracing::warn!(%error, "cannot read the sessions that are running");
@@ -149,7 +149,7 @@ impl Core {
             .map_err(Error::io("create", &staged))?;
         let staged =
             tempfile::TempPath::try_from_path(&staged).map_err(Error::io("use", &staged))?;
-        write_copy(source, &staged, &seat.actor, &|_| {})?;
+        copy::to_file(source, &staged, &seat.actor, |_, _| {})?;
         sqlite::open(&staged, Access::ReadWrite)?.execute_batch("PRAGMA journal_mode = WAL")?;
         self.file.while_closed(|| {
             let companions =

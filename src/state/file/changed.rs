@@ -11,8 +11,8 @@ use std::time::Duration;
 use super::{DatabaseFile, State};
 use crate::files::FileId;
 use crate::state::actor::Phase;
-use crate::state::checkpoint::CheckpointMode;
 use crate::state::seat::Place;
+use crate::state::sqlite::CheckpointMode;
 use crate::sync::{lock, try_lock};
 
 /// How long a file that is being replaced must stay as it is before we open it.
@@ -21,8 +21,12 @@ const SETTLE_TIME: Duration = Duration::from_millis(200);
 /// A file's length and time of last change.
 type Stamp = (u64, i64, i64);
 
+fn stamp_of(about: &fs::Metadata) -> Stamp {
+    (about.len(), about.mtime(), about.mtime_nsec())
+}
+
 fn stamp(path: &Path) -> Option<Stamp> {
-    fs::metadata(path).ok().map(|about| (about.len(), about.mtime(), about.mtime_nsec()))
+    fs::metadata(path).ok().as_ref().map(stamp_of)
 }
 
 /// The files as they were when the WAL last held nothing that the main file lacked.
@@ -62,8 +66,7 @@ impl DatabaseFile {
         let Some(identity) = state.identity else { return state };
         match fs::metadata(&self.path) {
             Ok(about) if FileId::from(&about) == identity => {
-                let now = (about.len(), about.mtime(), about.mtime_nsec());
-                if let Some(rest) = state.at_rest.take_if(|rest| rest.main != now)
+                if let Some(rest) = state.at_rest.take_if(|rest| rest.main != stamp_of(&about))
                     && self.checkpoints.load(SeqCst) == rest.checkpoints
                     && stamp(&self.companion("-wal")) == Some(rest.wal)
                 {

@@ -1,10 +1,10 @@
 //! The `checkpoint` and `vacuum` commands, as a session runs them.
 
 use super::{Job, Request, Session};
-use crate::state::checkpoint::{CheckpointMode, Checkpointed, Occasion, Wish};
+use crate::state::checkpoint::{Occasion, Wish};
 use crate::state::error::{Error, Result};
 use crate::state::merge::Index;
-use crate::state::sqlite::Conn;
+use crate::state::sqlite::{CheckpointMode, Checkpointed, Conn};
 
 impl Session {
     pub fn checkpoint(&mut self, mode: CheckpointMode) -> Result<Checkpointed> {

@@ -2,12 +2,12 @@
 
 use rusqlite::ffi;
 
-use super::prepared::Prepared;
 use super::run::Run;
 use super::{Job, RowSink};
 use crate::pause;
 use crate::state::error::{Error, Result};
 use crate::state::settle::{Intent, Verdict};
+use crate::state::sqlite::Prepared;
 
 /// Ends the process if a panic leaves a commit record pending: only a new daemon settles one.
 struct InFlight;

@@ -1,10 +1,10 @@
 //! One client's SQL connection, on the thread that serves that client.
 
 mod admin;
-mod classify;
+mod bulk;
 mod commit;
+mod execute;
 mod pragma;
-mod prepared;
 mod request;
 mod run;
 
@@ -14,7 +14,6 @@ use std::time::{Duration, Instant};
 
 use rusqlite::types::ValueRef;
 
-pub use prepared::StatementCache;
 pub use request::{Begin, Job, Misuse, Outcome, Parameters, Request};
 
 use super::actor::{Activity, Actor, Phase, Probe};

@@ -5,10 +5,10 @@ use std::time::Duration;
 use rusqlite::types::ValueRef;
 
 use super::RowSink;
-use super::prepared::Prepared;
 use super::run::Run;
-use crate::state::checkpoint::{CheckpointMode, Wish};
+use crate::state::checkpoint::Wish;
 use crate::state::error::Result;
+use crate::state::sqlite::{CheckpointMode, Prepared};
 use crate::state::sqlite::{Conn, Pragma};
 
 /// Pragmas that set something for one connection only.

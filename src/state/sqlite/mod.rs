@@ -4,10 +4,13 @@
 //! UTF-8 and the tail of a statement. All `unsafe` code of the layer is in this folder.
 
 mod callbacks;
+mod checkpoint;
+pub mod classify;
+mod prepared;
 mod statement;
 mod trigram;
 
-use std::ffi::{CStr, CString, c_int};
+use std::ffi::{CStr, c_int};
 use std::ops::Deref;
 use std::path::Path;
 use std::ptr;
@@ -16,10 +19,11 @@ use std::sync::Arc;
 use rusqlite::{OpenFlags, ffi};
 
 pub use callbacks::{Observed, Pragma};
+pub use checkpoint::{CheckpointMode, Checkpointed};
+pub use prepared::{Prepared, StatementCache};
 pub use statement::Statement;
 
 use super::actor::Actor;
-use super::checkpoint::{CheckpointMode, Checkpointed};
 use super::error::{Error, Result};
 
 /// How a connection may use its file.
@@ -128,31 +132,6 @@ impl Conn {
             && let Err(error) = self.uninterrupted(|| self.db.execute_batch("ROLLBACK"))
         {
             tracing::error!(%error, "cannot roll back");
-        }
-    }
-
-    /// Checkpoints one schema, or all. This is the only place where a mode reaches SQLite.
-    pub fn checkpoint(&self, schema: Option<&str>, mode: CheckpointMode) -> Result<Checkpointed> {
-        let schema =
-            schema.map(CString::new).transpose().map_err(|_| error_of(ffi::SQLITE_MISUSE))?;
-        let raw_mode = match mode {
-            CheckpointMode::Passive => ffi::SQLITE_CHECKPOINT_PASSIVE,
-            CheckpointMode::Truncate => ffi::SQLITE_CHECKPOINT_TRUNCATE,
-        };
-        let (mut frames, mut copied) = (-1, -1);
-        let name = schema.as_deref().map_or(ptr::null(), CStr::as_ptr);
-        // SAFETY: a live handle, and pointers that outlive the call.
-        let code = unsafe {
-            ffi::sqlite3_wal_checkpoint_v2(self.raw(), name, raw_mode, &mut frames, &mut copied)
-        };
-        match code & 0xff {
-            ffi::SQLITE_OK | ffi::SQLITE_BUSY => Ok(Checkpointed {
-                mode,
-                busy: code != ffi::SQLITE_OK,
-                frames: frames.into(),
-                copied: copied.into(),
-            }),
-            _ => Err(error_of(code)),
         }
     }
 

@@ -5,7 +5,8 @@ use std::time::Duration;
 use rusqlite::{OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Store, now};
+use super::Store;
+use crate::clock::now;
 use crate::state::error::{Error, Result};
 
 const MAX_TEXT_BYTES: usize = 4096;

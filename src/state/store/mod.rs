@@ -5,7 +5,7 @@ mod migrate;
 mod records;
 
 use std::sync::{Condvar, Mutex, PoisonError};
-use std::time::{Duration, Instant, SystemTime};
+use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 
@@ -14,6 +14,7 @@ pub use records::{Record, Retention};
 
 use super::error::{Error, Result};
 use super::sqlite::{self, Access};
+use crate::clock::now;
 use crate::files::{self, FileId, with_suffix};
 use crate::home::Home;
 use crate::sync::lock;
@@ -33,10 +34,6 @@ struct State {
     last_use: Option<Instant>,
     set_aside: Option<String>,
     stopped: bool,
-}
-
-fn now() -> f64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
 }
 
 impl Store {

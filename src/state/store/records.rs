@@ -3,7 +3,8 @@
 use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Store, now};
+use super::Store;
+use crate::clock::now;
 use crate::state::error::{Error, Result};
 
 const MAX_BODY_BYTES: usize = 256 << 20;

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::ffi::CStr;
 
 use super::classify::{self, Kind};
+use super::{Conn, Pragma, Statement};
 use crate::state::error::Result;
-use crate::state::sqlite::{Conn, Pragma, Statement};
 
 const CACHED_STATEMENTS: usize = 64;
 /// Longer statements have generated `IN` lists, and are unlikely to come again.

@@ -1,0 +1,130 @@
+//! When the maintenance thread's tasks fall due.
+
+use std::sync::{Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use super::merge::Index;
+use crate::sync::lock;
+
+/// How soon a commit reaches the main file, whose mtime `hermes mcp serve` watches.
+const CHECKPOINT_DELAY: Duration = Duration::from_millis(500);
+/// How long writers must have paused before an index is merged at full speed.
+pub const QUIET: Duration = Duration::from_millis(250);
+/// A command that is over sooner than this does not start a daily backup.
+const FIRST_BACKUP_DELAY: Duration = Duration::from_secs(10);
+
+/// The work that is waiting.
+#[derive(Default)]
+pub struct Schedule {
+    due: Mutex<Due>,
+    changed: Condvar,
+}
+
+#[derive(Default)]
+struct Due {
+    checkpoint: Option<Instant>,
+    merge: Option<Instant>,
+    backup: Option<Instant>,
+    /// A set, so asking again while one is pending adds nothing.
+    indexes: Vec<Index>,
+    /// Whether the merge of all segments has begun on the first of those.
+    started: bool,
+    stopped: bool,
+}
+
+pub enum Task {
+    Checkpoint,
+    Merge(Index),
+    Backup,
+}
+
+impl Schedule {
+    /// Asks for a checkpoint, at once or soon, and resumes merges that a last close cancelled.
+    pub fn note_activity(&self, urgent: bool) {
+        let (mut due, now) = (lock(&self.due), Instant::now());
+        let at = if urgent { now } else { now + CHECKPOINT_DELAY };
+        if due.checkpoint.is_none_or(|planned| at < planned) {
+            due.checkpoint = Some(at);
+            due.merge.get_or_insert(now + QUIET);
+            due.backup.get_or_insert(now + FIRST_BACKUP_DELAY);
+            self.changed.notify_one();
+        }
+    }
+
+    pub fn merge_later(&self, index: Index) {
+        let mut due = lock(&self.due);
+        if !due.indexes.contains(&index) {
+            due.indexes.push(index);
+        }
+        due.merge.get_or_insert_with(Instant::now);
+        self.changed.notify_one();
+    }
+
+    /// Has the next client's arrival bring a backup that was cancelled.
+    pub fn back_up_soon(&self) {
+        lock(&self.due).backup = None;
+    }
+
+    pub fn back_up_after(&self, delay: Duration) {
+        lock(&self.due).backup = Some(Instant::now() + delay);
+    }
+
+    /// Whether the merge of all segments has begun on the index that is being merged.
+    pub fn merge_started(&self) -> bool {
+        lock(&self.due).started
+    }
+
+    pub fn set_merge_started(&self, started: bool) {
+        lock(&self.due).started = started;
+    }
+
+    /// Plans the next slice of `index` after `pause`. Without one, the next index has its turn.
+    pub fn merge_again(&self, index: &Index, pause: Option<Duration>) {
+        let mut due = lock(&self.due);
+        if pause.is_none() {
+            due.indexes.retain(|pending| pending != index);
+            due.started = false;
+        }
+        due.merge = Some(Instant::now() + pause.unwrap_or_default());
+    }
+
+    pub fn merges_pending(&self) -> usize {
+        lock(&self.due).indexes.len()
+    }
+
+    pub fn stop(&self) {
+        lock(&self.due).stopped = true;
+        self.changed.notify_one();
+    }
+
+    /// Sleeps until something is due. With nothing planned, nothing wakes it.
+    pub fn next(&self) -> Option<Task> {
+        let mut due = lock(&self.due);
+        while !due.stopped {
+            let now = Instant::now();
+            if due.checkpoint.take_if(|at| *at <= now).is_some() {
+                return Some(Task::Checkpoint);
+            }
+            if due.backup.take_if(|at| *at <= now).is_some() {
+                return Some(Task::Backup);
+            }
+            match due.indexes.first().cloned() {
+                Some(index) if due.merge.take_if(|at| *at <= now).is_some() => {
+                    return Some(Task::Merge(index));
+                }
+                Some(_) => {}
+                None => due.merge = None,
+            }
+            due = match [due.checkpoint, due.merge, due.backup].into_iter().flatten().min() {
+                Some(at) => {
+                    self.changed
+                        .wait_timeout(due, at - now)
+                        .unwrap_or_else(PoisonError::into_inner)
+                        .0
+                }
+                None => self.changed.wait(due).unwrap_or_else(PoisonError::into_inner),
+            };
+        }
+        None
+    }
+}
