@@ -9,6 +9,8 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 
 /// The mode of a file that only its owner may read.
 pub const PRIVATE: u32 = 0o600;
+/// What the names of a database, its WAL and its shared memory end in; see [`companion`].
+pub const DATABASE_SUFFIXES: [&str; 3] = ["", "-wal", "-shm"];
 
 /// Creates a folder that only its owner may enter, unless it exists.
 ///

@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::files;
 
+pub const STATE_DB: &str = "state.db";
+
 /// A Hermes home. Each profile is a home of its own.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Home {
@@ -44,7 +46,7 @@ impl Home {
     }
 
     pub fn state_db(&self) -> PathBuf {
-        self.root.join("state.db")
+        self.root.join(STATE_DB)
     }
 
     pub fn sidecar_dir(&self) -> PathBuf {

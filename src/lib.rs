@@ -16,6 +16,9 @@ mod home;
 mod hook_report;
 mod install;
 mod pause;
+mod process;
+mod python_json;
+mod regex_error;
 #[cfg(test)]
 mod seeded;
 pub mod state;

@@ -138,12 +138,8 @@ fn literal(file: &Document, text: &str) -> Hits {
 
 fn pattern(file: &Document, pattern: &str) -> Result<Hits, String> {
     let regex = Regex::new(pattern).map_err(|error| {
-        let error = error.to_string();
-        let cause = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        format!(
-            "no lines matched the query as text, and it is an invalid regex: {}.",
-            cause.trim_end_matches('.')
-        )
+        let cause = crate::regex_error::cause(&error);
+        format!("no lines matched the query as text, and it is an invalid regex: {cause}.")
     })?;
     let (mut hits, started, mut unclocked) = (Hits::default(), Instant::now(), 0);
     for (number, line) in file.lines.iter().enumerate() {

@@ -1,4 +1,4 @@
-//! JSON as editors save it and as Python writes it.
+//! JSON files as editors save them.
 
 use std::borrow::Cow;
 use std::fmt;
@@ -7,7 +7,6 @@ use std::marker::PhantomData;
 use std::path::Path;
 
 use serde::de::{self, Deserialize, DeserializeOwned, Deserializer, IntoDeserializer};
-use serde_json::Value;
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
 
@@ -49,39 +48,6 @@ fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, usize> {
             .map(Cow::Borrowed)
             .map_err(|bad| 1 + memchr::memchr_iter(b'\n', &rest[..bad.valid_up_to()]).count()),
     }
-}
-
-/// Parses what Python's `json.dumps` may write and strict JSON forbids: NaN, Infinity and half
-/// a surrogate pair. To call such a payload malformed would let the call through ungated.
-pub fn from_python(bytes: &[u8]) -> serde_json::Result<Value> {
-    serde_json::from_slice(bytes).or_else(|_| {
-        let text = String::from_utf8_lossy(bytes);
-        serde_json::from_str(&repaired(text.trim_start_matches('\u{feff}')))
-    })
-}
-
-fn repaired(mut rest: &str) -> String {
-    let escape = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-    let (mut text, mut in_string) = (String::with_capacity(rest.len()), false);
-    while let Some(c) = rest.chars().next() {
-        let constant =
-            || ["NaN", "Infinity", "-Infinity"].into_iter().find(|w| rest.starts_with(w));
-        let (length, replacement) = match (c, escape(rest)) {
-            (_, Some(0xD800..0xDC00)) if matches!(escape(&rest[6..]), Some(0xDC00..0xE000)) => {
-                (12, None)
-            }
-            (_, Some(0xD800..0xE000)) => (6, Some("\u{fffd}")),
-            ('\\', _) if rest[1..].starts_with(['"', '\\']) => (2, None),
-            _ => match (!in_string).then(constant).flatten() {
-                Some(word) => (word.len(), Some("null")),
-                None => (c.len_utf8(), None),
-            },
-        };
-        in_string ^= c == '"';
-        text.push_str(replacement.unwrap_or(&rest[..length]));
-        rest = &rest[length..];
-    }
-    text
 }
 
 /// Deserializes a list, of which a single string is the short form.

@@ -8,15 +8,17 @@ use serde::de::IgnoredAny;
 
 use super::builtin::Builtin;
 use super::conditions::Conditions;
-use super::matcher::{Matcher, Permission};
+use super::matcher::Matcher;
 use super::payload::Event;
+use super::permission::Permission;
 use crate::config::Action;
+use crate::state;
 
 pub const VERSION: u32 = 1;
 const DEFAULT_TIMEOUT_SECONDS: f64 = 60.0;
 pub const MAX_TIMEOUT_SECONDS: f64 = 600.0;
-const DEFAULT_LEASE_SECONDS: u64 = 600;
-const MAX_LEASE_SECONDS: u64 = 86_400;
+const DEFAULT_LEASE_SECONDS: u64 = state::Lease::DEFAULT_TTL.as_secs();
+const MAX_LEASE_SECONDS: u64 = state::Lease::MAX_TTL.as_secs();
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a manifest: an object with a list of `gates`")]

@@ -9,14 +9,16 @@ pub mod catalog;
 mod claude;
 mod conditions;
 mod daemon;
+mod history;
 pub mod hook;
 pub mod import;
+mod jobs;
 mod json;
 pub mod log;
 pub mod manifest;
 mod matcher;
 pub mod payload;
-mod process;
+mod permission;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod properties;
 mod redact;

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::json;
+use crate::python_json;
 use crate::toolmap;
 
 /// The largest payload that is gated: room for 16 MiB of arguments.
@@ -63,7 +63,7 @@ impl Request {
             io::copy(&mut input.take(MAX_DRAINED_BYTES), &mut io::sink())?;
             return Err(PayloadError::TooLarge);
         }
-        let Value::Object(mut payload) = json::from_python(&bytes)? else {
+        let Value::Object(mut payload) = python_json::parse(&bytes)? else {
             return Err(PayloadError::Shape("it is not a JSON object"));
         };
         let mut take = |key: &str| payload.swap_remove(key).unwrap_or_default();
@@ -125,7 +125,7 @@ impl Request {
     /// The tool's result, decoded if it is a JSON object.
     pub fn result(&self) -> Value {
         let result = &self.extra["result"];
-        let decoded = result.as_str().and_then(|text| json::from_python(text.as_bytes()).ok());
+        let decoded = result.as_str().and_then(|text| python_json::parse(text.as_bytes()).ok());
         decoded.filter(Value::is_object).unwrap_or_else(|| result.clone())
     }
 

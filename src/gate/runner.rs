@@ -1,28 +1,24 @@
 //! Runs the gates that match a request and gathers their verdict.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::process::Command;
-use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
 use super::catalog::Catalog;
-use super::daemon::{Daemon, History};
-use super::manifest::{Gate, Kind, Program};
+use super::claude;
+use super::daemon::Daemon;
+use super::history::History;
+use super::jobs::{self, Job, Outcome};
+use super::manifest::{Gate, Kind};
 use super::payload::{Event, Request};
 use super::subject::Subject;
 use super::verdict::{Decision, Effect, Finding, Opinion, Verdict};
-use super::{claude, process};
 use crate::home::Home;
 use crate::toolmap;
 
-/// How many command gates run at once.
-const MAX_PARALLEL: usize = 32;
 /// The time for all the command gates of one request, unless the caller has less.
 const BUDGET: Duration = Duration::from_secs(900);
-
-type Outcome = Result<Opinion, String>;
 
 pub struct Runner<'a> {
     pub home: &'a Home,
@@ -33,14 +29,6 @@ pub struct Runner<'a> {
     pub(super) budget: Duration,
     /// Told, before command gates start, how long they may take.
     pub(super) announce: fn(Duration),
-}
-
-/// A command gate that is ready to start.
-struct Job<'a> {
-    program: &'a Program,
-    event: Event,
-    command: Command,
-    input: Vec<u8>,
 }
 
 impl<'a> Runner<'a> {
@@ -116,7 +104,10 @@ impl<'a> Runner<'a> {
                 Err(cause) => matched.push((gate, subject, Some(Err(cause)))),
             }
         }
-        let mut finished = self.finish(jobs, deadline).into_iter();
+        if let Some(needed) = jobs::time_needed(&jobs) {
+            (self.announce)(needed.min(self.budget));
+        }
+        let mut finished = jobs::finish(jobs, deadline).into_iter();
         let mut rewriter: Option<&Gate> = None;
         for (gate, subject, outcome) in matched {
             let outcome = outcome.or_else(|| finished.next()).expect("each job has an outcome");
@@ -165,37 +156,6 @@ impl<'a> Runner<'a> {
         };
         let said = Vec::from_iter(objection.map(|reason| (action.into(), reason)));
         Ok(Started::Done(Opinion { said, ..Opinion::default() }))
-    }
-
-    /// Runs the jobs side by side, and returns their outcomes in order.
-    fn finish(&self, jobs: Vec<Job>, deadline: Instant) -> Vec<Outcome> {
-        let Some(longest) = jobs.iter().map(|job| job.program.timeout).max() else {
-            return Vec::new();
-        };
-        let count = jobs.len();
-        (self.announce)((longest * count.div_ceil(MAX_PARALLEL) as u32).min(self.budget));
-        let mut outcomes: Vec<Outcome> = (0..count).map(|_| Err("never ran".to_owned())).collect();
-        let queue = Mutex::new(jobs.into_iter().zip(&mut outcomes));
-        let work = || {
-            while let Some((mut job, outcome)) =
-                queue.lock().ok().and_then(|mut queue| queue.next())
-            {
-                let Some(left) = deadline.checked_duration_since(Instant::now()) else { return };
-                *outcome =
-                    process::run(&mut job.command, &job.input, job.program.timeout.min(left))
-                        .map_err(|error| error.to_string())
-                        .and_then(|finished| claude::interpret(job.event, job.program, &finished));
-            }
-        };
-        std::thread::scope(|scope| {
-            // If no thread can be had, this one does all the work.
-            for _ in 1..count.min(MAX_PARALLEL) {
-                let _ = std::thread::Builder::new().spawn_scoped(scope, work);
-            }
-            work();
-        });
-        drop(queue);
-        outcomes
     }
 
     fn lease(&self, gate: &Gate, request: &Request, outcome: &Outcome, verdict: &mut Verdict) {

@@ -2,14 +2,15 @@
 
 use std::fmt;
 use std::fs::File;
-use std::io::{Read, Seek};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
+use std::time::Duration;
 
 use anyhow::{Context, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+
+use crate::process;
 
 /// How long a script may run. A cold import of Hermes on a busy machine is slow.
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -65,32 +66,16 @@ pub(super) fn script(python: &Path, source: &str) -> Command {
 
 /// Runs a script and decodes the JSON on the last line of its output.
 pub(super) fn answer<T: DeserializeOwned>(command: &mut Command) -> anyhow::Result<T> {
-    // Files, unlike pipes, need no reader and are not held up by a child's children.
-    let (stdout, stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    command.stdin(Stdio::null()).stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let mut child = command.spawn()?;
-    let started = Instant::now();
-    let status = loop {
-        if let Some(status) = child.try_wait()? {
-            break status;
-        }
-        if started.elapsed() > SCRIPT_TIMEOUT {
-            child.kill()?;
-            child.wait()?;
-            bail!("no answer after {} s", SCRIPT_TIMEOUT.as_secs());
-        }
-        std::thread::sleep(Duration::from_millis(2));
-    };
-    if !status.success() {
-        let cause = last_line(stderr)?;
-        bail!(if cause.is_empty() { status.to_string() } else { cause });
+    let finished = process::run(command, b"", SCRIPT_TIMEOUT)?;
+    if !finished.status.success() {
+        let cause = last_line(&finished.stderr);
+        bail!(if cause.is_empty() { finished.status.to_string() } else { cause });
     }
-    serde_json::from_str(&last_line(stdout)?).ok().context("it did not answer as Python would")
+    serde_json::from_str(&last_line(&finished.stdout))
+        .ok()
+        .context("it did not answer as Python would")
 }
 
-fn last_line(mut file: File) -> std::io::Result<String> {
-    let mut bytes = Vec::new();
-    file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).trim_end().lines().last().unwrap_or_default().to_owned())
+fn last_line(output: &[u8]) -> String {
+    String::from_utf8_lossy(output).trim_end().lines().last().unwrap_or_default().to_owned()
 }

@@ -1,7 +1,7 @@
 //! `merge-briefing`: no merge until the person has been told what they are approving.
 
 use super::Objection;
-use crate::gate::daemon::History;
+use crate::gate::history::History;
 use crate::gate::shell::Command;
 use crate::gate::subject::Subject;
 use crate::gate::transcript::{self, Turn};

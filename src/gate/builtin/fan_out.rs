@@ -1,7 +1,7 @@
 //! `subagent-fan-out`: a person's say before one request becomes several subagents.
 
 use super::Objection;
-use crate::gate::daemon::History;
+use crate::gate::history::History;
 use crate::gate::subject::Subject;
 use crate::gate::transcript;
 

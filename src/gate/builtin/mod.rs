@@ -1,15 +1,18 @@
 //! Gates that need more than a rule can say. A manifest names one with `"builtin"`.
 
 mod briefing;
-mod commits;
+mod decomposition;
 mod evidence;
 mod fan_out;
 mod harm;
+mod sqlite_shell;
+mod staged_files;
 mod state_db;
 
 use serde::Deserialize;
 
-use super::daemon::History;
+use super::history::History;
+use super::shell::Command;
 use super::subject::Subject;
 use crate::config::Action;
 
@@ -50,9 +53,13 @@ impl Builtin {
             Self::MergeBriefing => briefing::check(subject, history),
             Self::PrCallerEvidence => evidence::callers(subject),
             Self::PrPrecommitEvidence => evidence::precommit(subject),
-            Self::StagedFileEnumeration => commits::staged_files(subject, history),
-            Self::CommitDecomposition => commits::decomposition(subject),
+            Self::StagedFileEnumeration => staged_files::check(subject, history),
+            Self::CommitDecomposition => decomposition::check(subject),
             Self::SubagentFanOut => fan_out::check(subject, history),
         }
     }
+}
+
+fn commits(command: &Command) -> bool {
+    command.runs("git commit") && !command.args().has("--dry-run")
 }

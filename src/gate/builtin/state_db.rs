@@ -6,26 +6,22 @@ use glob::{MatchOptions, Pattern};
 
 use super::Objection;
 use super::harm::{self, Reach};
-use crate::files::FileId;
+use crate::files::{DATABASE_SUFFIXES, FileId, companion, with_suffix};
 use crate::gate::subject::Subject;
 use crate::toolmap;
 
-pub const NAMES: [&str; 3] = ["state.db", "state.db-wal", "state.db-shm"];
 const GLOB_CHARS: [char; 3] = ['*', '?', '['];
-const MAX_PATH_BYTES: usize = 4096;
 /// Matching takes time exponential in the number of stars.
 const MAX_STARS: usize = 8;
 
 pub fn check(subject: &Subject) -> Objection {
-    let live = std::cell::LazyCell::new(|| live_files(subject.home.root()));
+    let live = std::cell::LazyCell::new(|| live_files(&subject.home.state_db()));
     let harmed = match (subject.call.name.as_str(), subject.file()) {
         ("Write" | "Edit", Some(file)) => first_harmed(&file, Reach::Content, &live),
         _ => subject.find_command(|command| {
-            harm::targets(command).into_iter().find_map(|(word, reach)| {
-                let path =
-                    command.path(&word).filter(|path| path.as_os_str().len() <= MAX_PATH_BYTES)?;
-                first_harmed(&path, reach, &live)
-            })
+            harm::targets(command)
+                .into_iter()
+                .find_map(|(word, reach)| first_harmed(&command.path(&word)?, reach, &live))
         })?,
     };
     Ok(harmed.map(|file| {
@@ -39,14 +35,10 @@ pub fn check(subject: &Subject) -> Objection {
 }
 
 /// The database and its side files. If it is a link, SQLite keeps them beside the real file.
-fn live_files(home: &Path) -> Vec<PathBuf> {
-    let mut files = Vec::from(NAMES.map(|name| home.join(name)));
-    if let Some(real) = files[0].canonicalize().ok().filter(|real| *real != files[0]) {
-        files.extend(
-            ["", "-wal", "-shm"].map(|suffix| format!("{}{suffix}", real.display()).into()),
-        );
-    }
-    files
+fn live_files(database: &Path) -> Vec<PathBuf> {
+    let named = DATABASE_SUFFIXES.map(|suffix| with_suffix(database, suffix));
+    let real = DATABASE_SUFFIXES.map(|suffix| companion(database, suffix));
+    if named == real { named.into() } else { [named, real].concat() }
 }
 
 fn first_harmed<'a>(path: &Path, reach: Reach, live: &'a [PathBuf]) -> Option<&'a PathBuf> {

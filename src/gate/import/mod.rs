@@ -142,10 +142,7 @@ impl Report {
             return Err("it repeats another hook".to_owned());
         }
         let stem = format!("{}/{}", self.pack, slug(&hook.name));
-        let names =
-            std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
-        let mut free = names.filter(|name| gates.iter().all(|other| other["name"] != **name));
-        let name = free.next().expect("the numbers do not run out");
+        let name = first_free(&stem, |name| gates.iter().all(|other| other["name"] != **name));
         gate["name"] = name.as_str().into();
         let loaded =
             serde_json::from_value::<Gate>(gate.clone()).map_err(|error| error.to_string())?;
@@ -175,10 +172,7 @@ fn pack_name(
                 || read_file::<Value>(&file).is_ok_and(|old| old["description"] == origin))
     };
     let Some(name) = chosen.map(str::to_owned) else {
-        let stem = slug(label);
-        let mut names =
-            std::iter::once(stem.clone()).chain((2..).map(|number| format!("{stem}-{number}")));
-        return Ok(names.find(is_ours).expect("the numbers do not run out"));
+        return Ok(first_free(&slug(label), is_ours));
     };
     if name != slug(&name) {
         bail!(
@@ -192,6 +186,15 @@ fn pack_name(
         );
     }
     Ok(name)
+}
+
+/// The first of `stem`, `stem-2`, `stem-3` and so on that is free.
+fn first_free(stem: &str, is_free: impl Fn(&String) -> bool) -> String {
+    let numbered = (2..).map(|number| format!("{stem}-{number}"));
+    std::iter::once(stem.to_owned())
+        .chain(numbered)
+        .find(is_free)
+        .expect("the numbers do not run out")
 }
 
 fn slug(text: &str) -> String {

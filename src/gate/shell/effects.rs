@@ -7,13 +7,11 @@ use super::walk::Walker;
 use super::{Args, Command, UNKNOWN, locate, words};
 use crate::toolmap;
 
-const MAX_PATH_BYTES: usize = 4096;
 const MAX_PRINTF_BYTES: usize = 1 << 20;
 
 impl Walker {
     pub fn change_folder(&mut self, folder: &str) {
         let path = locate(folder, self.scope.cwd.as_deref());
-        let path = path.filter(|path| path.as_os_str().len() <= MAX_PATH_BYTES);
         let new = path.map(|path| toolmap::absolute(&path.to_string_lossy(), None).into());
         self.scope.previous_cwd = std::mem::replace(&mut self.scope.cwd, new);
     }

@@ -2,63 +2,13 @@
 
 use std::rc::Rc;
 
+use super::wrappers::WRAPPERS;
 use super::{Args, Command, UNKNOWN, base_name, find};
 
 /// How many of its input lines `xargs` or `parallel` is followed through.
 const MAX_ITEMS: usize = 32;
 const MAX_ITEM_BYTES: usize = 4096;
 const SHELLS: [&str; 8] = ["sh", "bash", "zsh", "dash", "ksh", "ash", "mksh", "fish"];
-
-/// Wrappers as (how it is invoked, options that take a value, operands before the command).
-const WRAPPERS: &[(&str, &str, usize)] = &[
-    ("aws-vault exec", "-d --duration --region", 1),
-    ("builtin", "", 0),
-    ("bundle exec", "", 0),
-    ("busybox", "", 0),
-    ("caffeinate", "-t -w", 0),
-    ("chronic", "", 0),
-    ("chrt", "", 1),
-    ("command", "", 0),
-    ("conda run", "-n --name -p --prefix --cwd", 0),
-    ("direnv exec", "", 1),
-    ("doas", "-u -C", 0),
-    ("doppler run", "-p --project -c --config", 0),
-    ("env", "-u --unset -C --chdir -S --split-string -a --argv0", 0),
-    ("exec", "-a", 0),
-    ("fakeroot", "", 0),
-    ("flock", "-w --wait --timeout -E --conflict-exit-code", 1),
-    ("gtimeout", "-k --kill-after -s --signal", 1),
-    ("ionice", "-c --class -n --classdata", 0),
-    ("k3s", "", 0),
-    ("microk8s", "", 0),
-    ("minikube", "-p --profile", 0),
-    ("nice", "-n --adjustment", 0),
-    ("nohup", "", 0),
-    ("op run", "--env-file --account", 0),
-    ("pipenv run", "", 0),
-    ("pkexec", "--user", 0),
-    ("pnpm exec", "", 0),
-    ("poetry run", "", 0),
-    ("proxychains", "-f", 0),
-    ("runuser", "-u --user -g --group", 0),
-    ("setsid", "", 0),
-    ("ssh-agent", "-a -t", 0),
-    ("sshpass", "-p -f -d -P", 0),
-    ("stdbuf", "-i -o -e --input --output --error", 0),
-    ("strace", "-e -o -p -s -u -E -P", 0),
-    (
-        "sudo",
-        "-u --user -g --group -h --host -p --prompt -C --close-from -D --chdir -R --chroot -r --role \
-         -t --type -T --command-timeout -U --other-user",
-        0,
-    ),
-    ("taskset", "", 1),
-    ("time", "-f --format -o --output", 0),
-    ("timeout", "-k --kill-after -s --signal", 1),
-    ("torsocks", "", 0),
-    ("unbuffer", "", 0),
-    ("uv run", "-p --python --with --project --directory --extra --group --env-file", 0),
-];
 
 /// Something that a command starts.
 #[derive(Default)]

@@ -1,8 +1,8 @@
 //! Reads a shell script and lists the commands that it would run, without running any.
 //!
-//! `syntax` and `words` parse, `walk`, `expand` and `effects` follow the script as far as its
-//! own text allows, `launch` sees through programs that start other programs, and
-//! `args` tells options from operands.
+//! `syntax`, `words` and `heredoc` parse, `walk`, `expand` and `effects` follow the script as far
+//! as its own text allows, `launch` and `wrappers` see through programs that start other
+//! programs, and `args` tells options from operands.
 //!
 //! The reader never rejects a script: bash runs the lines before a syntax error,
 //! so a gate has to see them too.
@@ -11,12 +11,14 @@ mod args;
 mod effects;
 mod expand;
 pub mod find;
+mod heredoc;
 mod launch;
 mod syntax;
 #[cfg(test)]
 mod tests;
 mod walk;
 mod words;
+mod wrappers;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -27,6 +29,8 @@ pub use args::Args;
 pub const UNKNOWN: &str = "\0";
 /// How deeply constructs may nest, in the text and in scripts that start scripts.
 const MAX_DEPTH: usize = 64;
+/// The system refuses a longer path, so it names no file.
+const MAX_PATH_BYTES: usize = 4096;
 
 /// One program that a script starts, with quoting removed and known variables filled in.
 #[derive(Clone, Debug, Default)]
@@ -94,5 +98,6 @@ fn base_name(word: &str) -> &str {
 
 fn locate(word: &str, cwd: Option<&Path>) -> Option<PathBuf> {
     let path = cwd.map_or_else(|| PathBuf::from(word), |cwd| cwd.join(word));
-    (!word.is_empty() && !word.contains(UNKNOWN) && path.is_absolute()).then_some(path)
+    let is_known = !word.is_empty() && !word.contains(UNKNOWN) && path.is_absolute();
+    (is_known && path.as_os_str().len() <= MAX_PATH_BYTES).then_some(path)
 }

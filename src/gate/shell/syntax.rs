@@ -60,7 +60,7 @@ pub(super) struct Parser<'a> {
     pub depth: usize,
     pub tokens: usize,
     pub gave_up: bool,
-    pub heredocs: Vec<super::words::Heredoc>,
+    pub heredocs: Vec<super::heredoc::Heredoc>,
 }
 
 /// Parses a script, and says whether all of it was read.

@@ -34,7 +34,7 @@ const UNSAFE: &[&str] = &[
 const LOCAL_FUSE: &[&str] = &["fuse-overlayfs", "gocryptfs", "encfs", "bindfs", "zfs"];
 
 pub fn check(home: &Home) -> Finding {
-    let db = home.state_db().canonicalize().unwrap_or_else(|_| home.state_db());
+    let db = crate::files::companion(&home.state_db(), "");
     let mounts = std::fs::read("/proc/self/mounts").unwrap_or_default();
     judge(&String::from_utf8_lossy(&mounts), &db)
 }

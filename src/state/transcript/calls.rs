@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::json;
+use crate::python_json;
 
 /// A call under Hermes's own name and arguments.
 pub struct StoredCall {
@@ -22,7 +22,7 @@ impl StoredCall {
 
 /// Reads a `tool_calls` value, leaving out whatever is not a named call.
 pub fn parse(stored: &str) -> Vec<StoredCall> {
-    match json::leading(stored) {
+    match python_json::leading(stored) {
         Some(Value::Array(calls)) => calls.into_iter().filter_map(call).collect(),
         Some(single) => call(single).into_iter().collect(),
         None => Vec::new(),
@@ -36,7 +36,7 @@ fn call(mut stored: Value) -> Option<StoredCall> {
         _ => stored,
     };
     let arguments = match function.get_mut("arguments").map(Value::take) {
-        Some(Value::String(text)) => json::leading(&text),
+        Some(Value::String(text)) => python_json::leading(&text),
         other => other,
     };
     Some(StoredCall {

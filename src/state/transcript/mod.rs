@@ -5,7 +5,6 @@
 
 mod calls;
 mod history;
-mod json;
 mod lines;
 mod paths;
 mod publish;

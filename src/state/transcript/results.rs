@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
-use super::json;
+use crate::python_json;
 
 /// How the results start that Hermes writes, as plain text, for a call that did not run.
 const FAILURES: [&str; 7] = [
@@ -36,7 +36,7 @@ pub struct Outcome<'a> {
 
 /// Reads the stored result of a call to the Hermes tool `tool`.
 pub fn outcome<'a>(tool: &str, stored: &'a str) -> Outcome<'a> {
-    let Some(mut fields) = json::leading::<Fields>(unwrapped(stored)) else {
+    let Some(mut fields) = python_json::leading::<Fields>(unwrapped(stored)) else {
         // Only Hermes's JSON can carry an answer.
         let is_error = tool == "clarify" || is_plain_failure(stored);
         return Outcome { content: stored.into(), is_error, written: Vec::new() };

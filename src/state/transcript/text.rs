@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use super::json;
+use crate::python_json;
 
 /// Marks content that is a list of parts or a dict.
 const STRUCTURED: &str = "\0json:";
@@ -29,7 +29,7 @@ const INJECTED: [&str; 7] = [
 /// A row's content as text. A part that is not text leaves its kind, such as `[image]`.
 pub fn plain(content: &str) -> Cow<'_, str> {
     let Some(encoded) = content.strip_prefix(STRUCTURED) else { return content.into() };
-    json::leading(encoded).map_or(encoded.into(), |value| flatten(value).into())
+    python_json::leading(encoded).map_or(encoded.into(), |value| flatten(value).into())
 }
 
 fn flatten(value: Value) -> String {

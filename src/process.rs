@@ -29,11 +29,18 @@ pub struct Finished {
 #[derive(Debug, thiserror::Error)]
 pub enum RunError {
     #[error("could not run: {0}")]
-    Io(#[from] io::Error),
+    Io(io::Error),
     #[error("timed out after {:.1} s", .0.as_secs_f64())]
     TimedOut(Duration),
     #[error("printed without end")]
     Flooded,
+}
+
+// Not `#[from]`, with which a chain of causes would show this one twice.
+impl From<io::Error> for RunError {
+    fn from(cause: io::Error) -> Self {
+        Self::Io(cause)
+    }
 }
 
 /// Runs `command` in a process group of its own, which is killed whole unless it ends by itself.

@@ -1,26 +1,20 @@
-//! `staged-file-enumeration` and `commit-decomposition`: advice on what goes into a commit.
+//! `staged-file-enumeration`: advice on files in a commit that the session did not write.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::Objection;
-use crate::gate::daemon::History;
+use super::{Objection, commits};
+use crate::gate::history::History;
 use crate::gate::shell::Command;
 use crate::gate::subject::Subject;
-use crate::gate::{process, transcript};
+use crate::gate::transcript;
+use crate::process;
 
 const MAX_LISTED: usize = 10;
 const GIT_TIMEOUT: Duration = Duration::from_secs(5);
-const MANY_BULLETS: usize = 3;
-const TYPES: [&str; 11] =
-    ["build", "chore", "ci", "docs", "feat", "fix", "perf", "refactor", "revert", "style", "test"];
 
-fn commits(command: &Command) -> bool {
-    command.runs("git commit") && !command.args().has("--dry-run")
-}
-
-pub fn staged_files(subject: &Subject, history: &History) -> Objection {
+pub fn check(subject: &Subject, history: &History) -> Objection {
     let repository =
         subject.find_command(|command| commits(command).then(|| repository(command)).flatten())?;
     let Some(root) = repository else { return Ok(None) };
@@ -84,38 +78,4 @@ fn added_files(root: &Path) -> Result<Vec<String>, String> {
         .filter(|_| finished.status.success())
         .map(str::to_owned)
         .collect())
-}
-
-pub fn decomposition(subject: &Subject) -> Objection {
-    subject.find_command(|command| {
-        let args = commits(command).then(|| command.args()).filter(|args| !args.has("--amend"))?;
-        let message = Vec::from_iter(args.values("-m --message")).join("\n\n");
-        let mut lines = message.trim_start().lines().map(str::trim);
-        let title_type = conventional_type(lines.next()?);
-        let sign = if lines.clone().filter(|line| bullet(line).is_some()).count() >= MANY_BULLETS {
-            "lists three or more changes"
-        } else {
-            let mut types = lines.filter_map(|line| conventional_type(bullet(line).unwrap_or(line)));
-            types.find(|kind| Some(*kind) != title_type).map(|_| "mixes types of change")?
-        };
-        Some(format!(
-            "The commit message {sign}, and a commit that does several things is hard to review and to \
-             revert. If the changes can stand alone, split them with `git add -p` into a commit each."
-        ))
-    })
-}
-
-/// The text of a list item.
-fn bullet(line: &str) -> Option<&str> {
-    let (mark, text) = line.split_once(' ')?;
-    let numbered = mark.strip_suffix(['.', ')']).is_some_and(|number| number.parse::<u8>().is_ok());
-    (numbered || matches!(mark, "-" | "*" | "+" | "\u{2022}")).then_some(text)
-}
-
-/// The `fix` of `fix(parser)!: ...`.
-fn conventional_type(line: &str) -> Option<&'static str> {
-    let head = line.split_once(':')?.0.trim_end_matches('!');
-    let name =
-        head.strip_suffix(')').and_then(|head| head.split_once('(')).map_or(head, |split| split.0);
-    TYPES.into_iter().find(|kind| *kind == name)
 }

@@ -1,0 +1,55 @@
+//! Runs command gates side by side.
+
+use std::process::Command;
+use std::sync::Mutex;
+use std::time::{Duration, Instant};
+
+use super::claude;
+use super::manifest::Program;
+use super::payload::Event;
+use super::verdict::Opinion;
+use crate::process;
+
+/// How many command gates run at once.
+const MAX_PARALLEL: usize = 32;
+
+/// What a gate said, or why it could not decide.
+pub type Outcome = Result<Opinion, String>;
+
+/// A command gate that is ready to start.
+pub struct Job<'a> {
+    pub program: &'a Program,
+    pub event: Event,
+    pub command: Command,
+    pub input: Vec<u8>,
+}
+
+/// How long the jobs may take in all; `None` if there are none.
+pub fn time_needed(jobs: &[Job]) -> Option<Duration> {
+    let longest = jobs.iter().map(|job| job.program.timeout).max()?;
+    Some(longest * jobs.len().div_ceil(MAX_PARALLEL) as u32)
+}
+
+/// Runs the jobs, and returns their outcomes in order.
+pub fn finish(jobs: Vec<Job>, deadline: Instant) -> Vec<Outcome> {
+    let count = jobs.len();
+    let mut outcomes: Vec<Outcome> = (0..count).map(|_| Err("never ran".to_owned())).collect();
+    let queue = Mutex::new(jobs.into_iter().zip(&mut outcomes));
+    let work = || {
+        while let Some((mut job, outcome)) = queue.lock().ok().and_then(|mut queue| queue.next()) {
+            let Some(left) = deadline.checked_duration_since(Instant::now()) else { return };
+            *outcome = process::run(&mut job.command, &job.input, job.program.timeout.min(left))
+                .map_err(|error| error.to_string())
+                .and_then(|finished| claude::interpret(job.event, job.program, &finished));
+        }
+    };
+    std::thread::scope(|scope| {
+        // If no thread can be had, this one does all the work.
+        for _ in 1..count.min(MAX_PARALLEL) {
+            let _ = std::thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
+    });
+    drop(queue);
+    outcomes
+}
