@@ -2,8 +2,8 @@ import json
 import subprocess
 
 import pytest
-from support.box import wait_until
 from support.environments import BINARY
+from support.processes import Pauses
 
 
 class Editor:
@@ -11,10 +11,9 @@ class Editor:
 
     def __init__(self, box):
         self.box, self.work = box, box.work
-        self.pauses, temp = box.root / "pauses", box.root / "tmp"
-        self.pauses.mkdir()
+        self.pauses, temp = Pauses(box), box.root / "tmp"
         temp.mkdir()
-        self.env = {"HERMES_SIDECAR_PAUSE_DIR": str(self.pauses), "TMPDIR": str(temp)}
+        self.env = {"TMPDIR": str(temp)}
 
     def file(self, name, content):
         path = self.work / name
@@ -57,14 +56,14 @@ class Editor:
 
     def hold(self, point, *edits):
         """Start a batch and wait until it stands at a pause point."""
-        (self.pauses / point).touch()
+        self.pauses.arm(point)
         child = self.start(*edits)
-        wait_until((self.pauses / f"{point}.reached").exists, f"the batch reaches {point}")
+        self.pauses.reached(point)
+        self.held_at = point
         return child
 
     def finish(self, child):
-        for reached in self.pauses.glob("*.reached"):
-            reached.unlink()
+        self.pauses.release(self.held_at)
         return json.load(child.stdout)
 
 

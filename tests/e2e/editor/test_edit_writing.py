@@ -6,6 +6,7 @@ import shutil
 import signal
 
 import pytest
+from support.mounts import with_mounts
 
 BEFORE = {"a": "old a\n", "b": "old b\n", "c": "old c\n"}
 AFTER = {name: f"newer {name}\n" for name in BEFORE}
@@ -125,16 +126,8 @@ def test_rival_editors_lose_no_update(editor):
     assert editor.contents() == {"a": done, "b": done, "alias": done, "c": BEFORE["c"]}
 
 
-def with_mounts(editor, script):
-    """A prefix that runs a command in a mount namespace of its own, which `script` sets up."""
-    unshare = ["unshare", "--map-root-user", "--mount"]
-    if editor.box.run(*unshare, "true", check=False).returncode:
-        pytest.skip("this system allows no mount namespace")
-    return [*unshare, "sh", "-ec", script, "sh"]
-
-
 def test_a_file_that_is_a_mount_point_is_written_in_place(editor):
-    prefix = with_mounts(editor, 'mount --bind c b; "$@"')
+    prefix = with_mounts('mount --bind c b; "$@"')
     assert editor.batch(*EDITS[:2], prefix=prefix)["success"]
     assert editor.contents() == AFTER | {"b": BEFORE["b"]}
 
@@ -144,6 +137,6 @@ def test_a_disk_that_fills_half_way_is_rolled_back(editor):
         mkdir ../small; mount -t tmpfs -o size=64k none ../small; cp a b ../small; cd ../small
         ln b link; "$@" || status=$?; cp a b ../work; exit $status
     """
-    result = editor.batch(EDITS[0], ("b", "old", "x" * 100_000), prefix=with_mounts(editor, script))
+    result = editor.batch(EDITS[0], ("b", "old", "x" * 100_000), prefix=with_mounts(script))
     assert "No space left" in result["error"] and "No file was changed" in result["error"]
     assert editor.contents() == BEFORE

@@ -3,11 +3,10 @@
 import json
 import os
 import subprocess
-from pathlib import Path
 
 import pytest
-from support.box import wait_until
 from support.environments import UV, once
+from support.processes import wait_for_exit
 
 REPLY = {"hookSpecificOutput": {"permissionDecision": "deny", "permissionDecisionReason": "json"}}
 DENY = f"echo '{json.dumps(REPLY)}'"
@@ -67,19 +66,12 @@ def test_broken_gates_are_skipped_and_logged_while_the_others_count(gates):
     )
 
 
-def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
-    except OSError:
-        return False
-
-
 def test_a_timeout_ends_the_whole_process_group(gates):
     command = "(trap '' TERM; exec sleep 600) & echo $! >pid; wait"
     gates.add({"name": "slow", "command": command, "timeout": 2})
     assert gates.hook("ls") == {}
     pid = int((gates.box.work / "pid").read_text())
-    wait_until(lambda: not is_running(pid), "the hook's child has ended")
+    wait_for_exit(pid)
 
 
 def test_command_gates_run_in_parallel(gates):

@@ -1,7 +1,4 @@
-"""`doctor` finds each fault that it claims to find, and the remedy that it names works.
-
-An unsafe file system needs a mount, so its test is in src/install/doctor/file_system.rs.
-"""
+"""`doctor` finds each fault that it claims to find, and the remedy that it names works."""
 
 import json
 import os
@@ -14,6 +11,8 @@ from contextlib import closing
 import pytest
 from install.venvs import copy_hermes, site_packages
 from install.writer import Writer
+from support.environments import BINARY
+from support.mounts import with_mounts
 from support.processes import suspend
 
 DAY = 24 * 3600
@@ -27,8 +26,8 @@ HISTORY = """
 """
 
 
-def findings(box, **options):
-    done = box.sidecar("doctor", "--json", check=False, **options)
+def findings(box, prefix=(), **options):
+    done = box.run(*prefix, BINARY, "doctor", "--json", check=False, **options)
     report = json.loads(done.stdout)
     found = report["installation"] + [each for home in report["homes"] for each in home["findings"]]
     assert all(each["remedy"] for each in found if each["level"] != "ok")
@@ -228,3 +227,20 @@ def test_backups_that_have_stopped(used_box):
 
     os.utime(box.db, (long_ago, long_ago))
     assert problems(box) == {}, "an idle home needs no newer backup"
+
+
+def test_a_home_on_a_network_file_system(bare_box):
+    # What the kernel shows for an sshfs mount. No server stands behind it.
+    script = """
+        mount -i -t fuse.sshfs -o fd=3,rootmode=40000,user_id=0,group_id=0 box: "$1" 3<>/dev/fuse
+        shift; "$@"
+    """
+    assert "file_system" not in problems(bare_box)
+    found = problems(bare_box, prefix=with_mounts(script, bare_box.home))
+    assert "fuse.sshfs" in found["file_system"] and "local disk" in found["file_system"]
+
+
+def test_a_warning_of_the_running_daemon(box):
+    (box.home / "sidecar/sidecar.db").write_bytes(b"not a database" * 100)
+    box.sidecar("lease", "take", "any")
+    assert "sidecar.db" in problems(box)["daemon"]

@@ -12,8 +12,8 @@ from pathlib import Path
 import pytest
 from support.box import wait_until
 from support.lab import Hermes, Lab
+from support.mounts import SmallDisk
 from support.processes import holders, is_alive, suspend, wait_for_exit
-from support.small_disk import SmallDisk
 
 
 @pytest.fixture

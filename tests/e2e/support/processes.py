@@ -1,4 +1,4 @@
-"""What /proc says about processes, and holding a daemon at one of its pause points."""
+"""What /proc says about processes, and holding one of ours at a pause point."""
 
 import os
 import signal
@@ -44,12 +44,12 @@ def wait_for_exit(pid):
 
 
 class Pauses:
-    """Pause points (src/pause.rs) of the daemons that a box starts from now on."""
+    """Pause points (src/pause.rs) of the daemons and commands that a box starts from now on."""
 
     def __init__(self, box):
         box.sidecar("stop")
         self.folder = box.root / "pauses"
-        self.folder.mkdir()
+        self.folder.mkdir(exist_ok=True)
         box.env["HERMES_SIDECAR_PAUSE_DIR"] = str(self.folder)
 
     def arm(self, name, order=""):
@@ -57,9 +57,9 @@ class Pauses:
         (self.folder / "arming").rename(self.folder / name)
 
     def reached(self, name):
-        """Wait until a daemon stands at the point, and return its process id."""
+        """Wait until a process stands at the point, and return its process id."""
         marker = self.folder / f"{name}.reached"
-        wait_until(marker.exists, f"the daemon reaches {name}")
+        wait_until(marker.exists, f"{name} is reached")
         return int(marker.read_text())
 
     def release(self, name):

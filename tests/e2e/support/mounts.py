@@ -1,4 +1,4 @@
-"""A box whose Hermes home is a small file system of its own, in a private mount namespace."""
+"""File systems that a test mounts for itself, in a private mount namespace."""
 
 import os
 import subprocess
@@ -7,21 +7,19 @@ from pathlib import Path
 from .box import Box
 
 
+def with_mounts(script, *arguments):
+    """A command that runs a shell script as root of a new mount namespace."""
+    return ["unshare", "--map-root-user", "--mount", "sh", "-ec", script, "sh", *arguments]
+
+
 class SmallDisk(Box):
+    """A box whose Hermes home is a small file system of its own."""
+
     def __init__(self, root, python, megabytes):
         super().__init__(root, python)
         self.mount_point = self.home
-        script = 'mount -t tmpfs -o "size=$1m" small "$0" && echo mounted && read _'
-        command = [
-            "unshare",
-            "--map-root-user",
-            "--mount",
-            "sh",
-            "-c",
-            script,
-            self.home,
-            str(megabytes),
-        ]
+        script = 'mount -t tmpfs -o "size=$2m" small "$1" && echo mounted && read _'
+        command = with_mounts(script, self.home, str(megabytes))
         self.holder = subprocess.Popen(
             command, cwd=self.work, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
