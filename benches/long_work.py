@@ -43,7 +43,8 @@ def prepared(database: Path, sidecar: bool) -> Iterator[Lab]:
         yield Lab(box)
 
 
-def beside_writers(lab: Lab, name: str, work: Callable[[], object]) -> None:
+def beside_writers(lab: Lab, name: str, work: Callable[[], object]) -> float:
+    """Prints how four writers fare during `work`, and returns how long it took."""
     writers, stop = [Hermes(lab) for _ in range(4)], lab.home / "stop"
     for writer in writers:
         writer.send(TIMED_WRITES, str(stop))
@@ -57,6 +58,7 @@ def beside_writers(lab: Lab, name: str, work: Callable[[], object]) -> None:
         f"{seconds:.1f} s",
         f"worst of {len(waits)} writes {max(waits) * 1e3:.0f} ms, {len(lab.errors)} errors",
     )
+    return seconds
 
 
 def sigterm_in_vacuum(lab: Lab, name: str, has_come_far_enough: Callable[[float], bool]) -> None:
@@ -88,7 +90,9 @@ def main() -> None:
             lambda: copier.run(copy, [str(lab.db), str(lab.home / "copy")]),
         )
     with prepared(database, sidecar=True) as lab:
-        beside_writers(lab, "backup", lambda: lab.box.sidecar("backup", timeout=3600))
+        seconds = beside_writers(lab, "backup", lambda: lab.box.sidecar("backup", timeout=3600))
+    with prepared(database, sidecar=True) as lab:
+        beside_writers(lab, "the sidecar with no backup", lambda: time.sleep(seconds))
         size_mb = database.stat().st_size >> 20
         sigterm_in_vacuum(
             lab, "SIGTERM while VACUUM builds its copy", lambda spent: spent > size_mb / 2000
