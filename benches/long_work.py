@@ -1,6 +1,6 @@
 """Times what the long jobs do to everyone else: writes during a backup, and SIGTERM in a VACUUM.
 
-    python3 benches/long_work.py [--messages 20000]
+    python3 benches/long_work.py [--messages 20000] [--rounds 3]
 
 Run scripts/test-env first.
 """
@@ -23,12 +23,19 @@ from support.processes import wait_for_exit
 from state import filled
 
 TIMED_WRITES = """
-out = []
-while not os.path.exists(arg):
+out, (stop, message) = [], arg
+while not os.path.exists(stop):
     began = time.monotonic()
-    db.append_message("fill-0", "user", "some words " * 50)
+    db.append_message("fill-0", "assistant", **message)
     out.append(time.monotonic() - began)
     time.sleep(0.02)
+"""
+# A write of text now and then pays for a merge of the full-text index, whatever else runs.
+# Reasoning is not indexed, so its waits are the copy's alone. This much fills the WAL as fast.
+MESSAGES = {"text": {"content": "some words " * 50}, "reasoning": {"reasoning": "hmm " * 15_000}}
+HERMES_COPY = """
+from hermes_cli.backup import _safe_copy_db
+assert _safe_copy_db(db.db_path, db.db_path.with_name("copy"))
 """
 
 
@@ -43,22 +50,29 @@ def prepared(database: Path, sidecar: bool) -> Iterator[Lab]:
         yield Lab(box)
 
 
-def beside_writers(lab: Lab, name: str, work: Callable[[], object]) -> float:
+def beside_writers(lab: Lab, kind: str, name: str, work: Callable[[], object]) -> float:
     """Prints how four writers fare during `work`, and returns how long it took."""
     writers, stop = [Hermes(lab) for _ in range(4)], lab.home / "stop"
     for writer in writers:
-        writer.send(TIMED_WRITES, str(stop))
+        writer.send(TIMED_WRITES, [str(stop), MESSAGES[kind]])
     began = time.monotonic()
     work()
     seconds = time.monotonic() - began
     stop.touch()
     waits = [wait for writer in writers for wait in writer.reply() or []]
-    row(
-        name,
-        f"{seconds:.1f} s",
-        f"worst of {len(waits)} writes {max(waits) * 1e3:.0f} ms, {len(lab.errors)} errors",
-    )
+    worst = f"worst of {len(waits)} writes {max(waits) * 1e3:.0f} ms, {len(lab.errors)} errors"
+    row(kind, name, f"{seconds:.1f} s", worst)
     return seconds
+
+
+def copies(database: Path, kind: str) -> None:
+    with prepared(database, sidecar=False) as lab:
+        copier = Hermes(lab)
+        beside_writers(lab, kind, "Hermes's own copy", lambda: copier.run(HERMES_COPY))
+    with prepared(database, sidecar=True) as lab:
+        spent = beside_writers(lab, kind, "backup", lambda: lab.box.sidecar("backup", timeout=3600))
+    with prepared(database, sidecar=True) as lab:
+        beside_writers(lab, kind, "the sidecar, no backup", lambda: time.sleep(spent))
 
 
 def sigterm_in_vacuum(lab: Lab, name: str, has_come_far_enough: Callable[[float], bool]) -> None:
@@ -79,20 +93,12 @@ def sigterm_in_vacuum(lab: Lab, name: str, has_come_far_enough: Callable[[float]
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--messages", type=int, default=20_000)
-    database = filled(parser.parse_args().messages)
-    with prepared(database, sidecar=False) as lab:
-        copy = "from hermes_cli.backup import _safe_copy_db as copy\n"
-        copy += "assert copy(*map(type(db.db_path), arg))"
-        copier = Hermes(lab)
-        beside_writers(
-            lab,
-            "Hermes's own copy, unverified",
-            lambda: copier.run(copy, [str(lab.db), str(lab.home / "copy")]),
-        )
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    database = filled(options.messages)
+    for kind in [*MESSAGES] * options.rounds:
+        copies(database, kind)
     with prepared(database, sidecar=True) as lab:
-        seconds = beside_writers(lab, "backup", lambda: lab.box.sidecar("backup", timeout=3600))
-    with prepared(database, sidecar=True) as lab:
-        beside_writers(lab, "the sidecar with no backup", lambda: time.sleep(seconds))
         size_mb = database.stat().st_size >> 20
         sigterm_in_vacuum(
             lab, "SIGTERM while VACUUM builds its copy", lambda spent: spent > size_mb / 2000

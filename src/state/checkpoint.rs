@@ -10,7 +10,7 @@ use super::error::{Error, Result};
 use super::queue::Patience;
 use super::seat::Seat;
 use super::sqlite::{CheckpointMode, Checkpointed, Conn};
-use super::wal::{DUE_FRAMES, OVERDUE_FRAMES};
+use super::wal::{DUE_FRAMES, OVERDUE_FRAMES, QUICKLY_CUT, RESTART_FRAMES};
 use crate::pause;
 
 /// Why a checkpoint runs.
@@ -71,9 +71,7 @@ impl Core {
             Occasion::Background | Occasion::Shutdown | Occasion::AfterVacuum
         );
         if !own && !self.wal.falls_idle_by(began + wish.timeout) {
-            let done = Checkpointed { mode, busy: true, frames: -1, copied: -1 };
-            self.count(wish.occasion, &done);
-            return Ok(done);
+            return Ok(self.leave_to_maintenance(&wish));
         }
         // Inside a transaction SQLite refuses at once, so there is nothing to queue for.
         let queues = mode == CheckpointMode::Truncate && !has_turn && !conn.holds_snapshot();
@@ -104,6 +102,21 @@ impl Core {
             self.maintenance.note_activity(false);
         }
         Ok(done)
+    }
+
+    /// Whether a checkpoint now would wait for a backup, or have much to copy or to free.
+    pub fn checkpoint_would_be_long(&self) -> bool {
+        self.backups.is_running()
+            || self.wal.backlog() >= RESTART_FRAMES
+            || self.file.wal_bytes() > QUICKLY_CUT
+    }
+
+    /// Answers as SQLite does while another connection checkpoints.
+    pub fn leave_to_maintenance(&self, wish: &Wish) -> Checkpointed {
+        let done = Checkpointed { mode: self.choose(wish), busy: true, frames: -1, copied: -1 };
+        self.count(wish.occasion, &done);
+        self.maintenance.note_activity(false);
+        done
     }
 
     fn choose(&self, wish: &Wish) -> CheckpointMode {

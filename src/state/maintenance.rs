@@ -12,7 +12,8 @@ use super::queue::Patience;
 use super::schedule::{QUIET, Task};
 use super::seat::or_open;
 use super::sqlite::{Access, CheckpointMode, Conn};
-use super::wal::RESTART_FRAMES;
+use super::wal::{QUICKLY_CUT, RESTART_FRAMES};
+use super::writeback;
 
 /// A WAL file that has grown past this is cut back.
 const WAL_FILE_LIMIT: u64 = 48 << 20;
@@ -53,14 +54,19 @@ impl Core {
     fn tend_wal(&self, conn: &Conn) -> Result<()> {
         let seat = &self.file.keeper;
         let wish = |mode| Wish::new(mode, Occasion::Background, QUIET);
-        if self.wal.backlog() > 0 || self.wal.is_held_back() {
-            self.checkpoint(seat, conn, false, wish(CheckpointMode::Passive))?;
+        let copy = || self.checkpoint(seat, conn, false, wish(CheckpointMode::Passive));
+        if self.wal.backlog() >= RESTART_FRAMES {
+            writeback::alongside(self.file.path(), copy)?;
+        } else if self.wal.backlog() > 0 || self.wal.is_held_back() {
+            copy()?;
         }
         if self.wal.is_held_back() {
             self.maintenance.note_activity(false);
             return Ok(());
         }
-        if self.file.wal_bytes() > WAL_FILE_LIMIT {
+        let bytes = self.file.wal_bytes();
+        let awaits_pause = bytes > QUICKLY_CUT && self.queue.quiet_for() < QUIET;
+        if bytes > WAL_FILE_LIMIT && !awaits_pause {
             self.checkpoint(seat, conn, false, wish(CheckpointMode::Truncate))?;
         } else if self.wal.frames() >= RESTART_FRAMES && self.wal.backlog() > 0 {
             // The WAL starts over only if a writer finds all of it copied, which never
@@ -74,8 +80,8 @@ impl Core {
             let done = self.run_checkpoint(conn, None, CheckpointMode::Passive);
             done.is_ok_and(|done| !done.busy && done.frames >= 0 && done.frames == done.copied)
         };
-        if self.wal.backlog() > 0 || !self.file.note_at_rest(is_all_copied) {
-            // A reader is in the way, or more was written.
+        if self.wal.backlog() > 0 || !self.file.note_at_rest(is_all_copied) || awaits_pause {
+            // A reader is in the way, more was written, or the file has yet to be cut back.
             self.maintenance.note_activity(false);
         }
         Ok(())

@@ -52,6 +52,7 @@ mod store;
 mod transcript;
 mod value;
 mod wal;
+mod writeback;
 
 pub use connection::{ConnectOptions, Connection, Rows};
 pub use error::Error;

@@ -14,6 +14,8 @@ pub const DUE_FRAMES: u32 = 1000;
 pub const RESTART_FRAMES: u32 = 4000;
 /// The length at which maintenance has fallen behind, and a writer checkpoints by itself.
 pub const OVERDUE_FRAMES: u32 = 10_000;
+/// The bytes of the longest file that is cut back while writers wait. Freeing blocks is slow.
+pub const QUICKLY_CUT: u64 = 64 << 20;
 
 /// How long the WAL is, as far as this process knows.
 #[derive(Default)]

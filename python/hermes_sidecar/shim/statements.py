@@ -66,7 +66,7 @@ def hermes_intent() -> int:
     while frame is not None and frame.f_globals.get("__name__") == "hermes_state":
         names.append(frame.f_code.co_name)
         frame = frame.f_back
-    if "_try_optimize_fts" in names:
+    if "_try_optimize_fts" in names or names[:2] == ["_try_wal_checkpoint", "_execute_write"]:
         return DEFERRABLE
     return occasion_flag(names[0]) if names else 0
 

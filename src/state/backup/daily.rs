@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::{SnapshotKind, last_good_snapshot, snapshots};
 use crate::state::core::Core;
 use crate::state::error::Error;
-use crate::sync::{lock, try_lock};
+use crate::sync::lock;
 
 /// A daily backup waits for writers to pause this long, but no longer than `LATEST`.
 const QUIET: Duration = Duration::from_secs(2);
@@ -27,7 +27,7 @@ impl Core {
         let mut due_since = lock(&self.backups.due_since);
         let waiting = self.queue.quiet_for() < QUIET
             && due_since.get_or_insert_with(Instant::now).elapsed() < LATEST;
-        if waiting || try_lock(&self.backups.running).is_none() {
+        if waiting || self.backups.is_running() {
             return QUIET;
         }
         *due_since = None;

@@ -18,7 +18,7 @@ use super::core::Core;
 use super::error::{Error, Result};
 use super::sqlite::Access;
 use super::{copy, space};
-use crate::sync::lock;
+use crate::sync::{lock, try_lock};
 
 /// Disk space that a backup leaves for Hermes's own writes.
 pub const RESERVE_BYTES: u64 = 64 << 20;
@@ -41,6 +41,10 @@ pub struct Backups {
 }
 
 impl Backups {
+    pub fn is_running(&self) -> bool {
+        try_lock(&self.running).is_none()
+    }
+
     pub fn warning(&self) -> Option<String> {
         lock(&self.failure).as_ref().map(|why| format!("the daily backup was skipped: {why}"))
     }

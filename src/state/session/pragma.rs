@@ -118,12 +118,12 @@ impl Run<'_> {
             schema: pragma.schema.as_deref(),
             timeout: self.timeout(),
         };
-        let done = self.session.core.checkpoint(
-            &self.session.seat,
-            &self.open.conn,
-            self.turn.is_some(),
-            wish,
-        )?;
+        let core = &self.session.core;
+        let done = if self.request.deferrable && core.checkpoint_would_be_long() {
+            core.leave_to_maintenance(&wish)
+        } else {
+            core.checkpoint(&self.session.seat, &self.open.conn, self.turn.is_some(), wish)?
+        };
         Ok(vec![done.busy.into(), done.frames, done.copied])
     }
 

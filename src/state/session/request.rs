@@ -15,7 +15,7 @@ pub struct Request {
     /// Why the client wants a checkpoint, if that is what it asks for.
     pub occasion: Occasion,
     pub hook_says_passive: bool,
-    /// Whether an FTS optimise may go on after the reply.
+    /// Whether this is upkeep on the way of a write, which maintenance may take over.
     pub deferrable: bool,
     pub trace: bool,
 }

@@ -56,6 +56,27 @@ pub fn open(path: &Path, access: Access) -> Result<rusqlite::Connection> {
     Ok(db)
 }
 
+/// Syncs the main file of a connection's database, which needs no lock.
+pub fn sync_database(db: &rusqlite::Connection) -> Result<()> {
+    sync_file(db, ffi::SQLITE_FCNTL_FILE_POINTER)
+}
+
+/// Syncs the file that a `*_POINTER` operation names, through SQLite's own descriptor.
+fn sync_file(db: &rusqlite::Connection, operation: c_int) -> Result<()> {
+    let mut file: *mut ffi::sqlite3_file = ptr::null_mut();
+    // SAFETY: both operations yield a file that this connection owns, and that
+    // stays open for as long as no other call is made on the connection.
+    let code = unsafe {
+        ffi::sqlite3_file_control(db.handle(), c"main".as_ptr(), operation, (&raw mut file).cast());
+        let methods = file.as_ref().and_then(|file| file.pMethods.as_ref());
+        match methods.and_then(|methods| methods.xSync) {
+            Some(sync) => sync(file, ffi::SQLITE_SYNC_NORMAL),
+            None => ffi::SQLITE_OK,
+        }
+    };
+    if code == ffi::SQLITE_OK { Ok(()) } else { Err(error_of(code)) }
+}
+
 /// The error for a result code, with SQLite's own words for it.
 pub fn error_of(code: c_int) -> Error {
     // SAFETY: sqlite3_errstr returns a static string for any code.
@@ -135,29 +156,9 @@ impl Conn {
         }
     }
 
-    /// Syncs the WAL through SQLite's own descriptor, as a commit under `synchronous=FULL` does.
+    /// Syncs the WAL, as a commit under `synchronous=FULL` does.
     pub fn sync_wal(&self) -> Result<()> {
-        let mut file: *mut ffi::sqlite3_file = ptr::null_mut();
-        // SAFETY: JOURNAL_POINTER yields a file that this connection owns, and that
-        // stays open for as long as no other call is made on the connection.
-        let code = unsafe {
-            let operation = ffi::SQLITE_FCNTL_JOURNAL_POINTER;
-            ffi::sqlite3_file_control(
-                self.raw(),
-                c"main".as_ptr(),
-                operation,
-                (&raw mut file).cast(),
-            );
-            match file
-                .as_ref()
-                .and_then(|file| file.pMethods.as_ref())
-                .and_then(|methods| methods.xSync)
-            {
-                Some(sync) => sync(file, ffi::SQLITE_SYNC_NORMAL),
-                None => ffi::SQLITE_OK,
-            }
-        };
-        if code == ffi::SQLITE_OK { Ok(()) } else { Err(error_of(code)) }
+        sync_file(&self.db, ffi::SQLITE_FCNTL_JOURNAL_POINTER)
     }
 
     fn last_error(&self) -> Error {

@@ -9,6 +9,7 @@ from contextlib import closing
 
 import pytest
 from support.box import wait_until
+from support.environments import BINARY
 from support.lab import Hermes
 from support.processes import wait_for_exit
 
@@ -77,6 +78,35 @@ def test_close_is_passive_if_the_config_says_so(lab, watch):
 def test_the_periodic_checkpoint_is_passive(watch):
     watch.hermes.append(47)
     watch.assert_passive()
+
+
+def test_the_periodic_checkpoint_does_not_wait_for_a_backup(lab, pauses, watch):
+    pauses.arm("backup-copy")
+    backup = lab.box.spawn(BINARY, "backup")
+    pauses.reached("backup-copy")
+    watch.hermes.append(47)
+    assert watch.counted() == {"busy": 1} and in_main_file(lab) < len(lab.acknowledged)
+    pauses.release("backup-copy")
+    assert backup.wait() == 0
+
+
+@pytest.mark.parametrize("megabytes", [20, 70])
+def test_what_piled_up_behind_a_reader_is_left_to_maintenance(lab, pauses, watch, megabytes):
+    watch.other.run("db._conn.execute('BEGIN'); db.message_count()")
+    watch.hermes.run("db.append_message('bulk', 'user', 'x', reasoning='y' * arg)", 10 << 20)
+    watch.hermes.run("db._conn.execute('PRAGMA wal_checkpoint')")
+    for _ in range(megabytes // 10 - 1):
+        watch.hermes.run("db.append_message('bulk', 'user', 'x', reasoning='y' * arg)", 10 << 20)
+    watch.other.run("db._conn.rollback()")
+    watch.before = lab.box.status()["checkpoints"]
+
+    watch.hermes.append(47 - megabytes // 10)
+    assert watch.counted() == {"busy": 1} and lab.db.stat().st_size < 10 << 20
+
+    pauses.release("checkpoint-background")
+    wait_until(lambda: lab.db.stat().st_size > megabytes << 20, "maintenance has copied it")
+    wait_until(lambda: lab.wal_mb() <= 48, "the WAL is cut back")
+    lab.assert_whole()
 
 
 @pytest.mark.parametrize("mode", ["Truncate", "Passive"])
