@@ -5,7 +5,7 @@
     edit.py speed                     time on a 1 MB file
     edit.py growth                    time and memory from 1 to 10 MB (needs GNU time)
 
-Run `cargo build --release` and `scripts/test-env` first. Our times are for the whole command.
+Run `scripts/test-env` first. Our times are for the whole command.
 Hermes's are for a call in a process that is already running, with its linters off.
 """
 
@@ -27,9 +27,8 @@ from pathlib import Path
 
 import edit_cases
 import edit_score
+from harness import BINARY, Box, new_box
 
-REPO = Path(__file__).resolve().parents[1]
-BINARY = Path(os.environ.get("HERMES_TEST_BINARY", REPO / "target/release/hermes-sidecar"))
 MB = 1 << 20
 PEER_SECONDS = 60
 PEER = """
@@ -47,18 +46,13 @@ Editor = Callable[[Request], bool]
 
 
 @contextlib.contextmanager
-def scratch_home(*, sidecar_on: bool) -> Iterator[dict[str, str]]:
-    """The environment of a user with a new home."""
-    with tempfile.TemporaryDirectory() as home:
-        Path(home, "config.yaml").write_text("lsp: {enabled: false}\n")
-        if sidecar_on:
-            Path(home, "sidecar").mkdir(mode=0o700)
-            Path(home, "sidecar/enabled").touch()
-        env = {"PATH": os.environ["PATH"], "LANG": "C.UTF-8", "HOME": home, "HERMES_HOME": home}
-        try:
-            yield env
-        finally:
-            subprocess.run([BINARY, "stop"], env=env, capture_output=True, check=False)
+def scratch_user(*, sidecar_on: bool) -> Iterator[Box]:
+    with (
+        tempfile.TemporaryDirectory() as root,
+        contextlib.closing(new_box(Path(root), sidecar_on)) as box,
+    ):
+        (box.home / "config.yaml").write_text("lsp: {enabled: false}\n")
+        yield box
 
 
 def run_ours(request: Request, env: dict[str, str], *prefix: str) -> tuple[bool, bytes]:
@@ -71,15 +65,14 @@ def run_ours(request: Request, env: dict[str, str], *prefix: str) -> tuple[bool,
 
 @contextlib.contextmanager
 def ours(*, sidecar_on: bool) -> Iterator[Editor]:
-    with scratch_home(sidecar_on=sidecar_on) as env:
-        yield lambda request: run_ours(request, env)[0]
+    with scratch_user(sidecar_on=sidecar_on) as box:
+        yield lambda request: run_ours(request, box.env)[0]
 
 
 @contextlib.contextmanager
 def hermes() -> Iterator[Editor]:
     """Hermes's `patch`. A call that takes too long raises TimeoutExpired."""
-    python = next(REPO.glob(".test-env/hermes-0.19.0-*/bin/python"))
-    with scratch_home(sidecar_on=False) as env:
+    with scratch_user(sidecar_on=False) as box:
         workers: list[subprocess.Popen[str]] = []
 
         def answer(worker: subprocess.Popen[str]) -> str:
@@ -92,8 +85,9 @@ def hermes() -> Iterator[Editor]:
 
         def start() -> subprocess.Popen[str]:
             pipe = subprocess.PIPE
-            command = [python, "-c", PEER]
-            workers.append(subprocess.Popen(command, stdin=pipe, stdout=pipe, env=env, text=True))
+            workers.append(
+                box.spawn(box.interpreter, "-c", PEER, stdin=pipe, stdout=pipe, text=True)
+            )
             answer(workers[-1])
             return workers[-1]
 
@@ -103,11 +97,7 @@ def hermes() -> Iterator[Editor]:
             return bool(json.loads(answer(worker)))
 
         start()
-        try:
-            yield edit
-        finally:
-            workers[-1].kill()
-            workers[-1].wait()
+        yield edit
 
 
 def score(trees: list[Path], seed: int) -> None:
@@ -195,14 +185,14 @@ def speed() -> None:
 
 def growth() -> None:
     print(f"{'median ms / peak MB':<28}" + "".join(f"{kind:>16}" for kind in requests([""])))
-    with scratch_home(sidecar_on=True) as env:
+    with scratch_user(sidecar_on=True) as box:
         peaks = []
 
         def plain(request: Request) -> bool:
-            return run_ours(request, env)[0]
+            return run_ours(request, box.env)[0]
 
         def weighed(request: Request) -> bool:
-            wrote, report = run_ours(request, env, "time", "--format=%M")
+            wrote, report = run_ours(request, box.env, "time", "--format=%M")
             peaks.append(int(report.split()[-1]) / 1024)
             return wrote
 

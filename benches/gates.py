@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time whole `hook` processes beside cc-safety-net, and replay a long history.
 
-    cargo build --release && scripts/test-env && python3 benches/gates.py
+    scripts/test-env && python3 benches/gates.py
 
 Both packs are on and the daemon is running, as it is while Hermes runs. The cases take turns, so
 a busy moment falls on all of them.
@@ -9,20 +9,17 @@ a busy moment falls on all of them.
 
 import argparse
 import json
-import os
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-REPO = Path(__file__).resolve().parents[1]
-sys.path.insert(0, str(REPO / "tests/e2e"))
-
-from support.environments import hermes_python, once  # noqa: E402
+from harness import BINARY, REPO, new_box, once
 
 PEER = "cc-safety-net@2.4.5"
 MERGE = "gh pr merge 12 --squash"
@@ -67,14 +64,14 @@ def history(name: str, commands: Sequence[str], calls_per_turn: int) -> list[Jso
     return messages
 
 
-def cases(binary: Path, work: Path, commands: Sequence[str]) -> list[Case]:
+def cases(work: Path, commands: Sequence[str]) -> list[Case]:
     def payload(command: str, event: str, tool: str) -> Json:
         call = {"tool_name": tool, "tool_input": {"command": command}}
         return {"hook_event_name": event, "session_id": "long", "cwd": str(work), **call}
 
     def ours(label: str, texts: Sequence[str], expected: str) -> Case:
         payloads = [payload(text, "pre_tool_call", "terminal") for text in texts]
-        return Case(label, [binary, "hook", "--can=ask"], payloads, expected)
+        return Case(label, [BINARY, "hook", "--can=ask"], payloads, expected)
 
     def install(folder: Path) -> None:
         subprocess.run(["npm", "install", "--silent", "--prefix", folder, PEER], check=True)
@@ -119,48 +116,28 @@ def measure(all_cases: Sequence[Case], rounds: int, env: dict[str, str]) -> list
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--binary", type=Path, default=REPO / "target/release/hermes-sidecar")
     parser.add_argument("--rounds", type=int, default=200)
     options = parser.parse_args()
-    binary, python = options.binary.resolve(), hermes_python()
     rows = (REPO / "tests/data/gates/commands.jsonl").read_text().splitlines()
     commands = [json.loads(row)["command"] for row in rows]
     sessions = {f"s{n}": history(f"s{n}", (commands * 2)[n : n + 125], 10) for n in range(10)}
     # One turn of 500 rows, all of which the briefing gate has to read.
     sessions["long"] = history("long", ["ls"] * 249 + [MERGE], 250)[:-1]
 
-    with tempfile.TemporaryDirectory() as root:
-        home = Path(root, ".hermes")
-        home.mkdir()
-        env = {"PATH": os.environ["PATH"], "HOME": root, "HERMES_HOME": str(home)}
-
-        def sidecar(*args: str | Path) -> bytes:
-            return subprocess.check_output([binary, *args], env=env)
-
-        sidecar("setup", "--python", python)
-        sidecar("gates", "enable", "workflow")
+    with tempfile.TemporaryDirectory() as root, closing(new_box(Path(root), True)) as box:
+        box.sidecar("gates", "enable", "workflow")
         pipe = subprocess.PIPE
-        writer = subprocess.Popen(
-            [python, "-c", WRITER], stdin=pipe, stdout=pipe, env=env, text=True
-        )
-        try:
-            assert writer.stdin and writer.stdout
-            print(json.dumps(sessions), file=writer.stdin, flush=True)
-            assert writer.stdout.readline() == "ready\n"
-            all_cases = cases(binary, Path(root), commands)
-            times = measure(all_cases, options.rounds, env)
-            errors = [
-                e
-                for e in json.loads(sidecar("gates", "log", "--json"))["entries"]
-                if any(f["effect"] == "error" for f in e["findings"])
-            ]
-            assert not errors, errors
-            started = time.perf_counter()
-            report = json.loads(sidecar("gates", "replay", "--json"))
-            seconds = time.perf_counter() - started
-        finally:
-            writer.communicate()
-            sidecar("stop")
+        writer = box.spawn(box.interpreter, "-c", WRITER, stdin=pipe, stdout=pipe, text=True)
+        print(json.dumps(sessions), file=writer.stdin, flush=True)
+        assert writer.stdout.readline() == "ready\n"
+        all_cases = cases(box.work, commands)
+        times = measure(all_cases, options.rounds, box.env)
+        entries = json.loads(box.sidecar("gates", "log", "--json").stdout)["entries"]
+        errors = [f for entry in entries for f in entry["findings"] if f["effect"] == "error"]
+        assert not errors, errors
+        started = time.perf_counter()
+        report = json.loads(box.sidecar("gates", "replay", "--json").stdout)
+        seconds = time.perf_counter() - started
 
     print(f"{'Whole process, ms':40}{'min':>8}{'median':>8}{'p95':>8}")
     for case, taken in zip(all_cases, times, strict=True):

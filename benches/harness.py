@@ -1,4 +1,4 @@
-"""Scratch Hermes homes for the state benchmarks, with the release binary or without."""
+"""Scratch Hermes homes for the benchmarks, with the release binary or without."""
 
 import os
 import subprocess
@@ -12,7 +12,9 @@ if "HERMES_TEST_BINARY" not in os.environ:
 sys.path.insert(0, str(REPO / "tests/e2e"))
 
 from support.box import Box  # noqa: E402
-from support.environments import install_hermes, once  # noqa: E402
+from support.environments import BINARY, install_hermes, once  # noqa: E402
+
+__all__ = ["BINARY", "REPO", "Box", "new_box", "once", "row"]
 
 
 def new_box(root: Path, sidecar: bool) -> Box:
