@@ -4,12 +4,13 @@
 //! no encoding explains survive an edit.
 
 use std::borrow::Cow;
+use std::cell::OnceCell;
 use std::ops::Range;
 
 use similar::DiffTag;
 
-use super::compare;
 use super::refusal::{MAX_FILE_BYTES, Reason};
+use super::{compare, legacy};
 
 /// How much of a file's start decides whether it is text.
 const SAMPLE_BYTES: usize = 8192;
@@ -34,6 +35,7 @@ pub struct Decoded<'a> {
     encoding: Encoding,
     /// Offsets of the same characters in `text` and in `bytes`; none if the two are equal.
     marks: Vec<(usize, usize)>,
+    other_script: OnceCell<Option<&'static encoding_rs::Encoding>>,
 }
 
 impl<'a> Decoded<'a> {
@@ -41,8 +43,13 @@ impl<'a> Decoded<'a> {
         if bytes.len() > MAX_FILE_BYTES {
             return Err(Reason::TooLarge);
         }
-        let mut file =
-            Self { text: Cow::Borrowed(""), bytes, encoding: Encoding::Utf8, marks: Vec::new() };
+        let mut file = Self {
+            text: Cow::Borrowed(""),
+            bytes,
+            encoding: Encoding::Utf8,
+            marks: Vec::new(),
+            other_script: OnceCell::new(),
+        };
         match (utf16_order(bytes), std::str::from_utf8(bytes)) {
             (Some(big_endian), _) => file.decode(Encoding::Utf16 { big_endian }),
             (None, Ok(text)) => file.text = Cow::Borrowed(text),
@@ -88,13 +95,25 @@ impl<'a> Decoded<'a> {
         new: &str,
     ) -> Result<(Range<usize>, Vec<u8>), Reason> {
         let range = self.offset(span.start)..self.offset(span.end);
-        let (old_text, old_bytes) = (&self.text[span.clone()], &self.bytes[range.clone()]);
+        let bytes = self.rewrite(&self.text[span.clone()], &self.bytes[range.clone()], new);
+        if self.encoding == Encoding::Latin1
+            && let Some(guess) = self.other_script.get_or_init(|| legacy::other_script(self.bytes))
+            && (legacy::splits_a_character(self.bytes, &range, guess)
+                || bytes.as_ref().map_or(true, |bytes| legacy::adds_letters(self.bytes, bytes)))
+        {
+            return Err(Reason::OtherEncoding(guess.name()));
+        }
+        Ok((range, bytes?))
+    }
+
+    /// The bytes of `new`, to take the place of `old_bytes`, which read as `old_text`.
+    fn rewrite(&self, old_text: &str, old_bytes: &[u8], new: &str) -> Result<Vec<u8>, Reason> {
         let encoding = match self.encoding {
             Encoding::Utf16 { .. } => self.encoding,
             _ => eight_bit_encoding(old_bytes).unwrap_or(self.encoding),
         };
         if encode(old_text.chars(), encoding).is_ok_and(|bytes| bytes == old_bytes) {
-            return Ok((range, encode(new.chars(), encoding)?));
+            return encode(new.chars(), encoding);
         }
         // The span mixes encodings, so the characters that stay are copied.
         let (old, new): (Vec<_>, Vec<_>) = (old_text.chars().collect(), new.chars().collect());
@@ -108,7 +127,7 @@ impl<'a> Decoded<'a> {
             }
             at = end;
         }
-        Ok((range, bytes))
+        Ok(bytes)
     }
 }
 

@@ -24,6 +24,7 @@ mod encoding;
 mod excerpt;
 mod index;
 pub(crate) mod journal;
+mod legacy;
 mod lines;
 mod plan;
 #[cfg(any(test, feature = "fuzzing"))]

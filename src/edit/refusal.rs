@@ -22,6 +22,8 @@ pub enum Reason {
     NoChange,
     /// The file's encoding has no bytes for this character of `replace`.
     Unencodable(char),
+    /// The file seems to be in this encoding, and the edit would add to its letters or split one.
+    OtherEncoding(&'static str),
     /// The file is not text.
     Binary,
     /// The file is larger than 128 MiB.
@@ -55,6 +57,11 @@ impl fmt::Display for Reason {
                 "the file is not UTF-8, and Latin-1 (Windows-1252) has no {c:?} (U+{:04X}). \
                  Use an escape sequence, or convert the file to UTF-8 first.",
                 u32::from(*c)
+            ),
+            Self::OtherEncoding(name) => write!(
+                f,
+                "the file seems to be in {name}, where only ASCII can be added and find must not \
+                 start or end inside a character. Convert the file to UTF-8 first."
             ),
             Self::Binary => f.write_str("this is a binary file; only text is supported."),
             Self::TooLarge => {

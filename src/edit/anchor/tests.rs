@@ -269,3 +269,39 @@ fn of_two_lines_that_read_alike_the_one_that_stays_keeps_its_bytes() {
         ["a\n    }\n  }\t\nb\n", "a\n    }\n  }\nb", "a\n    }\nb", "a\n    }\nb\n"],
     ]);
 }
+
+#[test]
+fn an_older_encoding_of_another_script_takes_only_ascii_edits() {
+    use crate::edit::locate;
+
+    for (encoding, words) in [
+        (encoding_rs::SHIFT_JIS, "結果を表示する"),
+        (encoding_rs::GBK, "显示计算的结果"),
+        (encoding_rs::BIG5, "顯示成功的結果"),
+        (encoding_rs::EUC_KR, "결과를 표시합니다"),
+        (encoding_rs::WINDOWS_1251, "показать результат"),
+    ] {
+        let saved = |text: &str| encoding.encode(text).0.into_owned();
+        let line = format!("print(\"{words}\")\n");
+        let file = saved(&line);
+        let is_refused =
+            |find, new| matches!(locate(&file, find, new), Err(Reason::OtherEncoding(_)));
+        assert!(is_refused("print", "café"), "{words}");
+        assert!(!file.contains(&b'\\') || is_refused("\\", "/"), "{words}");
+
+        let read = crate::edit::encoding::Decoded::new(&file).unwrap().text.into_owned();
+        let kept = locate(&file, &read, &read.replace("print", "log")).unwrap();
+        assert_eq!(kept.bytes, saved(&line.replace("print", "log")), "{words}");
+        assert_eq!(locate(&file, "\")", "\", 1)").unwrap().bytes, b"\", 1)");
+    }
+    for words in
+        ["Größe und Maße", "não há informação", "déjà été créé", "© André Müller", "¿qué año?"]
+    {
+        let file = encoding_rs::WINDOWS_1252.encode(words).0;
+        assert_eq!(
+            locate(&[&file, &b" #"[..]].concat(), "#", "ø").unwrap().bytes,
+            b"\xf8",
+            "{words}"
+        );
+    }
+}
