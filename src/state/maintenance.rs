@@ -12,11 +12,13 @@ use super::queue::Patience;
 use super::schedule::{QUIET, Task};
 use super::seat::or_open;
 use super::sqlite::{Access, CheckpointMode, Conn};
-use super::wal::{QUICKLY_CUT, RESTART_FRAMES};
+use super::wal::RESTART_FRAMES;
 use super::writeback;
 
 /// A WAL file that has grown past this is cut back.
 const WAL_FILE_LIMIT: u64 = 48 << 20;
+/// For how long a file that is slow to cut back is reused, unless writers pause.
+const LATEST_CUT: Duration = Duration::from_secs(60);
 /// How long maintenance waits for a turn before it tries again later.
 const TURN_TIMEOUT: Duration = Duration::from_secs(2);
 
@@ -65,7 +67,8 @@ impl Core {
             return Ok(());
         }
         let bytes = self.file.wal_bytes();
-        let awaits_pause = bytes > QUICKLY_CUT && self.queue.quiet_for() < QUIET;
+        let awaits_pause = self.wal.long_for(bytes).is_some_and(|time| time < LATEST_CUT)
+            && self.queue.quiet_for() < QUIET;
         if bytes > WAL_FILE_LIMIT && !awaits_pause {
             self.checkpoint(seat, conn, false, wish(CheckpointMode::Truncate))?;
         } else if self.wal.frames() >= RESTART_FRAMES && self.wal.backlog() > 0 {

@@ -25,6 +25,8 @@ pub struct Wal {
     /// A reader kept the last checkpoint from copying much. What piles up behind it is for
     /// maintenance to copy, and not in a writer's turn.
     held_back: AtomicBool,
+    /// Since when the file has been longer than [`QUICKLY_CUT`].
+    long_since: Mutex<Option<Instant>>,
     /// Held during a checkpoint, since SQLite would tell a second one "busy".
     /// Never held while waiting for a turn.
     checkpointing: Mutex<()>,
@@ -48,6 +50,13 @@ impl Wal {
 
     pub fn is_held_back(&self) -> bool {
         self.held_back.load(SeqCst)
+    }
+
+    /// Takes in the file's length. Returns for how long it has been too long to cut quickly.
+    pub fn long_for(&self, bytes: u64) -> Option<Duration> {
+        let mut since = lock(&self.long_since);
+        *since = (bytes > QUICKLY_CUT).then(|| since.unwrap_or_else(Instant::now));
+        since.map(|at| at.elapsed())
     }
 
     pub fn backlog(&self) -> u32 {

@@ -5,43 +5,41 @@
 //! the checkpoints before it copied. One large sync also holds up each commit's own.
 
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
+use super::error::Result;
 use super::sqlite::{self, Access};
 
+/// A checkpoint that is over by then has copied little, as when a reader is in its way.
+const SHORT: Duration = Duration::from_millis(10);
 const PAUSE: Duration = Duration::from_millis(2);
 
 /// Runs `checkpoint` while another thread syncs `database` again and again.
 ///
-/// This only moves work forward in time. A failure is left for SQLite's own sync to report,
-/// which Linux does once for each descriptor.
+/// This only moves work forward in time. SQLite's own sync still decides whether the WAL may be
+/// reused, and Linux reports a failed write to each descriptor that was open.
 pub fn alongside<T>(database: &Path, checkpoint: impl FnOnce() -> T) -> T {
-    let done = AtomicBool::new(false);
-    let sync_until_done = || {
-        let Ok(db) = sqlite::open(database, Access::ReadOnly) else { return };
-        loop {
-            let is_last = done.load(SeqCst);
-            if sqlite::sync_database(&db).is_err() || is_last {
-                return;
-            }
-            thread::sleep(PAUSE);
-        }
-    };
     thread::scope(|scope| {
-        let _ =
-            thread::Builder::new().name("writeback".into()).spawn_scoped(scope, sync_until_done);
-        let _done = SetOnDrop(&done);
+        let (_running, ended) = mpsc::channel();
+        let _ = thread::Builder::new().name("writeback".into()).spawn_scoped(scope, move || {
+            if let Err(error) = sync_until(&ended, database) {
+                tracing::warn!(%error, "cannot sync state.db during a checkpoint");
+            }
+        });
         checkpoint()
     })
 }
 
-/// Ends the thread after a panic too, since the scope waits for it.
-struct SetOnDrop<'a>(&'a AtomicBool);
-
-impl Drop for SetOnDrop<'_> {
-    fn drop(&mut self) {
-        self.0.store(true, SeqCst);
+fn sync_until(ended: &Receiver<()>, database: &Path) -> Result<()> {
+    let goes_on_after = |wait| ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout);
+    if !goes_on_after(SHORT) {
+        return Ok(());
     }
+    let db = sqlite::open(database, Access::ReadOnly)?;
+    while goes_on_after(PAUSE) {
+        sqlite::sync_database(&db)?;
+    }
+    sqlite::sync_database(&db)
 }
