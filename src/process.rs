@@ -43,24 +43,51 @@ impl From<io::Error> for RunError {
     }
 }
 
+/// Which end of a long output is kept.
+#[derive(Clone, Copy)]
+enum Keep {
+    Start,
+    End,
+}
+
 /// Runs `command` in a process group of its own, which is killed whole unless it ends by itself.
 pub fn run(command: &mut Command, input: &[u8], timeout: Duration) -> Result<Finished, RunError> {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0);
-    let mut child = command.spawn()?;
-    exchange(&mut child, input, timeout).inspect_err(|_| {
+    let mut child = spawn(command.process_group(0))?;
+    exchange(&mut child, input, timeout, Keep::Start).inspect_err(|_| {
         // The child is not reaped yet, so its id cannot have gone to another group.
         let _ = killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL);
-        let _ = child.kill();
-        let _ = child.wait();
+        end(&mut child);
     })
 }
 
-fn exchange(child: &mut Child, mut input: &[u8], timeout: Duration) -> Result<Finished, RunError> {
+/// Runs `command` where the terminal's Ctrl-C reaches it too, and keeps the end of its output.
+pub fn run_in_foreground(command: &mut Command, timeout: Duration) -> Result<Finished, RunError> {
+    let mut child = spawn(command)?;
+    exchange(&mut child, b"", timeout, Keep::End).inspect_err(|_| end(&mut child))
+}
+
+fn spawn(command: &mut Command) -> io::Result<Child> {
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()
+}
+
+fn end(child: &mut Child) {
+    let _ = child.kill();
+    let _ = child.wait();
+}
+
+fn exchange(
+    child: &mut Child,
+    mut input: &[u8],
+    timeout: Duration,
+    keep: Keep,
+) -> Result<Finished, RunError> {
     let started = Instant::now();
     let cap = KEPT_BYTES + 2 * input.len();
     let mut stdin = unblocked(child.stdin.take())?;
-    let mut stdout = Stream { pipe: unblocked(child.stdout.take())?, kept: Vec::new(), dropped: 0 };
-    let mut stderr = Stream { pipe: unblocked(child.stderr.take())?, kept: Vec::new(), dropped: 0 };
+    let mut stdout =
+        Stream { pipe: unblocked(child.stdout.take())?, kept: Vec::new(), dropped: 0, keep };
+    let mut stderr =
+        Stream { pipe: unblocked(child.stderr.take())?, kept: Vec::new(), dropped: 0, keep };
     loop {
         if let Some(pipe) = &mut stdin {
             match pipe.write(input) {
@@ -103,6 +130,7 @@ struct Stream {
     pipe: Option<std::fs::File>,
     kept: Vec<u8>,
     dropped: usize,
+    keep: Keep,
 }
 
 impl Stream {
@@ -114,8 +142,12 @@ impl Stream {
             Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
             _ => {}
         }
-        self.dropped += self.kept.len().saturating_sub(cap);
-        self.kept.truncate(cap);
+        let excess = self.kept.len().saturating_sub(cap);
+        self.dropped += excess;
+        match self.keep {
+            Keep::Start => self.kept.truncate(cap),
+            Keep::End => drop(self.kept.drain(..excess)),
+        }
         Ok(self.dropped)
     }
 }

@@ -66,7 +66,7 @@ pub(super) fn script(python: &Path, source: &str) -> Command {
 
 /// Runs a script and decodes the JSON on the last line of its output.
 pub(super) fn answer<T: DeserializeOwned>(command: &mut Command) -> anyhow::Result<T> {
-    let finished = process::run(command, b"", SCRIPT_TIMEOUT)?;
+    let finished = process::run_in_foreground(command, SCRIPT_TIMEOUT)?;
     if !finished.status.success() {
         let cause = last_line(&finished.stderr);
         bail!(if cause.is_empty() { finished.status.to_string() } else { cause });

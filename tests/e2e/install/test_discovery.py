@@ -1,12 +1,14 @@
 """`setup` without `--python` finds Hermes, however it was installed."""
 
 import os
+import signal
 import subprocess
 
 import pytest
 from install.venvs import copy_hermes, installed, write_script
-from support.box import Box
-from support.environments import PYTHON, UV, VERSION
+from support.box import Box, wait_until
+from support.environments import BINARY, PYTHON, UV, VERSION
+from support.processes import wait_for_exit
 
 
 @pytest.fixture
@@ -86,3 +88,25 @@ def test_without_hermes_it_says_how_to_get_one_and_changes_nothing(user):
         assert done.returncode == 1
         assert cause in done.stderr and "hermes-sidecar demo" in done.stderr
     assert not any(user.home.iterdir())
+
+
+def test_a_noisy_python_is_quoted_by_its_last_line(user):
+    noisy = user.root / "noisy"
+    write_script(
+        noisy, "#!/bin/sh\nPATH=/usr/bin:/bin\nseq 400000 >&2; echo the cause >&2; exit 1\n"
+    )
+    assert "the cause" in user.sidecar("setup", "--python", noisy, check=False).stderr
+
+
+def test_ctrl_c_also_ends_a_python_that_hangs(user):
+    hangs, pid = user.root / "hangs", user.work / "pid"
+    write_script(hangs, "#!/bin/sh\necho $$ >pid\nexec /bin/sleep 100\n")
+    setup = user.spawn(BINARY, "setup", "--python", hangs, process_group=0, preexec_fn=allow_ctrl_c)
+    child = int(wait_until(lambda: pid.exists() and pid.read_text(), "it has started"))
+    os.killpg(setup.pid, signal.SIGINT)
+    wait_for_exit(child)
+
+
+def allow_ctrl_c():
+    """A shell starts background jobs, and so maybe these tests, with SIGINT ignored."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
