@@ -4,6 +4,8 @@ import json
 import os
 import textwrap
 
+from support.drive_hermes import calling
+
 TOKEN = "ghp_" + "a1B2c3D4e5" * 4
 KEY_BODY = ["MIIEvQIBADANBgkqhkiG9w0BAQEFAASC" + letter * 32 for letter in "ABC"]
 KEY = "\n".join(["-----BEGIN PRIVATE KEY-----", *KEY_BODY, "-----END PRIVATE KEY-----", ""])
@@ -40,7 +42,7 @@ def inside_hermes(box, code, env=None):
 
 
 def turns(*calls):
-    return [{"tool_calls": [{"name": name, "arguments": arguments}]} for name, arguments in calls]
+    return [calling(name, **arguments) for name, arguments in calls]
 
 
 def edit(path, find="old", replace="new"):

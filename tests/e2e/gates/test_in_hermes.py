@@ -4,6 +4,7 @@ import json
 import textwrap
 
 import pytest
+from support.drive_hermes import call
 from support.environments import BINARY
 
 REWRITE = """
@@ -38,10 +39,6 @@ NEIGHBOUR = """
         ctx.register_middleware("tool_request", rewrite)
         ctx.register_hook("pre_verify", lambda **_: pathlib.Path("verified").touch())
 """
-
-
-def call(name, **arguments):
-    return {"name": name, "arguments": arguments}
 
 
 def run(*commands, **turn):

@@ -2,11 +2,9 @@
 
 import json
 import shlex
-import sqlite3
-from contextlib import closing
 
 import pytest
-from support.drive_hermes import MockModel
+from support.drive_hermes import MockModel, calling
 from support.environments import BINARY
 
 OVER_THE_THRESHOLD = 110_000
@@ -43,8 +41,7 @@ def watcher(result=None):
 
 
 def shell(command, tokens=OVER_THE_THRESHOLD):
-    calls = [{"name": "terminal", "arguments": {"command": command}}]
-    return {"tool_calls": calls, "prompt_tokens": tokens}
+    return calling("terminal", command=command) | {"prompt_tokens": tokens}
 
 
 def kinds(requests):
@@ -60,9 +57,7 @@ def take_lease(box, session):
 
 
 def compacted_rows(box, session):
-    with closing(sqlite3.connect(box.db)) as db:
-        sql = "SELECT count(*) FROM messages WHERE session_id = ? AND compacted"
-        return db.execute(sql, [session]).fetchone()[0]
+    return box.stored("SELECT id FROM messages WHERE session_id = ? AND compacted", session)
 
 
 @pytest.mark.parametrize("ending", ["hook", "release", "expiry"])

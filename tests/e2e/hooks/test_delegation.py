@@ -2,15 +2,14 @@
 
 import json
 
-from support.drive_hermes import MockModel
+from support.drive_hermes import MockModel, calling
 
 # These look like no provider's keys, so Hermes's own redaction would let them through.
 SUPPLIED, CONFIGURED, POOLED = "plum-orchard", "pear-orchard", "lime-orchard"
 
-DELEGATE = {"tool_calls": [{"name": "delegate_task", "arguments": {"goal": "Count the files."}}]}
+DELEGATE = calling("delegate_task", goal="Count the files.")
 # The subagent runs in the background, and `hermes chat -q` would not wait for it.
-UNTIL_DONE = {"command": "until [ -e ~/subagent-done ]; do sleep 0.05; done"}
-WAIT = {"tool_calls": [{"name": "terminal", "arguments": UNTIL_DONE}]}
+WAIT = calling("terminal", command="until [ -e ~/subagent-done ]; do sleep 0.05; done")
 
 
 def test_a_subagent_uses_the_key_from_the_hook(box, plugins):

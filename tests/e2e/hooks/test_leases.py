@@ -20,14 +20,15 @@ def live(box, *session):
 
 
 def test_several_leases_cover_a_session_and_outlive_a_killed_daemon(box):
-    reason = "it's 'quoted'; DROP TABLE leases"
-    first, second, other = take(box, "s", "--reason", reason), take(box, "s"), take(box, "t")
+    reason, odd = "it's 'évidence'; DROP TABLE leases", "../x'; DROP TABLE leases; --"
+    first, second, other = take(box, "s", "--reason", reason), take(box, "s"), take(box, odd)
     killed = box.status()["pid"]
     os.kill(killed, signal.SIGKILL)
     wait_until(lambda: box.status()["pid"] != killed, "the daemon is gone")
 
     assert list(live(box)) == [first, second, other]
-    assert live(box)[first]["reason"] == reason
+    assert live(box)[first]["reason"] == reason and list(live(box, odd)) == [other]
+    assert "évidence" in lease(box, "list").stdout
     lease(box, "release", first)
     assert list(live(box, "s")) == [second]
     again = lease(box, "release", first, check=False)
@@ -43,11 +44,14 @@ def test_a_lease_can_be_renewed_until_it_expires(box):
 
     lease(box, "renew", mine, "--ttl", "1")
     wait_until(lambda: not live(box), "the lease expires")
-    assert lease(box, "renew", mine, check=False).returncode == 1
+    for action in ("renew", "release"):
+        gone = lease(box, action, mine, check=False)
+        assert gone.returncode == 1 and "no live lease" in gone.stderr
 
 
-def test_a_lifetime_is_bounded(box):
+def test_a_lease_needs_a_session_and_a_bounded_lifetime(box):
     for ttl in ("0", "86401", "forever"):
         refused = lease(box, "take", "s", "--ttl", ttl, check=False)
         assert refused.returncode == 2 and "--ttl" in refused.stderr
+    assert "needs a session" in lease(box, "take", "", check=False).stderr
     assert not live(box)

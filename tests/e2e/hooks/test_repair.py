@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.drive_hermes import calling
 
 # To Hermes's repair, an MCP tool is only a name.
 MCP_TOOLS = """
@@ -38,21 +39,17 @@ TYPOS = ["termnal", "browser_clik", "mcp__tracker__get_issue", "tracker__delete_
 DELETE = "mcp__tracker__delete_issues"
 
 
-def call(name, **arguments):
-    return {"tool_calls": [{"name": name, "arguments": arguments}]}
-
-
 def test_a_mistyped_mcp_tool_is_not_swapped_but_a_typo_is_repaired(plugins):
     plugins.add("tracker", MCP_TOOLS)
     plugins.add("watcher", WATCHER)
     plugins.add_example("pre_fuzzy_repair")
     run = plugins.chat(
         [
-            call("mcp__tracker__get_issue"),
-            call("termnal", command="echo fuzzy"),
-            call("write_fle", path="guessed.txt", content="x"),
-            call("Terminal_tool", command="echo exact"),
-            call("MCP__Tracker__List_Labels"),
+            calling("mcp__tracker__get_issue"),
+            calling("termnal", command="echo fuzzy"),
+            calling("write_fle", path="guessed.txt", content="x"),
+            calling("Terminal_tool", command="echo exact"),
+            calling("MCP__Tracker__List_Labels"),
         ]
     )
 

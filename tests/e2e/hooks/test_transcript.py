@@ -1,10 +1,8 @@
 """Transcripts of what a real Hermes stored."""
 
 import json
-import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 STORE = r"""
 import json
@@ -39,11 +37,6 @@ def blocks(lines, kind):
     return [block for block in listed if block["type"] == kind]
 
 
-def sql(box, statement):
-    with closing(sqlite3.connect(box.db)) as db, db:
-        return db.execute(statement).fetchall()
-
-
 def add_gate(box, source):
     (box.root / "gate.py").write_text(source)
     handler = {"type": "command", "command": f"{box.interpreter} {box.root / 'gate.py'}"}
@@ -74,7 +67,7 @@ def test_a_gate_sees_the_call_about_to_run_and_a_rewind_removes_it(box, plugins,
     text, call = seen[-1]["message"]["content"]
     assert (text["text"], call["name"], call["input"]) == ("Merging.", "Bash", merge["arguments"])
 
-    [(session,)] = sql(box, "SELECT id FROM sessions")
+    [session] = box.stored("SELECT id FROM sessions")
     lines = transcript(session)
     assert lines[: len(seen)] == seen
     results = [(each["content"], each["is_error"]) for each in blocks(lines, "tool_result")]
@@ -92,7 +85,7 @@ def test_a_gate_sees_the_call_about_to_run_and_a_rewind_removes_it(box, plugins,
     assert transcript(session) == [
         {"type": "user", "message": {"role": "user", "content": "Wait."}}
     ]
-    assert sql(box, "SELECT count(*) FROM messages WHERE tool_calls LIKE '%gh pr merge%'") == [(1,)]
+    assert box.stored("SELECT count(*) FROM messages WHERE tool_calls LIKE '%gh pr merge%'") == [1]
 
 
 def test_concurrent_requests_each_get_a_whole_file_with_their_own_message(box):
@@ -149,7 +142,7 @@ def test_an_unknown_schema_warns_and_blocks_nothing(box):
         return json.loads(explained.stdout)["decision"]
 
     assert decision() == "deny"
-    sql(box, "ALTER TABLE messages RENAME COLUMN role TO speaker")
+    box.stored("ALTER TABLE messages RENAME COLUMN role TO speaker")
 
     assert decision() != "deny"
     done = box.sidecar("transcript", "s", check=False)

@@ -20,10 +20,6 @@ def in_main_file(lab):
         return conn.execute("SELECT count(*) FROM messages").fetchone()[0]
 
 
-def log(lab):
-    return (lab.home / "sidecar/.cache/sidecar.log").read_text()
-
-
 class Watch:
     """Writes something that no checkpoint has copied, with background checkpoints held up."""
 
@@ -34,14 +30,14 @@ class Watch:
         self.pid = pauses.reached("checkpoint-background")
         self.hermes.append(2)
         assert in_main_file(lab) < len(lab.acknowledged)
-        self.before, self.logged = lab.box.status()["checkpoints"], len(log(lab))
+        self.before, self.logged = lab.box.status()["checkpoints"], len(lab.box.log())
 
     def counted(self):
         now = self.lab.box.status()["checkpoints"]
         return {key: now[key] - self.before[key] for key in now if now[key] != self.before[key]}
 
     def ran(self):
-        return re.findall(r'context="([\w-]+)" mode=(\w+)', log(self.lab)[self.logged :])
+        return re.findall(r'context="([\w-]+)" mode=(\w+)', self.lab.box.log()[self.logged :])
 
     def assert_passive(self):
         assert in_main_file(self.lab) == len(self.lab.acknowledged)
@@ -170,7 +166,7 @@ def test_truncate_reports_busy_and_lets_writers_by(lab, watch):
 def test_after_a_signal_only_passive_runs(lab, pauses, watch, number):
     watch.other.run("db._conn.execute('BEGIN'); db.message_count()")
     os.kill(watch.pid, number)
-    wait_until(lambda: "shutting down" in log(lab)[watch.logged :], "the signal is seen")
+    wait_until(lambda: "shutting down" in lab.box.log()[watch.logged :], "the signal is seen")
     watch.hermes.close()
     assert watch.ran() == [("close", "Passive")]
     assert lab.wal.stat().st_size > 0 and in_main_file(lab) == len(lab.acknowledged)

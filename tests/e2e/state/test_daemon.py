@@ -175,7 +175,7 @@ def test_bad_frames_cost_only_their_own_connection(lab):
         assert send(box, data).count(b"HS") <= 1
         hermes.append()
     assert (box.status()["pid"], box.status()["clients"]) == (pid, 1) and not lab.errors
-    assert "above the limit" in cache(box, "sidecar.log").read_text()
+    assert "above the limit" in box.log()
 
 
 def test_a_bad_config_is_named_with_its_line_and_hermes_runs(lab):

@@ -187,7 +187,7 @@ def test_a_panic_costs_one_connection_its_transaction(lab, pauses):
     recovers(lab, hermes)
     recovers(lab, victim)
     assert lab.box.status()["pid"] == pid
-    assert "a panic at request" in (lab.home / "sidecar/.cache/sidecar.log").read_text()
+    assert "a panic at request" in lab.box.log()
 
 
 def test_running_out_of_descriptors(lab):

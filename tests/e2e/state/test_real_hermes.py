@@ -2,15 +2,14 @@
 
 import json
 import socket
-import sqlite3
 import subprocess
 import tarfile
 import threading
 import urllib.request
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 
 from support.box import wait_until
-from support.drive_hermes import MockModel
+from support.drive_hermes import MockModel, calling
 from support.lab import Hermes, Lab
 from support.processes import holders, wait_for_exit
 
@@ -33,18 +32,11 @@ def watching(database):
         thread.join()
 
 
-def stored(database, sql):
-    with closing(sqlite3.connect(database)) as conn:
-        return [value for (value,) in conn.execute(sql)]
-
-
-def call(name, **arguments):
-    return {"tool_calls": [{"name": name, "arguments": arguments}]}
-
-
 def test_chat_resume_and_list_on_any_hermes(box):
     with watching(box.db) as seen:
-        first = box.chat([call("terminal", command="sleep 0.5; echo aardvark"), {"text": "Done."}])
+        first = box.chat(
+            [calling("terminal", command="sleep 0.5; echo aardvark"), {"text": "Done."}]
+        )
         assert first.returncode == 0 and "aardvark" in first.tool_results[0], first.stderr
         session = Hermes(Lab(box)).value("db.search_messages('aardvark')[0]['session_id']")
         second = box.chat([{"text": "Again."}], args=("--quiet", "--resume", session))
@@ -53,12 +45,12 @@ def test_chat_resume_and_list_on_any_hermes(box):
     assert seen == {box.status()["pid"]}
     assert "hermes-sidecar" not in first.stderr + second.stderr
     roles = ["user", "assistant", "tool", "assistant", "user", "assistant"]
-    assert stored(box.db, "SELECT role FROM messages ORDER BY id") == roles
+    assert box.stored("SELECT role FROM messages ORDER BY id") == roles
 
 
 def test_the_search_tool_finds_an_earlier_session(lab):
     Hermes(lab).run("db.append_message('bulk', 'user', 'the quokka password is plum')")
-    script = [call("session_search", query="quokka"), {"text": "Found."}]
+    script = [calling("session_search", query="quokka"), {"text": "Found."}]
     with watching(lab.db) as seen:
         run = lab.box.chat(script, toolsets="session_search")
     assert "password is plum" in run.tool_results[0]
@@ -106,7 +98,7 @@ def test_the_gateway_and_its_cron_jobs(box):
         gateway.wait()
     assert seen == {box.status()["pid"]}
     wait_until(lambda: not holders(box.db), "the daemon has closed the file")
-    assert stored(box.db, answers) == ["Cron reply.", "Gateway reply."]
+    assert box.stored(answers) == ["Cron reply.", "Gateway reply."]
 
 
 def test_the_terminal_uis_backend(lab):
@@ -130,7 +122,7 @@ def test_backup_import_doctor_and_optimize(lab):
     running.append(5)
     running.close()
     box.hermes("import", "--force", archive)
-    assert stored(box.db, "SELECT substr(content, 1, 16) FROM messages") == kept
+    assert box.stored("SELECT substr(content, 1, 16) FROM messages") == kept
     lab.acknowledged = kept
 
     vacuums = box.status()["checkpoints"]["truncate"]

@@ -234,7 +234,7 @@ def test_without_a_daemon_hermes_goes_on_loudly_and_comes_back(lab):
     hermes.append(3)
     assert holders(box.db) == {hermes.process.pid}
     assert f"process {hermes.process.pid} opens state.db itself" in box.status()["warnings"][0]
-    assert "goes on with state.db" in (box.home / "sidecar/.cache/sidecar.log").read_text()
+    assert "goes on with state.db" in box.log()
 
     lock.rmdir()
     wait_until(lambda: hermes.append() or hermes.is_proxied(), "it is back on the daemon")

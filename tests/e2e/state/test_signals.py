@@ -2,9 +2,7 @@
 
 import os
 import signal
-import sqlite3
 import threading
-from contextlib import closing
 
 import pytest
 from support.box import wait_until
@@ -32,11 +30,6 @@ def strike(pauses, point, number):
     wait_for_exit(pid)
 
 
-def messages(lab):
-    with closing(sqlite3.connect(lab.db)) as conn:
-        return conn.execute("SELECT count(*) FROM messages").fetchone()[0]
-
-
 @both_signals
 @pytest.mark.parametrize(
     "point", ["request", "commit-before", "commit-after", "commit-sync", "checkpoint-background"]
@@ -51,7 +44,8 @@ def test_a_message_in_flight_is_stored_once(lab, pauses, point, number):
     hermes.append()
     assert not lab.errors and hermes.is_proxied()
     lab.assert_whole()
-    assert hermes.value("db.get_session('s')['message_count']") == messages(lab) == 7
+    assert hermes.value("db.get_session('s')['message_count']") == 7
+    assert lab.box.stored("SELECT count(*) FROM messages") == [7]
 
 
 COUNT = "execute('UPDATE sessions SET input_tokens = input_tokens + 1')"
@@ -142,10 +136,7 @@ def test_a_real_chat_stores_no_message_twice(lab, pauses):
         done.set()
         killer.join()
     assert run.returncode == 0 and len(kills) >= 4
-    with closing(sqlite3.connect(lab.db)) as conn:
-        roles = [
-            role for (role,) in conn.execute("SELECT role FROM messages WHERE session_id != 's'")
-        ]
+    roles = lab.box.stored("SELECT role FROM messages WHERE session_id != 's'")
     assert roles == ["user", "assistant", "tool", "assistant"] and lab.intact()
 
 
@@ -212,7 +203,7 @@ def test_the_deadline_cuts_the_last_checkpoint_short(lab, pauses):
     pauses.arm("checkpoint-shutdown")
     lab.box.sidecar("stop")
     assert lab.wal.stat().st_size > 0
-    assert "at the deadline" in (lab.home / "sidecar/.cache/sidecar.log").read_text()
+    assert "at the deadline" in lab.box.log()
     hermes.append()
     assert not lab.errors
     lab.assert_whole()

@@ -2,9 +2,11 @@
 
 import json
 import os
+import sqlite3
 import subprocess
 import textwrap
 import time
+from contextlib import closing
 from pathlib import Path
 
 from . import drive_hermes
@@ -65,6 +67,15 @@ class Box:
 
     def status(self):
         return json.loads(self.sidecar("status", "--json").stdout)
+
+    def log(self):
+        """The sidecar's log."""
+        return (self.home / "sidecar/.cache/sidecar.log").read_text()
+
+    def stored(self, sql, *parameters):
+        """Run a statement on state.db past the daemon, and return its first column."""
+        with closing(sqlite3.connect(self.db)) as db, db:
+            return [row[0] for row in db.execute(sql, parameters)]
 
     def python(self, code, *args, **options):
         """Run code in Hermes's Python."""
