@@ -74,6 +74,11 @@ pub fn companion(database: &Path, suffix: &str) -> PathBuf {
     with_suffix(&database.canonicalize().unwrap_or_else(|_| database.into()), suffix)
 }
 
+/// A database with its `-wal` and `-shm`, under the name given. A link is not followed.
+pub fn database_files(database: &Path) -> [PathBuf; 3] {
+    DATABASE_SUFFIXES.map(|suffix| with_suffix(database, suffix))
+}
+
 /// The bytes that an ordinary user may still write on the file system of `path`.
 pub fn free_bytes(path: &Path) -> io::Result<u64> {
     fs2::available_space(path)

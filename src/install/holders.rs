@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::files::{DATABASE_SUFFIXES, companion, with_suffix};
+use crate::files::{companion, database_files, with_suffix};
 use crate::home::Home;
 use crate::wire::address;
 
@@ -13,7 +13,7 @@ use crate::wire::address;
 /// are seen only by root. `None` on a system without `/proc`.
 pub fn past_the_daemon(home: &Home) -> Option<Vec<String>> {
     fs::read_dir("/proc/self/fd").ok()?;
-    let files = DATABASE_SUFFIXES.map(|suffix| companion(&home.state_db(), suffix));
+    let files = database_files(&companion(&home.state_db(), ""));
     let deleted = files.each_ref().map(|file| with_suffix(file, " (deleted)"));
     let names = [files, deleted].concat();
     let holders = fs::read_dir("/proc").ok()?.flatten().filter_map(|process| {

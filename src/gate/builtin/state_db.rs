@@ -6,7 +6,7 @@ use glob::{MatchOptions, Pattern};
 
 use super::Objection;
 use super::harm::{self, Reach};
-use crate::files::{DATABASE_SUFFIXES, FileId, companion, with_suffix};
+use crate::files::{FileId, companion, database_files};
 use crate::gate::subject::Subject;
 use crate::toolmap;
 
@@ -36,8 +36,8 @@ pub fn check(subject: &Subject) -> Objection {
 
 /// The database and its side files. If it is a link, SQLite keeps them beside the real file.
 fn live_files(database: &Path) -> Vec<PathBuf> {
-    let named = DATABASE_SUFFIXES.map(|suffix| with_suffix(database, suffix));
-    let real = DATABASE_SUFFIXES.map(|suffix| companion(database, suffix));
+    let named = database_files(database);
+    let real = database_files(&companion(database, ""));
     if named == real { named.into() } else { [named, real].concat() }
 }
 

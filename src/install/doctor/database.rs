@@ -25,7 +25,7 @@ pub fn check(home: &Home) -> Vec<Finding> {
             Some(backup) => Finding::problem("integrity", "state.db is missing", restore(&backup)),
         }];
     };
-    let size = |suffix| files::companion(&db, suffix).metadata().map_or(0, |file| file.len());
+    let size = |suffix| files::with_suffix(&db, suffix).metadata().map_or(0, |file| file.len());
     let (db_bytes, wal_bytes) = (size(""), size("-wal"));
     // Asked first, since the integrity check may checkpoint and so touch the file.
     let freshness = backups(home, &db, backup.as_ref());

@@ -8,8 +8,7 @@ use super::RowSink;
 use super::run::Run;
 use crate::state::checkpoint::Wish;
 use crate::state::error::Result;
-use crate::state::sqlite::{CheckpointMode, Prepared};
-use crate::state::sqlite::{Conn, Pragma};
+use crate::state::sqlite::{CheckpointMode, Conn, Pragma, Prepared};
 
 /// Pragmas that set something for one connection only.
 const PER_CONNECTION: [&str; 23] = [
