@@ -49,6 +49,20 @@ def test_a_lease_can_be_renewed_until_it_expires(box):
         assert gone.returncode == 1 and "no live lease" in gone.stderr
 
 
+def test_leases_outlive_a_stop_and_expire_one_by_one(box):
+    brief, other = take(box, "s"), take(box, "t")
+    box.sidecar("stop")
+    assert list(live(box)) == [brief, other]
+    lease(box, "renew", brief, "--ttl", 1)
+    wait_until(lambda: list(live(box)) == [other], "the lease has expired")
+
+
+def test_the_same_holder_keeps_one_lease(box):
+    assert take(box, "s", "--holder", "me", "--ttl", 5) == take(box, "s", "--holder", "me")
+    (only,) = live(box).values()
+    assert 600 <= only["expires_at"] - only["taken_at"] < 660
+
+
 def test_a_lease_needs_a_session_and_a_bounded_lifetime(box):
     for ttl in ("0", "86401", "forever"):
         refused = lease(box, "take", "s", "--ttl", ttl, check=False)
