@@ -103,6 +103,8 @@ impl Daemon {
             .ok_or_else(|| state::Error::io("find", home.root())(io::ErrorKind::NotFound.into()))?;
         let layer = StateLayer::open(home.root())?;
         layer.settle_commits();
+        // Not sooner: a signal must not interrupt the settling, and leave an outcome unknown.
+        layer.drain_on(stopping.clone());
         let socket = Socket::bind(&home)?;
         tracing::info!(pid = std::process::id(), version = env!("CARGO_PKG_VERSION"), "started");
         if let Some(warning) = Config::warning(&home) {
@@ -170,6 +172,7 @@ impl Daemon {
 
     fn shut_down(self) -> ! {
         tracing::info!("shutting down");
+        pause::point("shutdown");
         let Self { shared, layer, mut socket, lock: _held, .. } = self;
         let deadline = Instant::now() + HARD_DEADLINE;
         let closing =

@@ -3,7 +3,7 @@
 use std::sync::atomic::{
     AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering::SeqCst,
 };
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use crate::sync::lock;
@@ -26,6 +26,8 @@ pub enum Phase {
 #[derive(Default)]
 pub struct Signals {
     phase: AtomicU8,
+    /// Once raised, this counts as [`Phase::Draining`].
+    pub stop_flag: OnceLock<Arc<AtomicBool>>,
     /// Goes up whenever all connections must close.
     pub generation: AtomicU64,
     /// Clients waiting in the writer queue.
@@ -39,6 +41,8 @@ impl Signals {
 
     pub fn reached(&self, phase: Phase) -> bool {
         self.phase.load(SeqCst) >= phase as u8
+            || (phase == Phase::Draining
+                && self.stop_flag.get().is_some_and(|flag| flag.load(SeqCst)))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -50,6 +51,12 @@ impl StateLayer {
     /// See [`Core::settle_commits`].
     pub(crate) fn settle_commits(&self) {
         self.core.settle_commits();
+    }
+
+    /// Takes no new work and runs only PASSIVE checkpoints from the moment that `flag` is raised.
+    /// A signal handler can do that much, well before a thread gets to [`Self::shut_down`].
+    pub(crate) fn drain_on(&self, flag: Arc<AtomicBool>) {
+        let _ = self.core.signals.stop_flag.set(flag);
     }
 
     fn spawn(&mut self, name: &str, work: fn(&Arc<Core>)) -> Result<()> {

@@ -165,11 +165,14 @@ def test_truncate_reports_busy_and_lets_writers_by(lab, watch):
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_after_a_signal_only_passive_runs(lab, pauses, watch, number):
     watch.other.run("db._conn.execute('BEGIN'); db.message_count()")
+    # The signal itself must do it, however long the daemon's main thread takes to act.
+    pauses.arm("shutdown")
     os.kill(watch.pid, number)
-    wait_until(lambda: "shutting down" in lab.box.log()[watch.logged :], "the signal is seen")
+    pauses.reached("shutdown")
     watch.hermes.close()
     assert watch.ran() == [("close", "Passive")]
     assert lab.wal.stat().st_size > 0 and in_main_file(lab) == len(lab.acknowledged)
+    pauses.release("shutdown")
     watch.other.run("db._conn.rollback()")
     pauses.release("checkpoint-background")
     wait_for_exit(watch.pid)
