@@ -28,7 +28,7 @@ fn clear(home: &Home, account: &mut Account) -> anyhow::Result<()> {
     if daemons::stop(home)? {
         account.change("stopped the daemon");
     }
-    // A running Hermes logs that the sidecar is off, maybe just as the folder has been emptied.
+    // A client that found the switch still on may write here just as the folder has been emptied.
     let cache = home.cache_dir();
     remove(&cache).or_else(|_| remove(&cache)).or_else(|_| remove(&cache))?;
     let _ = fs::remove_dir(home.backups_dir());

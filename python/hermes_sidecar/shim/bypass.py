@@ -6,6 +6,7 @@ import sys
 import time
 
 from ..link import cache_file
+from ..switch import is_on
 
 _said: set[str] = set()
 _latest: str | None = None
@@ -26,11 +27,8 @@ def warn_once(home: str, message: str) -> None:
     if logging and logging.root.handlers:
         logging.getLogger("hermes_sidecar").warning("hermes-sidecar: %s", message)
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    _write(
-        cache_file(home, "sidecar.log"),
-        os.O_APPEND,
-        f"{now}  WARN process {os.getpid()}: {message}\n",
-    )
+    line = f"{now}  WARN process {os.getpid()}: {message}\n"
+    _write(home, cache_file(home, "sidecar.log"), os.O_APPEND, line)
 
 
 def announce(home: str, why: str) -> None:
@@ -39,10 +37,10 @@ def announce(home: str, why: str) -> None:
     _latest = why
     for folder in (cache_file(home), cache_file(home, "bypass")):
         with contextlib.suppress(OSError):
-            if _is_ours(folder):
+            if _may_create(home, folder):
                 os.mkdir(folder, 0o700)
     warn_once(home, f"{why}. Hermes goes on with state.db as it does without the sidecar.")
-    _write(cache_file(home, "bypass", str(os.getpid())), os.O_TRUNC, why)
+    _write(home, cache_file(home, "bypass", str(os.getpid())), os.O_TRUNC, why)
 
 
 def withdraw(home: str) -> None:
@@ -50,13 +48,13 @@ def withdraw(home: str) -> None:
         os.unlink(cache_file(home, "bypass", str(os.getpid())))
 
 
-def _is_ours(path: str) -> bool:
-    """A file that root made in a user's home would be one that the user cannot write."""
-    return os.stat(os.path.dirname(path)).st_uid == os.geteuid()
+def _may_create(home: str, path: str) -> bool:
+    """Not where `uninstall` has cleared up, nor as root where the user could not write it."""
+    return is_on(home) and os.stat(os.path.dirname(path)).st_uid == os.geteuid()
 
 
-def _write(path: str, flag: int, text: str) -> None:
+def _write(home: str, path: str, flag: int, text: str) -> None:
     with contextlib.suppress(OSError):
-        if _is_ours(path):
+        if _may_create(home, path):
             with open(os.open(path, os.O_WRONLY | os.O_CREAT | flag, 0o600), "wb") as file:
                 file.write(text.encode(errors="replace"))

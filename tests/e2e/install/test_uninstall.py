@@ -66,9 +66,11 @@ def test_a_hermes_that_was_idle_meanwhile_writes_on_without_the_package(own_box)
     lab.seed(1)
     hermes = Hermes(lab)
     hermes.append()
+    own_box.sidecar("backup")
 
     own_box.sidecar("uninstall")
 
     hermes.append()
     assert not lab.errors
+    assert [path.name for path in (own_box.home / "sidecar").iterdir()] == ["backups"]
     lab.assert_whole()
