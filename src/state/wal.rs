@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 use super::error::Result;
-use super::sqlite::Checkpointed;
+use super::sqlite::{CheckpointMode, Checkpointed};
 use crate::sync::{lock, try_lock};
 
 /// Frames not yet copied at which a checkpoint is due: SQLite's own default.
@@ -85,9 +85,31 @@ impl Wal {
             let count = |frames: i64| u32::try_from(frames).unwrap_or(0);
             self.copied.store(count(done.copied), SeqCst);
             self.held_back.store(done.frames - done.copied > DUE_FRAMES.into(), SeqCst);
+            if done.mode == CheckpointMode::Truncate && !done.busy {
+                *lock(&self.long_since) = None;
+            }
             // Another process may have changed the WAL. A commit of ours since then knows better.
             let _ = self.frames.compare_exchange(known, count(done.frames), SeqCst, SeqCst);
         }
         Ok(done)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_was_cut_is_long_afresh() {
+        use CheckpointMode::{Passive, Truncate};
+
+        for (mode, busy, forgets) in
+            [(Truncate, false, true), (Truncate, true, false), (Passive, false, false)]
+        {
+            let wal = Wal::default();
+            wal.long_for(QUICKLY_CUT + 1).unwrap();
+            wal.measure(None, || Ok(Checkpointed { mode, busy, frames: 0, copied: 0 })).unwrap();
+            assert_eq!(lock(&wal.long_since).is_none(), forgets, "{mode:?}, busy: {busy}");
+        }
     }
 }
