@@ -50,9 +50,7 @@ class Watch:
 
 @pytest.fixture
 def watch(lab, pauses):
-    watch = Watch(lab, pauses)
-    yield watch
-    (pauses.folder / "checkpoint-background.reached").unlink(missing_ok=True)
+    yield Watch(lab, pauses)
     assert not lab.errors
 
 

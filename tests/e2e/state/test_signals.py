@@ -19,13 +19,12 @@ META = "db._conn.execute('INSERT INTO state_meta VALUES (?, 1)', [arg])"
 def strike(pauses, point, number):
     """Signal the daemon while it stands at the point, and wait until it is gone."""
     pid = pauses.reached(point)
-    log = pauses.folder.parent / ".hermes/sidecar/.cache/sidecar.log"
-    seen = log.read_text().count("shutting down")
+    seen = pauses.box.log().count("shutting down")
     os.kill(pid, number)
     if number == signal.SIGKILL:
         wait_for_exit(pid)
     elif point != "startup":
-        wait_until(lambda: log.read_text().count("shutting down") > seen, "the signal is seen")
+        wait_until(lambda: pauses.box.log().count("shutting down") > seen, "the signal is seen")
     pauses.release(point)
     wait_for_exit(pid)
 

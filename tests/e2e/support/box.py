@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sqlite3
 import subprocess
 import textwrap
@@ -105,5 +106,8 @@ class Box:
         for child in self.children:
             child.kill()
             child.wait()
+        # A test that failed may have left a daemon at a pause point, where it cannot stop.
+        if pauses := self.env.get("HERMES_SIDECAR_PAUSE_DIR"):
+            shutil.rmtree(pauses, ignore_errors=True)
         for home in [self.home, *self.home.glob("profiles/*")]:
             self.sidecar("stop", env={"HERMES_HOME": str(home)}, check=False)

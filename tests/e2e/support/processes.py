@@ -48,7 +48,7 @@ class Pauses:
 
     def __init__(self, box):
         box.sidecar("stop")
-        self.folder = box.root / "pauses"
+        self.box, self.folder = box, box.root / "pauses"
         self.folder.mkdir(exist_ok=True)
         box.env["HERMES_SIDECAR_PAUSE_DIR"] = str(self.folder)
 
