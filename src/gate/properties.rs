@@ -94,7 +94,8 @@ mod tests {
 
     const SHELL_PIECES: &str = "git push,gh pr merge,rm -rf,~/.hermes/,state.db,sudo,bash -c,eval,xargs,find,\
         -exec,cp,sqlite3,cd,x=,$x,$@,f(),f,for x in,do,done,case,in,esac,if,fi,[[,]],<<E,<<-'E',E,<<<,$(,$((,\
-        ${,),)),(,{,},`,\",',$',\\,\n,\t, , , ,;,;;,|,&,#,<(,>,*,é,\0";
+        ${,),)),(,{,},`,\",',$',\\,\n,\t, , , ,;,;;,|,&,#,<(,>,*,é,\0,function,while,time,coproc,!,\
+        (),x=(,x+=,:-,%,@(,>>,>&,<,source,trap,ssh,parallel,env -S,shift,set --,read,printf,cat,tee";
     const TOOLS: &str =
         "terminal patch write_file delegate_task clarify smart_patch_batch search_files other";
     const KEYS: &str =

@@ -123,3 +123,11 @@ fn scripts_that_grow_without_bound_are_cut_short_and_still_show_their_commands()
         assert!(reading.commands.iter().any(|command| command.runs("git push")), "{script}");
     }
 }
+
+#[test]
+fn a_function_without_a_name_hides_nothing() {
+    for broken in ["function", "function () { :; }; x=1", "`<(function"] {
+        let reading = read(&format!("git push\n{broken}"), None, &[]);
+        assert!(reading.commands.iter().any(|command| command.runs("git push")), "{broken}");
+    }
+}

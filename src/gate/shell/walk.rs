@@ -189,13 +189,15 @@ impl Walker {
             }
             self.set(name, all);
         }
-        let output = match self.functions.get_mut(arguments.first().map_or("", String::as_str)) {
-            Some((body, called)) if !self.calling.contains(&arguments[0]) => {
-                *called = true;
-                let body = body.clone();
-                self.call(&arguments[0], &body, arguments[1..].to_vec())
-            }
-            _ => self.run(arguments),
+        let output = if let [name, rest @ ..] = &arguments[..]
+            && let Some((body, called)) = self.functions.get_mut(name)
+            && !self.calling.contains(name)
+        {
+            *called = true;
+            let body = body.clone();
+            self.call(name, &body, rest.to_vec())
+        } else {
+            self.run(arguments)
         };
         if let Some(outer) = outer {
             self.scope.variables = outer;
