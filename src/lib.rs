@@ -3,28 +3,22 @@
 //! The library has two public parts: [`state`], which owns a Hermes home's
 //! databases behind a channel API, and [`edit`], the anchor matcher.
 
-mod bypass;
 mod cli;
 mod client;
-mod clock;
 mod config;
 mod daemon;
 pub mod edit;
-mod files;
 mod gate;
-mod home;
-mod hook_report;
+mod health;
+mod hermes;
 mod install;
-mod pause;
-mod process;
-mod python_json;
-mod regex_error;
-#[cfg(test)]
-mod seeded;
 pub mod state;
-mod sync;
-mod toolmap;
+mod sys;
+mod testing;
 mod wire;
+
+// Links our build of SQLite in place of the one that rusqlite brings.
+use hermes_sidecar_sqlite as _;
 
 #[doc(hidden)]
 pub use cli::run as run_cli;

@@ -7,7 +7,7 @@ use indicatif::{HumanBytes, HumanDuration, ProgressBar, ProgressStyle};
 
 use super::output::{self, say};
 use crate::client::Client;
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::state::{self, Progress};
 
 #[derive(clap::Args)]

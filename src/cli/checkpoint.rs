@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::output::{self, say};
 use crate::client::Client;
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::state::CheckpointMode;
 
 #[derive(clap::Args)]

@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use super::output::{self, say};
-use crate::install::{discover, doctor, homes};
+use crate::health::doctor;
+use crate::install::{discover, homes};
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -10,7 +10,7 @@ use serde_json::json;
 use super::output::{self, say};
 use crate::edit::command::{self, Options, Tool};
 use crate::edit::journal;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,7 +8,7 @@ use serde_json::json;
 use super::output::{self, say};
 use crate::gate::hook::{self, Caller};
 use crate::gate::{Ability, catalog};
-use crate::home::{self, Home};
+use crate::hermes::home::{self, Home};
 
 /// Hermes lets a call through if its hook dies, so a second run answers for the fail-closed gates.
 const GUARDED: &str = r#""$0" hook || "$0" hook --after-death </dev/null"#;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::output::{self, say};
 use crate::client::Client;
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::state::{Lease, LeaseRequest};
 
 #[derive(clap::Args)]
@@ -61,7 +61,7 @@ struct Lifetime {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let mut client = Client::connect_or_start(&Home::from_env()?)?;
-    let now = crate::clock::now();
+    let now = crate::hermes::clock::now();
     match args.action {
         Action::Take { session, lifetime, reason, holder } => {
             let holder = holder.unwrap_or_else(|| {

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::output;
 use crate::config::Config;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 #[derive(clap::Args)]
 pub struct Args {

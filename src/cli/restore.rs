@@ -8,8 +8,8 @@ use anyhow::Context;
 
 use super::output::say;
 use crate::client::Client;
-use crate::clock;
-use crate::home::Home;
+use crate::hermes::clock;
+use crate::hermes::home::Home;
 use crate::state::{self, Contents};
 
 #[derive(clap::Args)]

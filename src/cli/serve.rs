@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use crate::client::{Client, READY};
 use crate::daemon::{self, Daemon};
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::wire::address;
 
 #[derive(clap::Args)]

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::{anyhow, bail};
 
 use super::output::conclude;
-use crate::home::{self, Home};
+use crate::hermes::home::{self, Home};
 use crate::install::{Environment, discover, homes};
 
 const GETTING_HERMES: &str = "

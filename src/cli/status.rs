@@ -8,10 +8,10 @@ use serde::Serialize;
 use super::output::{self, say};
 use crate::client::Client;
 use crate::config::Config;
-use crate::files::companion;
-use crate::home::{self, Home};
-use crate::hook_report::{self, HookReport};
+use crate::health::hook_report::{self, HookReport};
+use crate::hermes::home::{self, Home};
 use crate::state::{self, Snapshot, Status};
+use crate::sys::files::companion;
 use crate::wire::address;
 
 #[derive(clap::Args)]
@@ -54,7 +54,7 @@ pub(super) fn gather(home: &Home) -> Report {
     let hooks = hook_report::read(home);
     status.warnings.extend(state::damage_warning(home));
     status.warnings.extend(Config::warning(home));
-    status.warnings.extend(crate::bypass::warnings(home));
+    status.warnings.extend(crate::health::bypass::warnings(home));
     status.warnings.extend(hooks.iter().flat_map(HookReport::warnings));
     let database = home.state_db();
     let size = |suffix| companion(&database, suffix).metadata().ok().map(|about| about.len());

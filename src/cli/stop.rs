@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use super::output::say;
 use crate::client::{self, Stopped};
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 #[derive(clap::Args)]
 pub struct Args {}

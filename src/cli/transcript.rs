@@ -4,7 +4,7 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use crate::client::Client;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 
 use super::output::{self, say};
 use crate::client::Client;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::{Client, Error, Result};
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::wire::{FailureKind, PROTOCOL, address};
 
 /// What a starting daemon prints when there is one to connect to. Any other line is its error.

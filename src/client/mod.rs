@@ -14,9 +14,9 @@ use serde::de::DeserializeOwned;
 pub use launch::{READY, Stopped, stop};
 pub use sql::SqlClient;
 
-use crate::files::FileId;
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::state::Progress;
+use crate::sys::files::FileId;
 use crate::wire::frame::{self, Kind, garbled};
 use crate::wire::{self, Answer, Failure, FailureKind, Hello, PROTOCOL, Welcome, address};
 

@@ -1,7 +1,7 @@
 //! A SQL connection over the socket, as the shim makes one. `demo` stands in for Hermes with it.
 
 use super::{Client, Error, Result};
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::state::{Access, Value};
 use crate::wire::frame::{self, Kind, garbled};
 use crate::wire::{SqlOptions, sql};

@@ -12,7 +12,7 @@ use serde::Deserialize;
 pub use gates::{Action, Gates};
 pub use repair::Repair;
 
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// Every setting. The file is optional and every key has a default.
 #[derive(Clone, Debug, Default, Deserialize)]

@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use super::{Reader, Shared};
 use crate::state::{Error, Pending, Progress};
-use crate::sync::lock;
+use crate::sys::sync::lock;
 use crate::wire::frame::{self, Kind, garbled};
 use crate::wire::{self, Answer, Call, RecordHead};
 

@@ -11,9 +11,9 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::{Shared, calls, process, statements};
 use crate::config::Config;
-use crate::files::FileId;
 use crate::state::{Error, Session, Setup};
-use crate::sync::lock;
+use crate::sys::files::FileId;
+use crate::sys::sync::lock;
 use crate::wire::frame::{self, Kind, garbled};
 use crate::wire::{
     self, Answer, Failure, FailureKind, Hello, PROTOCOL, SqlOptions, Welcome, address,

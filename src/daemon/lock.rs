@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::Error;
-use crate::files::{self, FileId};
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::state;
+use crate::sys::files::{self, FileId};
 use crate::wire::address;
 
 /// A client that looks whether the lock is held has it for a moment itself.

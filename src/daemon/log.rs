@@ -7,8 +7,8 @@ use std::path::PathBuf;
 
 use tracing::level_filters::LevelFilter;
 
-use crate::files::{self, with_suffix};
-use crate::home::Home;
+use crate::hermes::home::Home;
+use crate::sys::files::{self, with_suffix};
 
 /// At this size the file becomes `sidecar.log.1`, in place of the one before.
 const MAX_BYTES: u64 = 2 << 20;

@@ -25,11 +25,11 @@ pub use log::start_log;
 pub use process::detach;
 
 use crate::config::Config;
-use crate::files::FileId;
-use crate::home::Home;
-use crate::pause;
+use crate::hermes::home::Home;
 use crate::state::{self, Actor, Handle, StateLayer};
-use crate::sync::lock;
+use crate::sys::files::FileId;
+use crate::sys::sync::lock;
+use crate::testing::pause;
 use lock::Lock;
 use socket::Socket;
 

@@ -25,7 +25,7 @@ pub fn prepare() {
     // SAFETY: ignoring a signal installs no handler.
     let _ = unsafe { signal(Signal::SIGXFSZ, SigHandler::SigIgn) };
     // One process now holds the descriptors of all of Hermes's.
-    crate::files::allow_descriptors(65_536);
+    crate::sys::files::allow_descriptors(65_536);
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
 }
 

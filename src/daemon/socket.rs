@@ -14,9 +14,9 @@ use std::time::Duration;
 use tempfile::TempPath;
 
 use super::{Shared, connection};
-use crate::files;
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::state::Error;
+use crate::sys::files;
 use crate::wire::address;
 
 pub struct Socket {

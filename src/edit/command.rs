@@ -14,7 +14,7 @@ use super::report::Refused;
 use super::request::{self, Edit};
 use super::results::{Batch, joined};
 use super::{journal, read};
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tool {

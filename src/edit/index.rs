@@ -105,7 +105,7 @@ mod tests {
     use super::*;
 
     proptest::proptest! {
-        #![proptest_config(crate::seeded::cases(100))]
+        #![proptest_config(crate::testing::seeded::cases(100))]
 
         #[test]
         fn the_index_agrees_with_splitting(text in "\u{feff}?(a{0,3}|é{200,600}|\n|\r|\n{500,520}){0,8}") {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::disk::change::Change;
 use super::disk::{Disk, Write, stored};
 use crate::client::{self, Client};
-use crate::home::{self, Home};
+use crate::hermes::home::{self, Home};
 use crate::state::Retention;
 
 const LOG: &str = "edits";

@@ -256,7 +256,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded::cases(3000))]
+        #![proptest_config(crate::testing::seeded::cases(3000))]
 
         #[test]
         fn anchors_hold(file in text(40), recipe in recipe(), encoding in 0..10u8) {

@@ -138,7 +138,7 @@ fn literal(file: &Document, text: &str) -> Hits {
 
 fn pattern(file: &Document, pattern: &str) -> Result<Hits, String> {
     let regex = Regex::new(pattern).map_err(|error| {
-        let cause = crate::regex_error::cause(&error);
+        let cause = crate::sys::regex_error::cause(&error);
         format!("no lines matched the query as text, and it is an invalid regex: {cause}.")
     })?;
     let (mut hits, started, mut unclocked) = (Hits::default(), Instant::now(), 0);

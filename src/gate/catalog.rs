@@ -10,7 +10,7 @@ use super::manifest::{Gate, Kind, Manifest};
 use super::payload::Event;
 use super::{claude, json};
 use crate::config::{self, Config};
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 const SHIPPED: [(&str, &str); 2] = [
     ("safety", include_str!("../../manifests/safety.json")),

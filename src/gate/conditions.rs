@@ -9,7 +9,7 @@ use super::json::one_or_many;
 use super::matcher::Expression;
 use super::shell::Command;
 use super::subject::Subject;
-use crate::toolmap;
+use crate::hermes::toolmap;
 
 /// Every condition given must hold. The first five must hold for one and the same command.
 #[derive(Debug, Default, Deserialize)]

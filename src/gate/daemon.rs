@@ -4,7 +4,7 @@ use std::cell::{OnceCell, RefCell};
 use std::time::Duration;
 
 use crate::client::{self, Client};
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::state::LeaseRequest;
 
 /// How long a tool call waits for a daemon that does not answer.

@@ -11,7 +11,7 @@ use super::log;
 use super::payload::{Event, Request};
 use super::runner::Runner;
 use super::verdict::Effect;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// The longest that Hermes lets a shell hook run, after which it lets the call through.
 pub const SHELL_HOOK_TIMEOUT: Duration = Duration::from_secs(300);

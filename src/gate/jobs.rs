@@ -8,7 +8,7 @@ use super::claude;
 use super::manifest::Program;
 use super::payload::Event;
 use super::verdict::Opinion;
-use crate::process;
+use crate::sys::process;
 
 /// How many command gates run at once.
 const MAX_PARALLEL: usize = 32;

@@ -9,9 +9,9 @@ use super::daemon::Daemon;
 use super::payload::{Event, Request};
 use super::redact::redact;
 use super::verdict::{Decision, Effect, Finding, Verdict};
-use crate::files;
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::state::Retention;
+use crate::sys::files;
 
 const NAME: &str = "gates";
 const VERSION: u32 = 1;
@@ -90,7 +90,7 @@ pub(super) fn problems(daemon: &Daemon, home: &Home, problems: &[String]) -> Res
 }
 
 fn append(daemon: &Daemon, entry: Entry) -> Result<(), String> {
-    let at = crate::clock::now();
+    let at = crate::hermes::clock::now();
     let is_failure = entry.findings.iter().any(|finding| finding.effect == Effect::Error);
     let body =
         serde_json::to_vec(&Entry { version: VERSION, at, ..entry }).map_err(|e| e.to_string())?;

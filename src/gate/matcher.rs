@@ -3,7 +3,7 @@
 use regex::Regex;
 use serde::Deserialize;
 
-use crate::regex_error;
+use crate::sys::regex_error;
 
 /// A regular expression, checked when its manifest loads.
 #[derive(Debug, Deserialize)]

@@ -32,7 +32,7 @@ pub mod verdict;
 
 pub use answer::Ability;
 
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// What is wrong with a home's gates. Each line names the file, the place and the cause.
 pub fn problems(home: &Home) -> Vec<String> {

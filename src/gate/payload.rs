@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::python_json;
-use crate::toolmap;
+use crate::hermes::python_json;
+use crate::hermes::toolmap;
 
 /// The largest payload that is gated: room for 16 MiB of arguments.
 pub const MAX_BYTES: u64 = 17_000_000;

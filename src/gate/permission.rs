@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::matcher::as_in_hermes;
 use super::subject::Subject;
-use crate::toolmap;
+use crate::hermes::toolmap;
 
 /// A permission rule such as `Bash(git *)` or `Edit(*.ts)`.
 #[derive(Debug, Deserialize)]

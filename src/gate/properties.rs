@@ -9,8 +9,8 @@ use super::payload::{Event, Request};
 use super::runner::Runner;
 use super::shell;
 use super::verdict::{Decision, Effect, Verdict};
-use crate::home::Home;
-use crate::toolmap;
+use crate::hermes::home::Home;
+use crate::hermes::toolmap;
 
 /// A home that does not exist, so that no daemon starts.
 static HOME: LazyLock<Home> = LazyLock::new(|| Home::at("/nonexistent/.hermes"));
@@ -130,7 +130,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded::cases(1000))]
+        #![proptest_config(crate::testing::seeded::cases(1000))]
 
         #[test]
         fn any_script_is_read(script in script()) {

@@ -12,7 +12,7 @@ use super::log;
 use super::payload::{Event, Request};
 use super::runner::Runner;
 use super::verdict::{Decision, Effect, Verdict};
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::state::PastCall;
 
 /// Listing the calls of a large history takes longer than a gate would wait.

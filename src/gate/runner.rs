@@ -14,8 +14,8 @@ use super::manifest::{Gate, Kind};
 use super::payload::{Event, Request};
 use super::subject::Subject;
 use super::verdict::{Decision, Effect, Finding, Opinion, Verdict};
-use crate::home::Home;
-use crate::toolmap;
+use crate::hermes::home::Home;
+use crate::hermes::toolmap;
 
 /// The time for all the command gates of one request, unless the caller has less.
 const BUDGET: Duration = Duration::from_secs(900);

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::payload::{Event, Request};
 use super::shell::{self, Command, Reading};
-use crate::home::Home;
-use crate::toolmap::{self, Call};
+use crate::hermes::home::Home;
+use crate::hermes::toolmap::{self, Call};
 
 pub struct Subject<'a> {
     pub home: &'a Home,

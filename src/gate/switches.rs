@@ -7,8 +7,8 @@ use anyhow::Context;
 use toml_edit::{Array, DocumentMut, Item, Table};
 
 use super::catalog::Catalog;
-use crate::files;
-use crate::home::Home;
+use crate::hermes::home::Home;
+use crate::sys::files;
 
 /// Sets a gate, or a pack with all its gates.
 pub fn set(home: &Home, names: &[String], on: bool) -> anyhow::Result<()> {

@@ -6,7 +6,7 @@ use anyhow::Context;
 
 use super::{holds, package};
 use crate::client::{self, Client};
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::wire::address;
 
 /// Stops the home's daemon, and says whether one ran.

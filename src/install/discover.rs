@@ -7,7 +7,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::{Environment, homes};
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// How many launchers may stand between the `hermes` command and its Python.
 const LAUNCHER_DEPTH: usize = 4;

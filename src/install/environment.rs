@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::process;
+use crate::sys::process;
 
 /// How long a script may run. A cold import of Hermes on a busy machine is slow.
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(120);

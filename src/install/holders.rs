@@ -3,8 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::files::{companion, database_files, with_suffix};
-use crate::home::Home;
+use crate::hermes::home::Home;
+use crate::sys::files::{companion, database_files, with_suffix};
 use crate::wire::address;
 
 /// The processes, other than the daemon, with a descriptor on state.db, its WAL or its shared memory.

@@ -8,8 +8,8 @@ use anyhow::{Context, bail};
 use serde::{Deserialize, Serialize};
 
 use super::{Account, Environment, ensure_file, plugin_list, remove};
-use crate::files::PRIVATE;
-use crate::home::Home;
+use crate::hermes::home::Home;
+use crate::sys::files::PRIVATE;
 
 const PLUGIN: [(&str, &[u8]); 2] = [
     ("__init__.py", include_bytes!("../../packaging/plugin/__init__.py")),

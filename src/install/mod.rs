@@ -5,15 +5,14 @@
 //! what turns the sidecar on for it: see [`homes`].
 
 mod account;
-mod daemons;
+pub mod daemons;
 pub mod discover;
-pub mod doctor;
 mod environment;
-mod holders;
+pub mod holders;
 pub mod homes;
-mod package;
+pub mod package;
 mod plugin_list;
-mod proof;
+pub mod proof;
 mod setup;
 mod uninstall;
 mod users;
@@ -42,7 +41,7 @@ fn ensure_file(path: &Path, content: &[u8], mode: u32) -> anyhow::Result<bool> {
     if holds(path, content) {
         return Ok(false);
     }
-    crate::files::replace(path, content, mode)
+    crate::sys::files::replace(path, content, mode)
         .with_context(|| format!("cannot write {}", path.display()))?;
     Ok(true)
 }

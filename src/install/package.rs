@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, bail};
 
 use super::{Account, Environment, READABLE, ensure_file, holds, remove};
-use crate::files;
+use crate::sys::files;
 
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/package_files.rs"));
 const PTH: &[u8] = include_bytes!("../../python/hermes_sidecar.pth");
@@ -130,7 +130,7 @@ fn replace_package(environment: &Environment) -> anyhow::Result<()> {
     // NFS cannot remove a binary that still runs; the next refresh will.
     let _ = remove(&staging);
     outcome?;
-    Ok(crate::files::sync_folder(&environment.site_packages)?)
+    Ok(crate::sys::files::sync_folder(&environment.site_packages)?)
 }
 
 fn write_package(root: &Path) -> anyhow::Result<()> {

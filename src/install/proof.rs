@@ -6,8 +6,8 @@ use anyhow::{Context, bail};
 
 use super::environment::{answer, script};
 use super::{Environment, daemons};
-use crate::files;
-use crate::home::Home;
+use crate::hermes::home::Home;
+use crate::sys::files;
 
 /// Checks that a real connection to state.db goes through the daemon. It only reads.
 pub fn connection(environment: &Environment, home: &Home) -> anyhow::Result<()> {

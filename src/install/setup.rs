@@ -1,7 +1,7 @@
 //! The steps of `setup`, in order.
 
 use super::{Account, Environment, daemons, holders, homes, package, proof, users};
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// Installs into each environment, and turns the sidecar on in the root and its profiles.
 pub fn set_up(root: &Home, environments: &[Environment]) -> Account {

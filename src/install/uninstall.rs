@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{Account, Environment, daemons, homes, package, remove, users};
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// Turns the sidecar off in the root and its profiles, and removes what no other root uses.
 pub fn uninstall(root: &Home, environments: &[Environment]) -> Account {

@@ -8,7 +8,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::PathBuf;
 
 use super::{Environment, READABLE, ensure_file, homes, remove};
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 fn folder(environment: &Environment) -> PathBuf {
     environment.site_packages.join("hermes_sidecar.users-v1")

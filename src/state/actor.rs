@@ -6,7 +6,7 @@ use std::sync::atomic::{
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
-use crate::sync::lock;
+use crate::sys::sync::lock;
 
 /// Asking whether a client is still there costs a system call, so most checks skip it.
 const CHECKS_PER_PROBE: u32 = 200;

@@ -11,7 +11,7 @@ use super::queue::Patience;
 use super::seat::Seat;
 use super::sqlite::{CheckpointMode, Checkpointed, Conn};
 use super::wal::{DUE_FRAMES, OVERDUE_FRAMES, QUICKLY_CUT, RESTART_FRAMES};
-use crate::pause;
+use crate::testing::pause;
 
 /// Why a checkpoint runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

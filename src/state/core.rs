@@ -14,7 +14,7 @@ use super::store::Store;
 use super::transcript::Publisher;
 use super::wal::Wal;
 use crate::config::Config;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 pub struct Core {
     pub home: Home,

@@ -7,8 +7,8 @@ use std::time::SystemTime;
 
 use super::core::Core;
 use super::error::Error;
-use crate::files;
-use crate::home::Home;
+use crate::hermes::home::Home;
+use crate::sys::files;
 
 fn marker(home: &Home) -> PathBuf {
     home.cache_dir().join("damage")

@@ -12,7 +12,7 @@ use super::core::Core;
 use super::error::{Error, Result};
 use super::handle::Handle;
 use super::sqlite::CheckpointMode;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// How long open transactions get to finish.
 const GRACE: Duration = Duration::from_secs(5);

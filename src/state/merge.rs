@@ -50,7 +50,7 @@ impl Core {
         slice: Slice,
         timeout: Duration,
     ) -> Result<bool> {
-        crate::pause::point("merge");
+        crate::testing::pause::point("merge");
         let _turn =
             self.queue.wait(seat, Patience { timeout, outlasts_work: !seat.actor.background })?;
         seat.actor.wait_for_locks(Instant::now() + timeout, seat.actor.background);

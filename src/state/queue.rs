@@ -13,7 +13,7 @@ use super::actor::{Activity, Phase, Signals};
 use super::error::{Error, Result};
 use super::seat::Seat;
 use super::stats::Stats;
-use crate::sync::lock;
+use crate::sys::sync::lock;
 
 /// How long a holder may keep others waiting while it does nothing.
 const IDLE_HOLDER_LIMIT: Duration = Duration::from_secs(5);

@@ -4,7 +4,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use super::merge::Index;
-use crate::sync::lock;
+use crate::sys::sync::lock;
 
 /// How soon a commit reaches the main file, whose mtime `hermes mcp serve` watches.
 const CHECKPOINT_DELAY: Duration = Duration::from_millis(500);

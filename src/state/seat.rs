@@ -7,7 +7,7 @@ use super::actor::{Activity, Actor};
 use super::error::Result;
 use super::file::Open;
 use super::queue::Turn;
-use crate::sync::{lock, try_lock};
+use crate::sys::sync::{lock, try_lock};
 
 /// An actor and, behind the lock that it holds while it works, its connection.
 pub struct Seat {

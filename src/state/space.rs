@@ -6,7 +6,7 @@ use indicatif::HumanBytes;
 use rusqlite::ffi;
 
 use super::error::{Error, Result};
-use crate::files::{self, FileId};
+use crate::sys::files::{self, FileId};
 
 fn bytes_of(conn: &rusqlite::Connection, page_count_pragma: &str) -> Result<u64> {
     let number = |pragma| conn.query_row(pragma, [], |row| row.get::<_, u32>(0).map(u64::from));

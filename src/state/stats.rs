@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::sync::lock;
+use crate::sys::sync::lock;
 
 /// What the layer has done since it started.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::error::Result;
 use super::sqlite::{CheckpointMode, Checkpointed};
-use crate::sync::{lock, try_lock};
+use crate::sys::sync::{lock, try_lock};
 
 /// Frames not yet copied at which a checkpoint is due: SQLite's own default.
 pub const DUE_FRAMES: u32 = 1000;

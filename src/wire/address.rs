@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// Locked by the daemon for its whole life. It holds the daemon's process id.
 pub fn lock_file(home: &Home) -> PathBuf {

@@ -76,7 +76,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(crate::seeded::cases(256))]
+        #![proptest_config(crate::testing::seeded::cases(256))]
 
         #[test]
         fn requests_decode_to_what_was_sent_and_survive_damage(

@@ -7,7 +7,7 @@ use anyhow::Context;
 use tempfile::TempDir;
 
 use crate::client;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 pub struct Stage {
     pub home: Home,

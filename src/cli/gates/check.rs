@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::cli::output::{self, say};
 use crate::gate::catalog::{Catalog, State};
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// Check the manifests, and exit 1 if one is broken
 #[derive(clap::Args)]

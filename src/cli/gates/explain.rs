@@ -9,7 +9,7 @@ use crate::cli::output::{self, say};
 use crate::gate::payload::{Event, Request};
 use crate::gate::runner::Runner;
 use crate::gate::verdict::Effect;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// Show what the gates would say to a shell command, or to a Hermes payload on stdin
 ///

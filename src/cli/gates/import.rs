@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::word;
 use crate::cli::output::{self, say};
 use crate::gate::import::{self, Options};
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// Make gates of hooks that were written for Claude Code
 ///

@@ -6,7 +6,7 @@ use super::word;
 use crate::cli::output::{self, say};
 use crate::gate::catalog::State;
 use crate::gate::manifest::Kind;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// List every gate, and whether it is on
 #[derive(clap::Args)]

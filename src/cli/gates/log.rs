@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{time, word};
 use crate::cli::output::{self, say};
 use crate::gate::log;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// Show when gates spoke or failed, oldest first
 #[derive(clap::Args)]

@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use crate::gate::catalog::Catalog;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -64,5 +64,5 @@ fn word(variant: impl Serialize) -> String {
 }
 
 fn time(unix_seconds: f64) -> String {
-    crate::clock::text(unix_seconds).unwrap_or_else(|| "-".into())
+    crate::hermes::clock::text(unix_seconds).unwrap_or_else(|| "-".into())
 }

@@ -5,7 +5,7 @@ use indicatif::ProgressBar;
 use super::{time, word};
 use crate::cli::output::{self, say};
 use crate::gate::replay::{self, Report};
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// How many changed calls the text form lists.
 const LISTED: usize = 20;

@@ -3,7 +3,7 @@
 use crate::cli::output::say;
 use crate::gate::catalog::State;
 use crate::gate::switches;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -151,7 +151,7 @@ fn period(needle: &[u8]) -> usize {
 #[cfg(test)]
 mod tests {
     proptest::proptest! {
-        #![proptest_config(crate::seeded::cases(500))]
+        #![proptest_config(crate::testing::seeded::cases(500))]
 
         #[test]
         fn occurrences_agree_with_a_naive_search(text in "[ab]{0,40}", needle in "[ab]{1,6}") {

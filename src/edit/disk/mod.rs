@@ -21,8 +21,8 @@ use self::pending::Pending;
 use self::system::sync_folder;
 pub use self::target::Target;
 use self::target::Twin;
-use crate::home::Home;
-use crate::pause;
+use crate::hermes::home::Home;
+use crate::testing::pause;
 
 /// A locked file, and a change that starts from its content.
 pub struct Write<'a> {

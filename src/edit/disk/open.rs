@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::system::{ready_buffer, try_lock};
 use super::target::Target;
 use crate::edit::refusal::{MAX_FILE_BYTES, Reason};
-use crate::files::{FileId, allow_descriptors};
+use crate::sys::files::{FileId, allow_descriptors};
 
 /// How long an edit waits for other editors.
 const LOCK_PATIENCE: Duration = Duration::from_secs(20);

@@ -13,8 +13,8 @@ use super::open::{Patience, lock_all};
 use super::stored::{Unreadable, load, store};
 use super::system::{sync_folder, try_lock};
 use super::target::Target;
-use crate::files;
-use crate::home::Home;
+use crate::hermes::home::Home;
+use crate::sys::files;
 
 /// The folders that hold records: the home's, and one for when there is no home to write in.
 pub struct Pending<'a> {

@@ -33,7 +33,7 @@ pub fn has_attributes(_: &File) -> bool {
 
 /// Makes a folder's entries durable, where the folder and its file system allow that.
 pub fn sync_folder(folder: &Path) -> io::Result<()> {
-    match crate::files::sync_folder(folder) {
+    match crate::sys::files::sync_folder(folder) {
         Err(error)
             if matches!(
                 error.kind(),

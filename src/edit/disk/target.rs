@@ -13,8 +13,8 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::system::{has_attributes, mount_of, sync_folder, try_lock, write_before_rename};
-use crate::files::{self, FileId};
-use crate::pause;
+use crate::sys::files::{self, FileId};
+use crate::testing::pause;
 
 const COMPARE_BYTES: usize = 32 << 10;
 const ALWAYS_SYNCED_BYTES: u64 = 256 << 10;

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::sqlite_shell;
-use crate::files::DATABASE_SUFFIXES;
 use crate::gate::shell::{Args, Command, find};
-use crate::home::STATE_DB;
+use crate::hermes::home::STATE_DB;
+use crate::sys::files::DATABASE_SUFFIXES;
 
 /// How far the harm to a path goes.
 #[derive(Clone, Copy, PartialEq)]

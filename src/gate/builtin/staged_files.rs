@@ -9,7 +9,7 @@ use crate::gate::history::History;
 use crate::gate::shell::Command;
 use crate::gate::subject::Subject;
 use crate::gate::transcript;
-use crate::process;
+use crate::sys::process;
 
 const MAX_LISTED: usize = 10;
 const GIT_TIMEOUT: Duration = Duration::from_secs(5);

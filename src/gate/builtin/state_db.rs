@@ -6,9 +6,9 @@ use glob::{MatchOptions, Pattern};
 
 use super::Objection;
 use super::harm::{self, Reach};
-use crate::files::{FileId, companion, database_files};
 use crate::gate::subject::Subject;
-use crate::toolmap;
+use crate::hermes::toolmap;
+use crate::sys::files::{FileId, companion, database_files};
 
 const GLOB_CHARS: [char; 3] = ['*', '?', '['];
 /// Matching takes time exponential in the number of stars.

@@ -6,8 +6,8 @@ use serde_json::Value;
 use crate::gate::manifest::Program;
 use crate::gate::payload::Event;
 use crate::gate::verdict::{Effect, Opinion};
-use crate::process::Finished;
-use crate::python_json;
+use crate::hermes::python_json;
+use crate::sys::process::Finished;
 
 /// Claude Code's cap on each text of a reply.
 const MAX_CHARS: usize = 10_000;

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 use super::{Hook, slug};
 use crate::gate::json::read_file;
 use crate::gate::redact::names_secret;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 const PLUGIN_FILE: &str = ".claude-plugin/plugin.json";
 const PLUGIN_HOOKS: &str = "hooks/hooks.json";

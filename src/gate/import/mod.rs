@@ -13,8 +13,8 @@ use super::catalog;
 use super::json::read_file;
 use super::manifest::{self, Gate};
 use super::payload::Event;
-use crate::files;
-use crate::home::Home;
+use crate::hermes::home::Home;
+use crate::sys::files;
 
 /// How the description of an imported manifest starts. The source's path follows.
 const ORIGIN: &str = "Imported from ";

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::walk::Walker;
 use super::{Args, Command, UNKNOWN, locate, words};
-use crate::toolmap;
+use crate::hermes::toolmap;
 
 const MAX_PRINTF_BYTES: usize = 1 << 20;
 

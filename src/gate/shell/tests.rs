@@ -93,7 +93,7 @@ fn run_by_bash(script: &str) -> Option<Vec<String>> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded::cases(300))]
+    #![proptest_config(crate::testing::seeded::cases(300))]
 
     #[test]
     fn the_reader_agrees_with_bash(

@@ -16,7 +16,7 @@ use anyhow::{Context, bail};
 use nix::unistd::{AccessFlags, access};
 
 use super::Account;
-use crate::files;
+use crate::sys::files;
 use tree::Value;
 
 /// The plugin's name in Hermes.

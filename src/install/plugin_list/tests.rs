@@ -162,7 +162,7 @@ fn jumble() -> impl Strategy<Value = String> {
 }
 
 proptest! {
-    #![proptest_config(crate::seeded::cases(5000))]
+    #![proptest_config(crate::testing::seeded::cases(5000))]
 
     #[test]
     fn any_text_is_refused_or_only_gains_and_loses_our_name(text in jumble()) {

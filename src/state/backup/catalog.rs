@@ -8,9 +8,9 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
-use crate::files;
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::state::error::{Error, Result};
+use crate::sys::files;
 
 const PARTIAL_PREFIX: &str = ".partial-";
 
@@ -37,7 +37,7 @@ impl SnapshotKind {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
-    #[serde(with = "crate::files::lossy")]
+    #[serde(with = "crate::sys::files::lossy")]
     pub path: PathBuf,
     pub kind: SnapshotKind,
     /// RFC 3339, in UTC.

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use super::{SnapshotKind, last_good_snapshot, snapshots};
 use crate::state::core::Core;
 use crate::state::error::Error;
-use crate::sync::lock;
+use crate::sys::sync::lock;
 
 /// A daily backup waits for writers to pause this long, but no longer than `LATEST`.
 const QUIET: Duration = Duration::from_secs(2);

@@ -18,7 +18,7 @@ use super::core::Core;
 use super::error::{Error, Result};
 use super::sqlite::Access;
 use super::{copy, space};
-use crate::sync::{lock, try_lock};
+use crate::sys::sync::{lock, try_lock};
 
 /// Disk space that a backup leaves for Hermes's own writes.
 pub const RESERVE_BYTES: u64 = 64 << 20;
@@ -63,7 +63,7 @@ impl Core {
         let copied = self.copy_out(&partial, progress);
         drop(user);
         progress(Progress::Verifying);
-        crate::pause::point("backup-verify");
+        crate::testing::pause::point("backup-verify");
         let problem = match copied {
             Err(error) if error.is_damage() => Some(error.to_string()),
             other => other.and_then(|()| self.check_file(&partial))?.into_iter().next(),

@@ -13,7 +13,7 @@ use rusqlite::types::ValueRef;
 use crate::state::Value;
 use crate::state::error::Result;
 use crate::state::sqlite::{Conn, Statement, quoted};
-use crate::sync::lock;
+use crate::sys::sync::lock;
 
 const MAX_SESSIONS: u32 = 200;
 /// These describe rows that the restore took away.

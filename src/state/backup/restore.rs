@@ -9,8 +9,6 @@ use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 
 use super::{Snapshot, SnapshotKind, catalog};
-use crate::files::{self, FileId, with_suffix};
-use crate::pause;
 use crate::state::checkpoint::{Occasion, Wish};
 use crate::state::core::Core;
 use crate::state::error::{Error, Result};
@@ -18,7 +16,9 @@ use crate::state::queue::Patience;
 use crate::state::seat::Seat;
 use crate::state::sqlite::{self, Access, CheckpointMode};
 use crate::state::{copy, space};
-use crate::sync::lock;
+use crate::sys::files::{self, FileId, with_suffix};
+use crate::sys::sync::lock;
+use crate::testing::pause;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
 

@@ -9,11 +9,11 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::{DatabaseFile, State};
-use crate::files::FileId;
 use crate::state::actor::Phase;
 use crate::state::seat::Place;
 use crate::state::sqlite::CheckpointMode;
-use crate::sync::{lock, try_lock};
+use crate::sys::files::FileId;
+use crate::sys::sync::{lock, try_lock};
 
 /// How long a file that is being replaced must stay as it is before we open it.
 const SETTLE_TIME: Duration = Duration::from_millis(200);

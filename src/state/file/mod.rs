@@ -17,8 +17,8 @@ use super::error::{Error, Result};
 use super::seat::{Place, Seat};
 use super::sqlite::{self, Access, Conn, StatementCache};
 use super::stats::Stats;
-use crate::files::{self, FileId};
-use crate::sync::{lock, try_lock};
+use crate::sys::files::{self, FileId};
+use crate::sys::sync::{lock, try_lock};
 
 /// An open connection to `state.db`. The fields close in this order.
 pub struct Open {
@@ -176,7 +176,7 @@ impl DatabaseFile {
         let Some(identity) = state.identity else { return };
         let wal = self.companion("-wal");
         let had_wal = wal.exists();
-        crate::pause::point("checkpoint-last-close");
+        crate::testing::pause::point("checkpoint-last-close");
         self.close_all(state, Place::close);
         // SQLite leaves the WAL when a read-only connection is the last to close.
         if wal.exists()

@@ -7,12 +7,12 @@ use std::time::Instant;
 use rusqlite::ffi;
 
 use super::run::{NoRows, Run};
-use crate::pause;
 use crate::state::checkpoint::{Occasion, Wish};
 use crate::state::error::{Error, Result};
 use crate::state::merge::Index;
 use crate::state::sqlite::{self, Access, CheckpointMode, Prepared};
 use crate::state::{copy, space};
+use crate::testing::pause;
 
 impl Run<'_> {
     /// Runs work that a shutdown interrupts at once.

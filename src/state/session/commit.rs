@@ -4,10 +4,10 @@ use rusqlite::ffi;
 
 use super::run::Run;
 use super::{Job, RowSink};
-use crate::pause;
 use crate::state::error::{Error, Result};
 use crate::state::settle::{Intent, Verdict};
 use crate::state::sqlite::Prepared;
+use crate::testing::pause;
 
 /// Ends the process if a panic leaves a commit record pending: only a new daemon settles one.
 struct InFlight;

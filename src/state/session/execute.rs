@@ -39,7 +39,7 @@ impl Session {
         }
         let Place { open, turn, .. } = place;
         let open = or_open(open, || self.connect())?;
-        crate::pause::point("request");
+        crate::testing::pause::point("request");
         let mut run = Run {
             session: self,
             open,

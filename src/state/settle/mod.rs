@@ -18,7 +18,7 @@ pub use record::{CommitRecord, Intent, Verdict};
 
 use super::core::Core;
 use super::error::Result;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// A record that no client has come back for in this long is removed.
 const RECORD_LIFETIME: Duration = Duration::from_secs(7 * 24 * 3600);

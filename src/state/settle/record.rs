@@ -12,9 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::witness::Witness;
 use super::{Changes, folder};
-use crate::files;
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::state::sqlite::Conn;
+use crate::sys::files;
 
 const HEADER_BYTES: usize = 11;
 

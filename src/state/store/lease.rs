@@ -6,7 +6,7 @@ use rusqlite::{OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::Store;
-use crate::clock::now;
+use crate::hermes::clock::now;
 use crate::state::error::{Error, Result};
 
 const MAX_TEXT_BYTES: usize = 4096;

@@ -16,7 +16,7 @@ pub fn migrate(db: &mut Connection, migrations: &[&str]) -> Result<()> {
     let transaction = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
     for sql in pending(&transaction, migrations)? {
         transaction.execute_batch(sql)?;
-        crate::pause::point("migration");
+        crate::testing::pause::point("migration");
     }
     transaction.pragma_update(None, "user_version", migrations.len() as i64)?;
     Ok(transaction.commit()?)

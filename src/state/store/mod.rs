@@ -14,10 +14,10 @@ pub use records::{Record, Retention};
 
 use super::error::{Error, Result};
 use super::sqlite::{self, Access};
-use crate::clock::now;
-use crate::files::{self, FileId, with_suffix};
-use crate::home::Home;
-use crate::sync::lock;
+use crate::hermes::clock::now;
+use crate::hermes::home::Home;
+use crate::sys::files::{self, FileId, with_suffix};
+use crate::sys::sync::lock;
 
 /// `hermes import` overwrites the file in place, so it must not stay open.
 const LINGER: Duration = Duration::from_secs(1);

@@ -4,7 +4,7 @@ use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
 use super::Store;
-use crate::clock::now;
+use crate::hermes::clock::now;
 use crate::state::error::{Error, Result};
 
 const MAX_BODY_BYTES: usize = 256 << 20;
@@ -79,7 +79,7 @@ impl Store {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::home::Home;
+    use crate::hermes::home::Home;
 
     #[test]
     fn a_log_keeps_its_newest_records_within_both_bounds() {

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::python_json;
+use crate::hermes::python_json;
 
 /// A call under Hermes's own name and arguments.
 pub struct StoredCall {

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::rows::{Message, Session};
 use super::{calls, paths, results, text};
-use crate::toolmap;
+use crate::hermes::toolmap;
 
 /// When one call becomes several, each repeats a result of up to this many bytes.
 /// A longer one stands once, so that a large batch cannot square the file's size.

@@ -10,8 +10,8 @@ use std::time::{Duration, Instant};
 use sha2::{Digest, Sha256};
 
 use super::TranscriptError;
-use crate::files;
-use crate::sync::lock;
+use crate::sys::files;
+use crate::sys::sync::lock;
 
 /// How long a file outlives its last request. A hook may run for ten minutes by default.
 const KEPT_FOR: Duration = Duration::from_secs(60 * 60);

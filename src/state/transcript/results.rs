@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::{Map, Value};
 
-use crate::python_json;
+use crate::hermes::python_json;
 
 /// How the results start that Hermes writes, as plain text, for a call that did not run.
 const FAILURES: [&str; 7] = [

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
-use crate::python_json;
+use crate::hermes::python_json;
 
 /// Marks content that is a list of parts or a dict.
 const STRUCTURED: &str = "\0json:";

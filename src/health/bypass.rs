@@ -7,7 +7,7 @@ use nix::errno::Errno;
 use nix::sys::signal::kill;
 use nix::unistd::Pid;
 
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 pub fn warnings(home: &Home) -> Vec<String> {
     let entries =

@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use super::Finding;
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 const CHECK: &str = "file_system";
 const UNSAFE: &[&str] = &[
@@ -34,7 +34,7 @@ const UNSAFE: &[&str] = &[
 const LOCAL_FUSE: &[&str] = &["fuse-overlayfs", "gocryptfs", "encfs", "bindfs", "zfs"];
 
 pub fn check(home: &Home) -> Finding {
-    let db = crate::files::companion(&home.state_db(), "");
+    let db = crate::sys::files::companion(&home.state_db(), "");
     let mounts = std::fs::read("/proc/self/mounts").unwrap_or_default();
     judge(&String::from_utf8_lossy(&mounts), &db)
 }

@@ -8,9 +8,9 @@ use indicatif::{HumanBytes, HumanDuration};
 use super::Finding;
 use crate::client::Client;
 use crate::config::Config;
-use crate::files;
-use crate::home::Home;
+use crate::hermes::home::Home;
 use crate::state::{self, Snapshot};
+use crate::sys::files;
 
 /// The daemon cuts the WAL back well below this, unless a reader is in the way.
 const LARGE_WAL: u64 = 64 << 20;

@@ -8,8 +8,8 @@ mod report;
 
 use report::{Finding, HomeReport, Report};
 
-use super::{Environment, daemons, homes};
-use crate::home::Home;
+use crate::hermes::home::Home;
+use crate::install::{Environment, daemons, homes};
 
 const RUN_SETUP: &str = "Run `hermes-sidecar setup`, then restart Hermes.";
 

@@ -1,7 +1,7 @@
 //! Whether Hermes's environments hold this build of the sidecar.
 
 use super::{Finding, RUN_SETUP};
-use crate::home;
+use crate::hermes::home;
 use crate::install::package::{self, State};
 use crate::install::{Environment, discover};
 

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::home::Home;
+use crate::hermes::home::Home;
 
 /// The version of the file that `plugin/hooks/report.py` writes.
 const VERSION: u32 = 1;

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::files;
+use crate::sys::files;
 
 pub const STATE_DB: &str = "state.db";
 

@@ -3,10 +3,11 @@
 use super::{Finding, RUN_SETUP};
 use crate::client::Client;
 use crate::config::Config;
-use crate::home::Home;
+use crate::gate;
+use crate::health::{bypass, hook_report};
+use crate::hermes::home::Home;
 use crate::install::{Environment, daemons, holders, homes, proof};
 use crate::wire::address;
-use crate::{bypass, gate, hook_report};
 
 pub fn switch(home: &Home) -> Finding {
     if home.is_enabled() {

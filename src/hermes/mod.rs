@@ -1,0 +1,9 @@
+//! What the Rust side knows of Hermes: its home, its tools, and how it writes JSON and times.
+//!
+//! No other folder names Hermes's files, tables or functions. The Python side has a folder with
+//! the same job, `python/hermes_sidecar/hermes/`.
+
+pub mod clock;
+pub mod home;
+pub mod python_json;
+pub mod toolmap;

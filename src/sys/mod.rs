@@ -1,0 +1,6 @@
+//! Thin helpers over the operating system and libraries: files, processes and locks.
+
+pub mod files;
+pub mod process;
+pub mod regex_error;
+pub mod sync;

@@ -1,0 +1,5 @@
+//! What the tests need inside the program: pause points and seeded randomness.
+
+pub mod pause;
+#[cfg(test)]
+pub mod seeded;
