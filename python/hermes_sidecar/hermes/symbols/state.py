@@ -1,0 +1,5 @@
+"""Rows for state.db: who holds it, and its maintenance."""
+
+from .row import Symbol
+
+ROWS: tuple[Symbol, ...] = ()
