@@ -1,6 +1,15 @@
+import warnings
+
 import pytest
 from support.box import Box
 from support.environments import hermes_python
+from support.network import go_offline
+
+
+@pytest.fixture(scope="session", autouse=True)
+def offline():
+    if not go_offline():
+        warnings.warn("cannot make a network namespace, so Hermes has the network", stacklevel=1)
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from support.environments import UV, once
+from support.network import online
 from support.processes import wait_for_exit
 
 REPLY = {"hookSpecificOutput": {"permissionDecision": "deny", "permissionDecisionReason": "json"}}
@@ -99,11 +100,13 @@ def test_the_log_keeps_secrets_out(gates):
     ] == []
 
 
+@online()
 def install_safety_net(folder):
     install = ["npm", "install", "--silent", "--no-audit", "--no-fund", "--prefix", folder]
     subprocess.run([*install, "cc-safety-net@2.4.5"], check=True)
 
 
+@online()
 def install_nah(folder):
     subprocess.run([UV, "venv", "--quiet", folder], check=True)
     subprocess.run(

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 from install.venvs import copy_hermes, installed, write_script
 from support.box import Box, wait_until
-from support.environments import BINARY, PYTHON, UV, VERSION
+from support.environments import BINARY, UV, base_python, requirement
 from support.processes import wait_for_exit
 
 
@@ -57,7 +57,7 @@ def test_in_a_usual_place_when_not_on_the_path(user, python, place):
 def test_installed_by_uv_tool(user):
     tools = user.root / ".local/share/uv/tools"
     folders = {"UV_TOOL_DIR": str(tools), "UV_TOOL_BIN_DIR": str(user.root / "not on PATH")}
-    command = [UV, "tool", "install", "--quiet", "--python", PYTHON, f"hermes-agent=={VERSION}"]
+    command = [UV, "tool", "install", "--quiet", "--python", base_python(), requirement()]
     subprocess.run(command, env=os.environ | folders, check=True)
 
     user.sidecar("setup")
@@ -73,7 +73,7 @@ def test_a_python_that_was_named_once_is_remembered(own_box):
 def test_without_hermes_it_says_how_to_get_one_and_changes_nothing(user):
     write_script(user.work / "hermes_cli.py", "raise SystemExit('the current folder was used')")
     (user.root / "bin").mkdir()
-    (user.root / "bin/python3").symlink_to(os.path.realpath(PYTHON))
+    (user.root / "bin/python3").symlink_to(os.path.realpath(base_python()))
 
     done = user.sidecar("setup", check=False)
     assert done.returncode == 1

@@ -9,7 +9,8 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support.environments import PINNED, once
+from support.environments import LAST_ON_PYPI, once
+from support.network import online
 
 FILES = """
     hermes_state hermes_state_compression_locks hermes_state_wal_fallback
@@ -19,8 +20,9 @@ FILES = """
 """
 
 
+@online()
 def download(folder):
-    only_source = ["--no-deps", "--no-binary", "hermes-agent", f"hermes-agent=={PINNED}"]
+    only_source = ["--no-deps", "--no-binary", "hermes-agent", f"hermes-agent=={LAST_ON_PYPI}"]
     pip = [sys.executable, "-m", "pip", "download", "--quiet", "--dest", folder]
     subprocess.run([*pip, *only_source], check=True)
     with tarfile.open(next(folder.glob("*.tar.gz"))) as archive:
@@ -28,7 +30,7 @@ def download(folder):
 
 
 def outcomes(box, root, *options, env):
-    source = once(f"hermes-source-{PINNED}", download) / f"hermes_agent-{PINNED}"
+    source = once(f"hermes-source-{LAST_ON_PYPI}", download) / f"hermes_agent-{LAST_ON_PYPI}"
     (root / "home").mkdir(parents=True)
     env = box.env | env | {"HERMES_HOME": str(root / "home"), "UPSTREAM_ROOT": str(root)}
     command = [box.interpreter, "-m", "pytest", "-q", "-p", "no:cacheprovider", *options]
