@@ -5,9 +5,7 @@ import importlib.util
 import os
 import re
 
-_NEWEST_TESTED = (0, 19)
-# These look in /proc for other holders of state.db, or lock their own descriptors of it.
-_NEEDS_THE_FILE = {"hermes_state_holders", "hermes_state_lockguard"}
+_NEWEST_TESTED = (0, 22)
 _LANDMARKS = ("class SessionDB", "def _execute_write(", "BEGIN IMMEDIATE")
 
 
@@ -17,20 +15,13 @@ def unsupported_hermes() -> str | None:
     state = _source_of("hermes_state")
     if state is None:
         return None
-    siblings = {
-        name.partition(".")[0]
-        for name in os.listdir(os.path.dirname(state))
-        if name.startswith("hermes_state_")
-    }
-    if found := sorted(siblings & _NEEDS_THE_FILE):
-        return f"this Hermes needs state.db open in its own process ({found[0]})"
     version = re.search(
         r"""^__version__ = ["']((\d+)\.(\d+)[^"']*)""", _read(_source_of("hermes_cli")), re.M
     )
     if version and (int(version[2]), int(version[3])) <= _NEWEST_TESTED:
         return None
     source = _read(state)
-    if siblings or not all(landmark in source for landmark in _LANDMARKS):
+    if not all(landmark in source for landmark in _LANDMARKS):
         name = f"Hermes {version[1]}" if version else "this Hermes"
         return (
             f"{name} is newer than those tested, and its state code differs; upgrade hermes-sidecar"

@@ -44,7 +44,7 @@ def wait_for_exit(pid):
 
 
 class Pauses:
-    """Pause points (src/testing/pause.rs) of the daemons and commands that a box starts from now on."""
+    """Pause points (src/testing/pause.rs) of all that a box starts from now on."""
 
     def __init__(self, box):
         box.sidecar("stop")
