@@ -6,15 +6,20 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from .code import names_in
 from .symbols import TABLE
 from .symbols.row import Symbol
 
+# Importing one of these builds Hermes's list of tools, which must wait for every plugin to load.
+_LEFT_TO_HERMES = ("run_agent", "model_tools", "cli")
+
 
 class Missing(LookupError):
-    """This Hermes should have the symbol, and it is in none of its places."""
+    """This Hermes should have the symbol, but it is in none of its places, or is never called."""
 
-    def __init__(self, symbol: Symbol) -> None:
-        super().__init__(f"cannot find {' or '.join(symbol.places)} in this Hermes")
+    def __init__(self, symbol: Symbol, uncalled: str | None = None) -> None:
+        what = f"a call of {uncalled}" if uncalled else " or ".join(symbol.places)
+        super().__init__(f"cannot find {what} in this Hermes")
         self.symbol = symbol
 
 
@@ -23,7 +28,7 @@ class NotLoaded(Exception):
 
 
 class Site(NamedTuple):
-    """An attribute of one of Hermes's modules or classes."""
+    """An attribute of one of Hermes's modules or classes. A ``#`` place has no owner."""
 
     owner: Any
     name: str
@@ -44,12 +49,18 @@ class Site(NamedTuple):
             return wrapper(original, *args, **kwargs)
 
         wrapped._hermes_sidecar_tags = tags | {tag}  # type: ignore[attr-defined]
-        setattr(self.owner, self.name, wrapped)
+        is_static = isinstance(vars(self.owner).get(self.name), staticmethod | classmethod)
+        setattr(self.owner, self.name, staticmethod(wrapped) if is_static else wrapped)
 
 
 def at(place: str) -> Site | None:
     """What is at one place, importing its module if need be."""
+    if "#" in place:
+        module_name, _, name = place.partition("#")
+        return Site(None, name) if name in names_in(module_name).in_functions else None
     module_name, _, path = place.partition(":")
+    if module_name in _LEFT_TO_HERMES and module_name not in sys.modules:
+        raise NotLoaded(module_name)
     try:
         module: Any = sys.modules.get(module_name) or importlib.import_module(module_name)
     except ModuleNotFoundError as error:
@@ -66,17 +77,37 @@ def at(place: str) -> Site | None:
     return None
 
 
-def optional(name: str) -> Site | None:
-    """The symbol, or None if this Hermes is from before it. Raises :class:`Missing` otherwise."""
-    symbol = TABLE[name]
+def locate(symbol: Symbol) -> tuple[str, Site] | None:
+    """The place where the symbol is, or None if this Hermes is from before it.
+
+    Raises :class:`Missing` if it should be here and is not.
+    """
+    uncalled = None
     for place in symbol.places:
         if site := at(place):
-            return site
+            if not symbol.called_from or any(_reaches(call, place) for call in symbol.called_from):
+                return place, site
+            uncalled = uncalled or place
     if any(map(at, symbol.predated_by)):
         return None
     if symbol.arrived_with and not any(map(at, symbol.arrived_with)):
         return None
-    raise Missing(symbol)
+    raise Missing(symbol, uncalled)
+
+
+def _reaches(call: str, place: str) -> bool:
+    """Whether a call site exists, and would go through a wrapper that is put on the place."""
+    caller, _, name = call.partition("#")
+    module, _, path = place.partition(":")
+    # A caller that copied the function while it was imported goes on calling its copy.
+    has_a_copy = caller != module and name == path and name in names_in(caller).at_import
+    return at(call) is not None and not has_a_copy
+
+
+def optional(name: str) -> Site | None:
+    """The symbol, or None if this Hermes is from before it. Raises :class:`Missing` otherwise."""
+    found = locate(TABLE[name])
+    return found[1] if found else None
 
 
 def required(name: str) -> Site:
@@ -85,3 +116,10 @@ def required(name: str) -> Site:
     if site is None:
         raise Missing(TABLE[name])
     return site
+
+
+def need(feature: str) -> None:
+    """Raise :class:`Missing` unless this Hermes has every row that the feature needs."""
+    for symbol in TABLE.values():
+        if feature in symbol.features:
+            locate(symbol)

@@ -1,0 +1,19 @@
+"""The features that a row of the table can turn off. The names appear in JSON output."""
+
+STATE = "state"
+MAINTENANCE = "maintenance"
+CHECKPOINT_POLICY = "checkpoint_policy"
+LEASES = "leases"
+CHECKPOINT_HOOK = "pre_db_checkpoint"
+REPAIR_HOOK = "pre_fuzzy_repair"
+DELEGATION_HOOK = "pre_delegation_credentials"
+COMPRESSION_HOOK = "pre_compression"
+GATES = "gates"
+STOP_GATES = "stop_gates"
+EDITOR_READ = "editor_read"
+EDITOR_WRITE = "editor_write"
+
+HOOKS = (CHECKPOINT_HOOK, REPAIR_HOOK, DELEGATION_HOOK, COMPRESSION_HOOK)
+OF_THE_SHIM = (STATE, MAINTENANCE, CHECKPOINT_POLICY)
+OF_THE_PLUGIN = (LEASES, *HOOKS, GATES, STOP_GATES, EDITOR_READ, EDITOR_WRITE)
+ALL = (*OF_THE_SHIM, *OF_THE_PLUGIN)
