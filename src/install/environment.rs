@@ -30,7 +30,7 @@ pub struct Environment {
 impl Environment {
     /// Asks an interpreter about itself. Fails if it cannot import Hermes.
     pub fn of(python: &Path) -> anyhow::Result<Self> {
-        let mut command = script(python, include_str!("scripts/describe.py"));
+        let mut command = script(python, include_str!("../hermes/describe.py"));
         answer(command.env("HERMES_SIDECAR", "off"))
             .with_context(|| format!("cannot find Hermes with {}", python.display()))
     }

@@ -21,9 +21,10 @@ if sys.prefix == sys.base_prefix:
 
 # Importing the module for this one number would take longer than all the rest.
 config_version = None
-with contextlib.suppress(OSError), open(f"{hermes_cli.__path__[0]}/config.py", "rb") as source:
-    if found := re.search(rb'"_config_version": (\d+),', source.read()):
-        config_version = int(found[1])
+for name in ("config.py", "config_defaults.py"):
+    with contextlib.suppress(OSError), open(f"{hermes_cli.__path__[0]}/{name}", "rb") as source:
+        if found := re.search(rb'"_config_version": (\d+),', source.read()):
+            config_version = int(found[1])
 
 answer = {
     "python": sys.executable,
