@@ -1,28 +1,81 @@
 """Loads hermes-sidecar's plugin from Hermes's environment. `hermes-sidecar setup` wrote this.
 
-This file lives in the Hermes home, so it is still here to speak up when an update rebuilds the
-environment, or when the home moves to a machine without the sidecar.
+This file lives in the Hermes home, so it is still here when an update has rebuilt the environment.
+It then has the spare binary in the home put the package back, and loads that.
 """
 
+import importlib
+import importlib.machinery
+import importlib.util
 import logging
 import os
+import subprocess
 import sys
+from pathlib import Path
 from typing import Any
+
+_PACKAGE = "hermes_sidecar"
+_SECONDS = 60
 
 
 def register(ctx: Any) -> None:
     """Hermes's entry point."""
+    if os.environ.get("HERMES_SIDECAR", "").strip().lower() in ("off", "0", "false", "no"):
+        return
     try:
-        import hermes_sidecar.plugin
+        plugin = _load()
     except Exception as error:
-        if os.environ.get("HERMES_SIDECAR", "").strip().lower() in ("off", "0", "false", "no"):
-            return
         message = (
-            f"hermes-sidecar: cannot load from {sys.prefix} ({error}), so Hermes runs without it."
+            f"hermes-sidecar: cannot load ({error}), so Hermes runs without it."
             " To mend it, install hermes-sidecar if need be and run `hermes-sidecar setup`."
             " To do without it, run `hermes plugins disable hermes-sidecar`."
         )
-        logging.getLogger("hermes_sidecar").warning(message)
+        logging.getLogger(_PACKAGE).warning(message)
         print(message, file=sys.stderr)
     else:
-        hermes_sidecar.plugin.register(ctx)
+        plugin.register(ctx)
+
+
+def _load() -> Any:
+    try:
+        return importlib.import_module(f"{_PACKAGE}.plugin")
+    except Exception:
+        home = Path(__file__).absolute().parents[2]
+        root = home.parents[1] if home.parent.name == "profiles" else home
+        spare = root / "sidecar/.cache/spare/hermes-sidecar"
+        if not spare.exists():
+            raise
+    _import_package_from(_mend(spare, root))
+    # What the .pth file will do for the next process.
+    importlib.import_module(f"{_PACKAGE}.boot")
+    return importlib.import_module(f"{_PACKAGE}.plugin")
+
+
+def _mend(spare: Path, root: Path) -> str:
+    """Returns the folder that holds the package now."""
+    done = subprocess.run(
+        [spare, "plugin", "mend", "--", sys.executable, *filter(os.path.isabs, sys.path)],
+        env={**os.environ, "HERMES_HOME": str(root)},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        timeout=_SECONDS,
+        check=False,
+    )
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").strip().removeprefix("error: ")
+        raise ImportError(said or f"{spare} ended with status {done.returncode}")
+    folder = os.fsdecode(done.stdout)
+    logging.getLogger(_PACKAGE).info("hermes-sidecar: loading from %s after an update", folder)
+    return folder
+
+
+def _import_package_from(folder: str) -> None:
+    """Import our package alone. The folder may hold another generation of Hermes's dependencies."""
+    importlib.invalidate_caches()
+    if getattr(sys.modules.get(_PACKAGE), "__file__", None):
+        return
+    spec = importlib.machinery.PathFinder.find_spec(_PACKAGE, [folder])
+    if spec is None or spec.loader is None:
+        raise ImportError(f"{folder} does not hold {_PACKAGE}")
+    package = sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)

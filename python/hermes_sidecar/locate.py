@@ -15,9 +15,14 @@ def binary() -> str:
     return _from_wheel() or os.path.join(_PACKAGE, "bin", _NAME)
 
 
+def spare(root: str) -> str:
+    """The path of the binary that `setup` keeps in a root, out of an update's reach."""
+    return os.path.join(root, "sidecar", ".cache", "spare", _NAME)
+
+
 def environment(home: str) -> dict[str, str]:
-    """The variables with which the binary works on ``home``."""
-    return {**os.environ, "HERMES_HOME": home}
+    """The variables with which the binary works on ``home``, for as long as it is on there."""
+    return {**os.environ, "HERMES_HOME": home, "HERMES_SIDECAR_WORKING_FOR": home}
 
 
 def _from_wheel() -> str | None:

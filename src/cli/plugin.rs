@@ -1,6 +1,8 @@
 //! `hermes-sidecar plugin`: what the Hermes plugin asks the binary.
 
-use std::io;
+use std::io::{self, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -9,6 +11,7 @@ use serde_json::json;
 use super::output;
 use crate::config::Config;
 use crate::hermes::home::Home;
+use crate::install::{Environment, discover, homes, upkeep};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -20,11 +23,37 @@ pub struct Args {
 enum Question {
     /// Read a JSON list of tool names, and print the pattern that excludes one from fuzzy repair.
     RepairExclusion,
+    /// Put the package back into an environment that an update rebuilt, and print its folder.
+    Mend(Caller),
+    /// Cover the home, if it is a new profile of a root that is covered.
+    Adopt(Caller),
+}
+
+/// The Hermes process that asks.
+#[derive(clap::Args)]
+struct Caller {
+    /// Its `sys.executable`
+    python: PathBuf,
+    /// Its `sys.path`
+    module_path: Vec<PathBuf>,
+}
+
+impl Caller {
+    fn environment(self) -> anyhow::Result<Environment> {
+        discover::of_process(&self.python, self.module_path)
+    }
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.question {
         Question::RepairExclusion => repair_exclusion()?,
+        Question::Mend(caller) => {
+            let folder = upkeep::mend(&homes::root()?, &caller.environment()?)?;
+            io::stdout().write_all(folder.as_os_str().as_bytes())?;
+        }
+        Question::Adopt(caller) => {
+            upkeep::adopt(&homes::root()?, &Home::from_env()?, &caller.environment()?)?;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -10,7 +10,7 @@ use crate::hermes::home::{self, Home};
 use crate::install::{Environment, discover, homes};
 
 const GETTING_HERMES: &str = "
-  To get Hermes: `pipx install hermes-agent`, or see https://github.com/NousResearch/hermes-agent
+  To get Hermes: see https://github.com/NousResearch/hermes-agent
   If you have it, name the Python that runs it: `hermes-sidecar setup --python PATH`
   To see the sidecar work without Hermes: `hermes-sidecar demo`";
 
@@ -19,12 +19,16 @@ pub struct Args {
     /// The Python that runs Hermes, or its virtual environment [default: look for it]
     #[arg(long, value_name = "PATH")]
     python: Option<PathBuf>,
+    /// Cover a profile again that `uninstall --profile` left out
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let root = homes::root()?;
+    let returning = args.profile.map(|name| homes::profile(&root, &name)).transpose()?;
     let environments = find(&root, args.python.as_deref())?;
-    let mut account = crate::install::set_up(&root, &environments);
+    let mut account = crate::install::set_up(&root, &environments, returning.as_ref());
     if account.changed() {
         account.advise(
             "Restart running Hermes processes (chat, gateway, terminal UI) to use the sidecar.",

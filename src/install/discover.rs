@@ -1,21 +1,42 @@
 //! Finding Hermes's Python environment, however Hermes was installed.
+//!
+//! A candidate is an interpreter, or a source checkout for which Hermes builds environments itself.
 
 use std::collections::HashSet;
 use std::env;
 use std::fs::File;
 use std::io::Read;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use super::switch::Switch;
 use super::{Environment, homes};
-use crate::hermes::home::Home;
+use crate::hermes::home::{Home, installs};
 
 /// How many launchers may stand between the `hermes` command and its Python.
 const LAUNCHER_DEPTH: usize = 4;
 const LAUNCHER_BYTES: u64 = 16 * 1024;
 
-/// The environments that `setup` has used for a root's homes, and that still hold Hermes.
+/// The environments that the sidecar was installed in, or that an update has put in their place.
 pub fn recorded(root: &Home) -> Vec<Environment> {
-    distinct(with_hermes(homes::all(root).iter().flat_map(homes::recorded_pythons)))
+    from_records(root, homes::recorded_pythons)
+}
+
+/// The recorded environments, with those that an update has replaced and not yet removed.
+pub fn ever_used(root: &Home) -> Vec<Environment> {
+    from_records(root, |home| Switch::read(home).pythons)
+}
+
+fn from_records(root: &Home, pythons: fn(&Home) -> Vec<PathBuf>) -> Vec<Environment> {
+    let homes = homes::all(root);
+    let checkouts = homes.iter().flat_map(|home| Switch::read(home).checkouts);
+    distinct(with_hermes(checkouts.chain(homes.iter().flat_map(pythons))))
+}
+
+/// The environment in which a running Hermes would start again, from its interpreter and `sys.path`.
+pub fn of_process(python: &Path, module_path: Vec<PathBuf>) -> anyhow::Result<Environment> {
+    let folders = module_path.into_iter().filter(|entry| entry.is_dir());
+    with_hermes(folders).next().map_or_else(|| Environment::of(python), Ok)
 }
 
 /// The environment of the `hermes` command on `PATH`.
@@ -38,10 +59,10 @@ pub fn distinct(environments: impl IntoIterator<Item = Environment>) -> Vec<Envi
     environments.into_iter().filter(|found| seen.insert(found.site_packages.clone())).collect()
 }
 
-/// Takes an interpreter, the folder of a virtual environment, or a `hermes` command.
+/// Takes an interpreter, the folder of a virtual environment or of Hermes's source, or a `hermes` command.
 pub fn named(path: &Path) -> anyhow::Result<Environment> {
     if path.is_dir() {
-        return Environment::of(&path.join("bin/python"));
+        return of_checkout(path).unwrap_or_else(|| Environment::of(&path.join("bin/python")));
     }
     if path.ends_with("hermes") {
         let found = with_hermes(behind(path, 0)).next();
@@ -50,12 +71,17 @@ pub fn named(path: &Path) -> anyhow::Result<Environment> {
     Environment::of(path)
 }
 
-fn with_hermes(pythons: impl IntoIterator<Item = PathBuf>) -> impl Iterator<Item = Environment> {
+fn with_hermes(candidates: impl IntoIterator<Item = PathBuf>) -> impl Iterator<Item = Environment> {
     let mut tried = HashSet::new();
-    pythons
-        .into_iter()
-        .filter(move |python| python.is_file() && tried.insert(python.clone()))
-        .filter_map(|python| Environment::of(&python).ok())
+    candidates.into_iter().filter(move |path| tried.insert(path.clone())).filter_map(|path| {
+        if path.is_file() { Environment::of(&path).ok() } else { of_checkout(&path)?.ok() }
+    })
+}
+
+/// `None` unless Hermes has built an environment for this folder.
+fn of_checkout(folder: &Path) -> Option<anyhow::Result<Environment>> {
+    let python = installs::python_for(folder, &homes::root().ok()?)?;
+    Some(Environment::of_checkout(&python, folder))
 }
 
 fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
@@ -63,9 +89,12 @@ fn on_path(name: &str) -> impl Iterator<Item = PathBuf> {
     folders.into_iter().map(move |folder| folder.join(name)).filter(|path| path.is_file())
 }
 
-/// The interpreters that a `hermes` command may run, likeliest first. It is read, never run.
+/// The candidates that a `hermes` command may run, likeliest first. It is read, never run.
 fn behind(launcher: &Path, depth: usize) -> Vec<PathBuf> {
     let Ok(launcher) = launcher.canonicalize() else { return Vec::new() };
+    if let Some(checkout) = installs::checkout_of(&launcher) {
+        return vec![checkout.into()];
+    }
     let mut head = Vec::new();
     let read =
         File::open(&launcher).and_then(|file| file.take(LAUNCHER_BYTES).read_to_end(&mut head));
@@ -83,8 +112,8 @@ fn behind(launcher: &Path, depth: usize) -> Vec<PathBuf> {
             pythons.extend(behind(&path, depth + 1));
         }
     }
-    // The second and third are for the launcher at the top of a source checkout.
-    let beside = ["python", "venv/bin/python", ".venv/bin/python"];
+    // All but the first are for the launcher at the top of a source checkout.
+    let beside = ["python", "", "venv/bin/python", ".venv/bin/python"];
     pythons.extend(beside.map(|name| launcher.with_file_name(name)));
     pythons
 }
@@ -102,6 +131,15 @@ fn paths_in(script: &str) -> Vec<PathBuf> {
         under_home.map_or_else(|| value.into(), |rest| user.join(rest))
     });
     paths.filter(|path| path.is_absolute()).collect()
+}
+
+/// The environments in a folder of pipx or `uv tool` that are named for Hermes, or for a fork of it.
+fn hermes_tools(folder: &Path) -> Vec<PathBuf> {
+    let entries = folder.read_dir().into_iter().flatten().flatten();
+    let named = entries.filter(|entry| entry.file_name().as_bytes().starts_with(b"hermes-agent"));
+    let mut venvs: Vec<_> = named.map(|entry| entry.path()).collect();
+    venvs.sort();
+    venvs
 }
 
 fn usual_places(root: &Home) -> Vec<PathBuf> {
@@ -125,11 +163,12 @@ fn usual_places(root: &Home) -> Vec<PathBuf> {
     ];
     let venvs = (variable("VIRTUAL_ENV").into_iter())
         .chain(checkouts.iter().flatten().flat_map(|at| [at.join("venv"), at.join(".venv")]))
-        .chain(tool_folders.iter().flatten().map(|at| at.join("hermes-agent")));
+        .chain(tool_folders.iter().flatten().flat_map(|at| hermes_tools(at)));
 
     // A wheel puts this binary beside the Python that it was installed for.
     let mut pythons = Vec::from_iter(env::current_exe().map(|us| us.with_file_name("python")));
     pythons.extend(behind(&user.join(".local/bin/hermes"), 0));
+    pythons.extend(checkouts.iter().flatten().cloned());
     pythons.extend(venvs.map(|venv| venv.join("bin/python")));
     pythons.extend(on_path("python3").chain(on_path("python")));
     pythons

@@ -10,6 +10,7 @@ use anyhow::{Context, bail};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::hermes::home::installs;
 use crate::sys::process;
 
 /// How long a script may run. A cold import of Hermes on a busy machine is slow.
@@ -25,14 +26,37 @@ pub struct Environment {
     /// The `_config_version` that this Hermes puts in a new config.yaml.
     #[serde(skip_serializing)]
     pub config_version: Option<u32>,
+    /// The source that Hermes runs from, if its own package manager built this environment.
+    #[serde(skip)]
+    pub checkout: Option<PathBuf>,
 }
 
 impl Environment {
     /// Asks an interpreter about itself. Fails if it cannot import Hermes.
     pub fn of(python: &Path) -> anyhow::Result<Self> {
-        let mut command = script(python, include_str!("../hermes/describe.py"));
-        answer(command.env("HERMES_SIDECAR", "off"))
-            .with_context(|| format!("cannot find Hermes with {}", python.display()))
+        Self::describe(python, None)
+    }
+
+    /// The same for a generation, whose own copy of Hermes may be older than the checkout.
+    pub(super) fn of_checkout(python: &Path, checkout: &Path) -> anyhow::Result<Self> {
+        Self::describe(python, Some(&checkout.canonicalize()?))
+    }
+
+    fn describe(python: &Path, checkout: Option<&Path>) -> anyhow::Result<Self> {
+        let mut command = script(python, checkout, include_str!("../hermes/describe.py"));
+        let found = answer(command.env("HERMES_SIDECAR", "off"))
+            .with_context(|| format!("cannot find Hermes with {}", python.display()))?;
+        Ok(Self { checkout: checkout.map(Into::into), ..found })
+    }
+
+    /// A command that runs `source` with the modules that Hermes has.
+    pub(super) fn script(&self, source: &str) -> Command {
+        script(&self.python, self.checkout.as_deref(), source)
+    }
+
+    /// Runs `source` as Hermes would run in `home`, and decodes the JSON on its last line.
+    pub fn ask<T: DeserializeOwned>(&self, source: &str, home: &Path) -> anyhow::Result<T> {
+        answer(self.script(source).env("HERMES_HOME", home).env_remove("HERMES_SIDECAR"))
     }
 
     /// Keeps out other runs of `setup` and `uninstall` until the result is dropped.
@@ -58,9 +82,12 @@ impl fmt::Display for Environment {
 }
 
 /// A command that runs `source`, without the current folder on the module path.
-pub(super) fn script(python: &Path, source: &str) -> Command {
+fn script(python: &Path, checkout: Option<&Path>, source: &str) -> Command {
     let mut command = Command::new(python);
     command.arg("-c").arg(source).env("PYTHONSAFEPATH", "1");
+    if let Some(checkout) = checkout {
+        command.env("PYTHONPATH", checkout).env(installs::NO_INSTALLS, "1");
+    }
     command
 }
 

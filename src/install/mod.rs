@@ -2,7 +2,8 @@
 //!
 //! An installation has two halves. Hermes's Python [`Environment`] holds the
 //! [`package`], which every home that runs from there shares. Each home holds
-//! what turns the sidecar on for it: see [`homes`].
+//! what turns the sidecar on for it: see [`homes`]. After `setup`, [`upkeep`] follows
+//! new environments and new profiles.
 
 mod account;
 pub mod daemons;
@@ -14,7 +15,10 @@ pub mod package;
 mod plugin_list;
 pub mod proof;
 mod setup;
+mod spare;
+mod switch;
 mod uninstall;
+pub mod upkeep;
 mod users;
 
 use std::path::Path;
@@ -25,7 +29,7 @@ use anyhow::Context;
 pub use account::Account;
 pub use environment::Environment;
 pub use setup::set_up;
-pub use uninstall::uninstall;
+pub use uninstall::{leave_out, uninstall};
 
 /// The mode of a file that every user of an environment must be able to read.
 const READABLE: u32 = 0o644;

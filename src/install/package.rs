@@ -35,6 +35,15 @@ fn pth(environment: &Environment) -> PathBuf {
     environment.site_packages.join("hermes_sidecar.pth")
 }
 
+/// Where `setup` puts its copy of the binary.
+pub(super) fn binary(environment: &Environment) -> PathBuf {
+    folder(environment).join(BINARY)
+}
+
+pub(super) fn is_executable(path: &Path) -> bool {
+    fs::metadata(path).is_ok_and(|file| file.permissions().mode() & 0o100 != 0)
+}
+
 /// The version of the wheel that is installed, if one is.
 pub fn wheel_version(environment: &Environment) -> Option<String> {
     fs::read_dir(&environment.site_packages).ok()?.flatten().find_map(|entry| {
@@ -52,9 +61,8 @@ pub fn state(environment: &Environment) -> anyhow::Result<State> {
         && match wheel_version(environment) {
             Some(version) => version == env!("CARGO_PKG_VERSION"),
             None => {
-                let copy = folder.join(BINARY);
-                fs::metadata(&copy).is_ok_and(|file| file.permissions().mode() & 0o100 != 0)
-                    && holds(&copy, &own_binary()?)
+                let copy = binary(environment);
+                is_executable(&copy) && holds(&copy, &own_binary()?)
             }
         };
     Ok(if current { State::Current } else { State::Different })

@@ -1,10 +1,8 @@
 //! Showing, with Hermes's own Python, that an installation works.
 
-use std::process::Command;
-
 use anyhow::{Context, bail};
 
-use super::environment::{answer, script};
+use super::environment::answer;
 use super::{Environment, daemons};
 use crate::hermes::home::Home;
 use crate::sys::files;
@@ -23,13 +21,14 @@ pub fn connection(environment: &Environment, home: &Home) -> anyhow::Result<()> 
 
 /// Checks that Hermes's loader loads the plugin, which also renews its report on the hooks.
 pub fn plugin(environment: &Environment, home: &Home) -> anyhow::Result<()> {
-    let mut command = script(&environment.python, include_str!("scripts/load_plugin.py"));
-    expect_no_obstacle(&mut command, home).context("it does not load")
+    let obstacle = environment.ask(include_str!("scripts/load_plugin.py"), home.root());
+    expect_none(obstacle).context("it does not load")
 }
 
 fn connect(environment: &Environment, home: &Home) -> anyhow::Result<()> {
-    let mut command = script(&environment.python, include_str!("scripts/prove.py"));
-    daemons::borrowing(home, || expect_no_obstacle(command.arg(home.state_db()), home))
+    let mut command = environment.script(include_str!("scripts/prove.py"));
+    command.arg(home.state_db()).env("HERMES_HOME", home.root()).env_remove("HERMES_SIDECAR");
+    daemons::borrowing(home, || expect_none(answer(&mut command)))
 }
 
 /// Creating state.db is for Hermes, so a scratch home on the same disk stands in.
@@ -42,9 +41,8 @@ fn connect_to_stand_in(environment: &Environment, home: &Home) -> anyhow::Result
     connect(environment, &stand_in)
 }
 
-fn expect_no_obstacle(command: &mut Command, home: &Home) -> anyhow::Result<()> {
-    command.env("HERMES_HOME", home.root()).env_remove("HERMES_SIDECAR");
-    match answer::<Option<String>>(command)? {
+fn expect_none(obstacle: anyhow::Result<Option<String>>) -> anyhow::Result<()> {
+    match obstacle? {
         Some(obstacle) => bail!(obstacle),
         None => Ok(()),
     }

@@ -1,31 +1,45 @@
 //! The steps of `setup`, in order.
 
-use super::{Account, Environment, daemons, holders, homes, package, proof, users};
+use super::{Account, Environment, daemons, holders, homes, package, proof, remove, spare, users};
 use crate::hermes::home::Home;
 
 /// Installs into each environment, and turns the sidecar on in the root and its profiles.
-pub fn set_up(root: &Home, environments: &[Environment]) -> Account {
+///
+/// A profile that has opted out stays out, unless it is `returning`.
+pub fn set_up(root: &Home, environments: &[Environment], returning: Option<&Home>) -> Account {
     let mut account = Account::default();
+    if let Some(profile) = returning {
+        account.attempt(|_| remove(&profile.opt_out()).map(drop));
+    }
     let mut installed = environments.to_vec();
     installed.retain(|environment| account.attempt(|account| install(root, environment, account)));
     if installed.is_empty() {
         return account;
     }
-    for home in homes::all(root).iter().filter(|home| home.is_enabled()) {
+    for home in homes::all(root) {
         account.turn_to(home.root().display());
-        account.attempt(|account| put_to_work(home, &installed, account));
+        if home.is_enabled() {
+            account.attempt(|account| put_to_work(&home, &installed, account));
+        } else if home.has_opted_out() {
+            account.remark("left out, as you asked; `setup --profile NAME` covers it again");
+        }
     }
     account
 }
 
 fn install(root: &Home, environment: &Environment, account: &mut Account) -> anyhow::Result<()> {
+    homes::create(root.root())?;
+    let _root_lock = homes::lock(root);
     // Held until the switches exist, so that another root's `uninstall` sees that we use the package.
     let _lock = environment.lock()?;
     account.turn_to(environment);
     package::install(environment, account)?;
-    for home in homes::all(root) {
+    for home in homes::all(root).into_iter().filter(homes::is_wanted) {
         account.turn_to(home.root().display());
         account.attempt(|account| homes::enable(&home, environment, account));
+    }
+    if root.is_enabled() && homes::check_owner(root).is_ok() {
+        account.attempt(|_| spare::keep(root, environment));
     }
     users::join(environment, root);
     Ok(())

@@ -1,30 +1,35 @@
-"""Tells the user when the plugin loads but the rest of the sidecar is not in place."""
+"""Mends the rest of the sidecar when the plugin loads without it, or says why it cannot."""
 
 import functools
+import importlib
+import os
 import sys
 from typing import Any
 
+from .. import locate, upkeep
+from ..hermes import layout
+from ..switch import has_opted_out
 from . import host
-from .log import logger
+
+_BOOT = "hermes_sidecar.boot"
+_warn = functools.cache(upkeep.warn)
 
 
 def register(ctx: Any) -> None:
     """Run before the other parts, which may import what the .pth file should have."""
-    if not host.active():
-        _warn(
-            f"it is not set up in {host.home()}, so Hermes runs there without it."
-            " Run `hermes-sidecar setup` to cover this profile,"
-            " or `hermes plugins disable hermes-sidecar` to leave it out."
-        )
-    elif "hermes_sidecar.boot" not in sys.modules:
-        _warn(
-            f"the shim did not start in {sys.prefix}, so Hermes opens state.db by itself."
-            " An update may have removed it. Run `hermes-sidecar setup`, then restart Hermes."
-        )
-
-
-@functools.cache
-def _warn(problem: str) -> None:
-    message = f"hermes-sidecar: {problem}"
-    logger.warning(message)
-    print(message, file=sys.stderr)
+    home = host.home()
+    if not upkeep.is_covered(home):
+        if not has_opted_out(home):
+            _warn(
+                f"it is not set up in {home}, so Hermes runs there without it."
+                " Run `hermes-sidecar setup` to turn it on,"
+                " or `hermes plugins disable hermes-sidecar` to do without it."
+            )
+        return
+    root, has_started = layout.root_of(home), _BOOT in sys.modules
+    importlib.import_module(_BOOT)
+    if not has_started or not os.path.exists(locate.spare(root)):
+        try:
+            upkeep.mend(root)
+        except upkeep.Failed as failure:
+            _warn(f"cannot mend its installation: {failure}. Run `hermes-sidecar setup`.")

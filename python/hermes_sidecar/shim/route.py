@@ -5,7 +5,7 @@ import sqlite3
 from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
 
-from ..switch import is_on
+from ..upkeep import is_covered
 from .compatibility import unsupported_hermes
 
 _ACCESS = {"ro": "read_only", "rw": "read_write", "rwc": "create"}
@@ -68,7 +68,9 @@ def target_of(call: Call) -> Target | None:
         )
     except OSError:
         return None
-    return Target(home, _ACCESS.get(options.get("mode", "rwc"), "")) if is_on(home) else None
+    if not is_covered(home):
+        return None
+    return Target(home, _ACCESS.get(options.get("mode", "rwc"), ""))
 
 
 def obstacle(call: Call) -> str | None:

@@ -51,11 +51,14 @@ pub fn disable(path: &Path, account: &mut Account) -> anyhow::Result<()> {
     })
 }
 
+/// Whether this file has the plugin in `plugins.disabled`.
+pub fn is_disabled(path: &Path) -> bool {
+    settings(path).is_ok_and(|config| times_listed(&config, DISABLED) > 0)
+}
+
 /// Why this file does not enable the plugin, if it does not.
 pub fn fault(path: &Path) -> Option<String> {
-    let parsed =
-        read(path).and_then(|text| tree::parse(text.unwrap_or_default().trim_start_matches(BOM)));
-    match parsed.map(|root| root.value()) {
+    match settings(path) {
         Err(error) => Some(format!("config.yaml cannot be read: {error}")),
         Ok(config) if times_listed(&config, DISABLED) > 0 => {
             Some(format!("config.yaml has {NAME} in plugins.disabled"))
@@ -65,6 +68,10 @@ pub fn fault(path: &Path) -> Option<String> {
         }
         Ok(_) => None,
     }
+}
+
+fn settings(path: &Path) -> anyhow::Result<Value> {
+    Ok(tree::parse(read(path)?.unwrap_or_default().trim_start_matches(BOM))?.value())
 }
 
 fn read(path: &Path) -> anyhow::Result<Option<String>> {

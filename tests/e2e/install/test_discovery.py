@@ -7,7 +7,8 @@ import subprocess
 import pytest
 from install.venvs import copy_hermes, installed, write_script
 from support.box import Box, wait_until
-from support.environments import BINARY, UV, base_python, requirement
+from support.environments import BINARY, REPACKAGED, UV, VERSION, base_python, requirement
+from support.network import online
 from support.processes import wait_for_exit
 
 
@@ -57,12 +58,15 @@ def test_in_a_usual_place_when_not_on_the_path(user, python, place):
 def test_installed_by_uv_tool(user):
     tools = user.root / ".local/share/uv/tools"
     folders = {"UV_TOOL_DIR": str(tools), "UV_TOOL_BIN_DIR": str(user.root / "not on PATH")}
+    wheels_only = ["--only-binary", ":all:"] if VERSION in REPACKAGED else []
     command = [UV, "tool", "install", "--quiet", "--python", base_python(), requirement()]
-    subprocess.run(command, env=os.environ | folders, check=True)
+    with online():
+        subprocess.run([*command, *wheels_only], env=os.environ | folders, check=True)
 
     user.sidecar("setup")
 
-    assert "hermes_sidecar.pth" in installed(tools / "hermes-agent/bin/python")
+    (python,) = tools.glob("*/bin/python")
+    assert "hermes_sidecar.pth" in installed(python)
 
 
 def test_a_python_that_was_named_once_is_remembered(own_box):
@@ -77,7 +81,7 @@ def test_without_hermes_it_says_how_to_get_one_and_changes_nothing(user):
 
     done = user.sidecar("setup", check=False)
     assert done.returncode == 1
-    assert "install hermes-agent" in done.stderr and "hermes-sidecar demo" in done.stderr
+    assert "To get Hermes" in done.stderr and "hermes-sidecar demo" in done.stderr
 
     for wrong, cause in [
         (user.root / "bin/python3", "No module named 'hermes_cli'"),

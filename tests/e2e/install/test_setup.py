@@ -84,15 +84,6 @@ def test_every_profile_is_covered_from_any_of_them(bare_box):
     assert load_plugins(box, env={"HERMES_HOME": str(profiles[1])}).stdout == "user\n"
 
 
-def test_a_profile_cloned_later_is_stock_until_the_next_setup(box):
-    box.hermes("profile", "create", "later", "--clone", "--no-alias")
-    later = box.home / "profiles/later"
-    assert not is_proxied(box, later)
-
-    assert str(later) in box.setup().stdout
-    assert is_proxied(box, later)
-
-
 def test_setup_fails_when_the_connection_does_not_go_through_the_daemon(own_box):
     box = own_box
     undo = "import sqlite3, _sqlite3; sqlite3.connect = _sqlite3.connect\n"

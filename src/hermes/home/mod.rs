@@ -1,7 +1,12 @@
 //! Where things are in a Hermes home.
 
+pub mod installs;
+mod switch;
+
 use std::io;
 use std::path::{Path, PathBuf};
+
+pub use switch::switched_off;
 
 use crate::sys::files;
 
@@ -11,13 +16,6 @@ pub const STATE_DB: &str = "state.db";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Home {
     root: PathBuf,
-}
-
-/// Whether `HERMES_SIDECAR` turns everything off.
-pub fn switched_off() -> bool {
-    std::env::var("HERMES_SIDECAR").is_ok_and(|value| {
-        matches!(value.trim().to_lowercase().as_str(), "off" | "0" | "false" | "no")
-    })
 }
 
 impl Home {
@@ -45,21 +43,23 @@ impl Home {
         &self.root
     }
 
+    /// The folder of this root's profiles.
+    pub fn profiles_dir(&self) -> PathBuf {
+        self.root.join("profiles")
+    }
+
+    /// Whether this is what a late write left of a profile that `hermes profile delete` removed.
+    pub fn is_deleted_profile(&self) -> bool {
+        let mark = |name| self.root.with_file_name(".deleted").join(name);
+        self.root.file_name().is_some_and(|name| mark(name).exists())
+    }
+
     pub fn state_db(&self) -> PathBuf {
         self.root.join(STATE_DB)
     }
 
     pub fn sidecar_dir(&self) -> PathBuf {
         self.root.join("sidecar")
-    }
-
-    /// The file whose existence turns the sidecar on in this home.
-    pub fn switch(&self) -> PathBuf {
-        self.sidecar_dir().join("enabled")
-    }
-
-    pub fn is_enabled(&self) -> bool {
-        self.switch().exists()
     }
 
     pub fn config_file(&self) -> PathBuf {
@@ -89,6 +89,7 @@ impl Home {
 
     /// Creates `sidecar/` and `sidecar/.cache/`, but never the home itself.
     pub fn create_dirs(&self) -> io::Result<()> {
+        let _held = self.hold_switch()?;
         files::private_dir(&self.sidecar_dir())?;
         files::private_dir(&self.cache_dir())
     }
