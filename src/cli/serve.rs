@@ -23,7 +23,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.ensure {
         Client::connect_or_start(&home)?;
     } else if args.detached {
-        daemon::detach();
+        // SAFETY: the program has only read its arguments, so it has one thread and no open file.
+        unsafe { daemon::detach() };
         daemon::start_log(&home, false);
         let started = Daemon::start(home);
         let report = match &started {

@@ -16,7 +16,7 @@ use crate::wire::{FailureKind, PROTOCOL, address};
 pub const READY: &str = "ready";
 
 /// Long enough to wait out a daemon that is shutting down.
-const PATIENCE: Duration = Duration::from_secs(12);
+const START_TIMEOUT: Duration = Duration::from_secs(12);
 /// How long a daemon gets to mend its socket when the caller will not start one.
 const MEND_TIME: Duration = Duration::from_millis(500);
 /// How long a daemon that holds the lock gets to start listening.
@@ -42,7 +42,7 @@ impl Client {
 
     /// Connects to the home's daemon. If none runs, or one with an older protocol, starts ours.
     pub fn connect_or_start(home: &Home) -> Result<Self> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + START_TIMEOUT;
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
             match Self::find(home, false, left.min(LISTEN_TIME)) {
                 Ok(Some(mut client)) if client.welcome.stopping => client.wait_for_exit()?,
@@ -65,7 +65,7 @@ impl Client {
         if let Err(Error::Unresponsive) = self.reader.read(&mut [0]).map_err(Error::from) {
             return Err(Error::Unresponsive);
         }
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + START_TIMEOUT;
         while address::lock_holder(&self.home) == self.pid().try_into().ok()
             && Instant::now() < deadline
         {
@@ -75,8 +75,8 @@ impl Client {
     }
 
     /// Greets the daemon, waiting while one holds the lock but does not listen.
-    fn find(home: &Home, stop: bool, patience: Duration) -> Result<Option<Self>> {
-        let deadline = Instant::now() + patience;
+    fn find(home: &Home, stop: bool, timeout: Duration) -> Result<Option<Self>> {
+        let deadline = Instant::now() + timeout;
         loop {
             if let Some(client) = Self::greet(home, stop, None)? {
                 return Ok(Some(client));
@@ -114,7 +114,7 @@ fn start(home: &Home) -> Result<()> {
         child.wait()
     };
     std::thread::Builder::new().spawn(report).map_err(failed)?;
-    match first_line.recv_timeout(PATIENCE) {
+    match first_line.recv_timeout(START_TIMEOUT) {
         Ok(Some(line)) if line != READY => Err(Error::Start(line)),
         Ok(Some(_)) => Ok(()),
         // Killed while it started. The caller tries again.
@@ -135,9 +135,9 @@ pub struct Stopped {
 
 /// Stops the home's daemon, whichever protocol it speaks, and waits until it is gone.
 pub fn stop(home: &Home) -> Result<Option<Stopped>> {
-    let Some(mut client) = Client::find(home, true, PATIENCE)? else { return Ok(None) };
+    let Some(mut client) = Client::find(home, true, START_TIMEOUT)? else { return Ok(None) };
     let stopped = Stopped { pid: client.welcome.pid, clients: client.welcome.clients };
-    client.set_timeout(PATIENCE);
+    client.set_timeout(START_TIMEOUT);
     client.wait_for_exit()?;
     Ok(Some(stopped))
 }

@@ -51,9 +51,7 @@ fn answer(
         Call::Checkpoint { mode } => plain(state.checkpoint(mode)),
         Call::Vacuum => plain(state.vacuum()),
         Call::Interrupt { connection } => {
-            lock(&shared.actors)
-                .get(&connection)
-                .inspect(|actor| actor.interrupted.store(true, SeqCst));
+            lock(&shared.controls).get(&connection).inspect(|control| control.interrupt());
             encode(Ok(((), Vec::new())))
         }
         Call::Transcript { session, as_of } => {
@@ -88,7 +86,7 @@ fn answer(
         Call::CheckIntegrity => plain(state.check_integrity()),
         Call::Backup => {
             let (sender, steps) = crossbeam_channel::unbounded();
-            let snapshot = state.backup(sender);
+            let snapshot = state.backup_with_progress(sender);
             steps.into_iter().for_each(progress);
             plain(snapshot)
         }

@@ -11,7 +11,7 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::{Shared, calls, process, statements};
 use crate::config::Config;
-use crate::state::{Error, Session, Setup};
+use crate::state::{Cancel, Error, Session, Setup};
 use crate::sys::files::FileId;
 use crate::sys::sync::lock;
 use crate::wire::frame::{self, Kind, garbled};
@@ -23,14 +23,14 @@ use crate::wire::{
 const HELLO_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A connection's entries in [`Shared`], removed however its thread ends.
-struct Guest {
+struct Peer {
     shared: Arc<Shared>,
     id: u64,
 }
 
-impl Drop for Guest {
+impl Drop for Peer {
     fn drop(&mut self) {
-        if lock(&self.shared.actors).remove(&self.id).is_some() {
+        if lock(&self.shared.controls).remove(&self.id).is_some() {
             *lock(&self.shared.last_used) = Instant::now();
         }
     }
@@ -41,9 +41,9 @@ pub fn start(shared: &Arc<Shared>, stream: UnixStream) {
     if !address::is_same_user(&stream) {
         return tracing::warn!("refused a client of another user");
     }
-    let guest = Guest { shared: shared.clone(), id: NEXT_ID.fetch_add(1, SeqCst) };
+    let peer = Peer { shared: shared.clone(), id: NEXT_ID.fetch_add(1, SeqCst) };
     let started = std::thread::Builder::new().name("client".into()).spawn(move || {
-        match guest.serve(&Arc::new(stream)) {
+        match peer.serve(&Arc::new(stream)) {
             Err(error) if error.kind() == io::ErrorKind::InvalidData => {
                 tracing::warn!("dropped a client that sent {error}")
             }
@@ -56,7 +56,7 @@ pub fn start(shared: &Arc<Shared>, stream: UnixStream) {
     }
 }
 
-impl Guest {
+impl Peer {
     fn serve(&self, stream: &Arc<UnixStream>) -> io::Result<()> {
         stream.set_nonblocking(false)?;
         stream.set_read_timeout(Some(HELLO_TIMEOUT))?;
@@ -104,7 +104,7 @@ impl Guest {
                 ..Failure::new(FailureKind::Protocol, message)
             });
         }
-        if shared.is_homeless() {
+        if shared.home_is_gone() {
             // The client knows the home's new name, and can start a daemon there.
             shared.stop();
             return Err(Error::ShuttingDown.into());
@@ -128,11 +128,11 @@ impl Guest {
             settings: options.settings,
             nul_ends_trigrams: options.nul_ends_trigrams,
             remote: true,
-            gone: Some(Box::new(move || {
+            cancel: Cancel::when(move || {
                 stream.upgrade().is_none_or(|stream| has_hung_up(&stream))
-            })),
+            }),
         })?;
-        lock(&shared.actors).insert(self.id, session.actor().clone());
+        lock(&shared.controls).insert(self.id, session.control().clone());
         Ok(Some(session))
     }
 

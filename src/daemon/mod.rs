@@ -26,7 +26,7 @@ pub use process::detach;
 
 use crate::config::Config;
 use crate::hermes::home::Home;
-use crate::state::{self, Actor, Handle, StateLayer};
+use crate::state::{self, Control, Handle, StateLayer};
 use crate::sys::files::FileId;
 use crate::sys::sync::lock;
 use crate::testing::pause;
@@ -56,19 +56,19 @@ struct Shared {
     identity: FileId,
     state: Handle,
     stopping: Arc<AtomicBool>,
-    /// Wakes the accept loop.
-    bell: UnixStream,
+    /// Writing to it wakes the accept loop.
+    waker: UnixStream,
     /// Calls that are being answered.
     calls: AtomicUsize,
     last_used: Mutex<Instant>,
     /// The SQL connections, for interrupting them.
-    actors: Mutex<HashMap<u64, Arc<Actor>>>,
+    controls: Mutex<HashMap<u64, Arc<Control>>>,
 }
 
 impl Shared {
     fn stop(&self) {
         self.stopping.store(true, SeqCst);
-        let _ = (&self.bell).write(b"!");
+        let _ = (&self.waker).write(b"!");
     }
 
     fn idle_for(&self) -> Duration {
@@ -77,7 +77,7 @@ impl Shared {
     }
 
     /// Whether the home has been renamed or deleted.
-    fn is_homeless(&self) -> bool {
+    fn home_is_gone(&self) -> bool {
         FileId::of(self.home.root()) != Some(self.identity)
     }
 }
@@ -88,13 +88,14 @@ pub struct Daemon {
     layer: StateLayer,
     lock: Lock,
     socket: Socket,
-    alarm: UnixStream,
+    /// Readable after a signal, or a write to [`Shared::waker`].
+    wakeups: UnixStream,
 }
 
 impl Daemon {
     pub fn start(home: Home) -> Result<Self, Error> {
         let stopping = Arc::new(AtomicBool::new(false));
-        let (alarm, bell) =
+        let (wakeups, waker) =
             watch_signals(&stopping).map_err(state::Error::io("watch signals for", home.root()))?;
         process::prepare();
         let lock = Lock::take(&home)?;
@@ -115,12 +116,12 @@ impl Daemon {
             identity,
             state: layer.handle(),
             stopping,
-            bell,
+            waker,
             calls: AtomicUsize::new(0),
             last_used: Mutex::new(Instant::now()),
-            actors: Mutex::default(),
+            controls: Mutex::default(),
         });
-        Ok(Self { shared, layer, lock, socket, alarm })
+        Ok(Self { shared, layer, lock, socket, wakeups })
     }
 
     /// Serves until a signal or `stop`, or with `exit_when_idle` an idle spell; then ends the process.
@@ -133,9 +134,9 @@ impl Daemon {
         let interval = idle_exit.map_or(LOOK_INTERVAL, |idle| idle.min(LOOK_INTERVAL));
         let mut looked = Instant::now();
         while !self.shared.stopping.load(SeqCst) {
-            let rung = self.wait(interval);
+            let woken = self.wait(interval);
             self.socket.accept(&self.shared);
-            if rung || looked.elapsed() >= interval {
+            if woken || looked.elapsed() >= interval {
                 looked = Instant::now();
                 let idle = idle_exit.is_some_and(|limit| self.shared.idle_for() >= limit);
                 if idle || !self.keep_in_place() {
@@ -148,17 +149,17 @@ impl Daemon {
 
     /// Sleeps until a client connects, a signal arrives (true), or the time is up.
     fn wait(&self, timeout: Duration) -> bool {
-        let mut fds =
-            [self.socket.as_fd(), self.alarm.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let mut fds = [self.socket.as_fd(), self.wakeups.as_fd()]
+            .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         let _ = poll(&mut fds, PollTimeout::try_from(timeout).unwrap_or(PollTimeout::MAX));
-        (&self.alarm).read(&mut [0; 64]).is_ok()
+        (&self.wakeups).read(&mut [0; 64]).is_ok()
     }
 
     /// Mends a deleted socket. False if this is no longer the home's daemon.
     fn keep_in_place(&mut self) -> bool {
-        if self.shared.is_homeless() || !self.lock.is_in_place() {
+        if self.shared.home_is_gone() || !self.lock.is_in_place() {
             // Clients of a renamed home could reach no other daemon, so they are served to the end.
-            return self.shared.is_homeless() && self.shared.state.clients() > 0;
+            return self.shared.home_is_gone() && self.shared.state.clients() > 0;
         }
         if !self.socket.is_in_place() {
             tracing::warn!("the socket or its address was deleted; making a new one");
@@ -191,23 +192,23 @@ impl Daemon {
             ),
         }
         drop(socket);
-        // SAFETY: `_exit` runs no handlers, so it is sound whatever other threads are doing.
-        // The lock is released only by the exit, when no thread can write any more.
-        unsafe { nix::libc::_exit(0) }
+        // Other threads may still be inside SQLite, so no exit handler may run. The lock is
+        // released only by the exit, when none of them can write any more.
+        signal_hook::low_level::exit(0)
     }
 }
 
 /// Returns a socket pair whose first end becomes readable on a signal.
 fn watch_signals(stopping: &Arc<AtomicBool>) -> io::Result<(UnixStream, UnixStream)> {
-    let (alarm, bell) = UnixStream::pair()?;
-    alarm.set_nonblocking(true)?;
-    bell.set_nonblocking(true)?;
+    let (wakeups, waker) = UnixStream::pair()?;
+    wakeups.set_nonblocking(true)?;
+    waker.set_nonblocking(true)?;
     for signal in [SIGTERM, SIGINT, SIGHUP] {
         signal_hook::flag::register(signal, stopping.clone())?;
     }
     // SIGURG comes from a client that finds the lock held but no socket.
     for signal in [SIGTERM, SIGINT, SIGHUP, SIGURG] {
-        signal_hook::low_level::pipe::register(signal, bell.try_clone()?)?;
+        signal_hook::low_level::pipe::register(signal, waker.try_clone()?)?;
     }
-    Ok((alarm, bell))
+    Ok((wakeups, waker))
 }

@@ -20,7 +20,7 @@ use crate::wire::sql::ResultEncoder;
 
 const CHUNK_BYTES: usize = 48 << 10;
 /// How long one statement may wait for its client, in all.
-const PATIENCE: Duration = Duration::from_millis(500);
+const LONGEST_WAIT: Duration = Duration::from_millis(500);
 
 pub struct Outbox<'a> {
     encoder: ResultEncoder,
@@ -31,7 +31,7 @@ pub struct Outbox<'a> {
 struct Pipe<'a> {
     stream: &'a UnixStream,
     folder: PathBuf,
-    patience: Duration,
+    wait_left: Duration,
     spool: Option<File>,
     /// Part of a frame was lost, so nothing more can be sent.
     broken: bool,
@@ -42,12 +42,12 @@ impl<'a> Outbox<'a> {
         Self {
             encoder: ResultEncoder::default(),
             number: 0,
-            pipe: Pipe { stream, folder, patience: PATIENCE, spool: None, broken: false },
+            pipe: Pipe { stream, folder, wait_left: LONGEST_WAIT, spool: None, broken: false },
         }
     }
 
     pub fn begin(&mut self, number: u32) {
-        (self.number, self.pipe.patience) = (number, PATIENCE);
+        (self.number, self.pipe.wait_left) = (number, LONGEST_WAIT);
     }
 
     /// Sends the rest. The statement is over, so this may block.
@@ -79,23 +79,35 @@ impl RowSink for Outbox<'_> {
     }
 }
 
+/// Sends as much as the socket has room for. The inner error is the one of `send`.
+fn send_without_waiting(stream: &UnixStream, bytes: &[u8]) -> io::Result<nix::Result<usize>> {
+    let attempt = || send(stream.as_raw_fd(), bytes, MsgFlags::MSG_DONTWAIT);
+    if cfg!(target_os = "linux") {
+        return Ok(attempt());
+    }
+    // macOS heeds that flag only when receiving.
+    stream.set_nonblocking(true)?;
+    let sent = attempt();
+    stream.set_nonblocking(false).map(|()| sent)
+}
+
 impl Pipe<'_> {
     fn send(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while self.spool.is_none() && !bytes.is_empty() {
-            match send(self.stream.as_raw_fd(), bytes, MsgFlags::MSG_DONTWAIT) {
+            match send_without_waiting(self.stream, bytes)? {
                 Ok(sent) => bytes = &bytes[sent..],
-                Err(Errno::EAGAIN) if self.patience.is_zero() => {
+                Err(Errno::EAGAIN) if self.wait_left.is_zero() => {
                     self.spool = Some(
                         tempfile::tempfile_in(&self.folder).or_else(|_| tempfile::tempfile())?,
                     );
                 }
                 Err(Errno::EAGAIN | Errno::EINTR) => {
                     let began = Instant::now();
-                    let timeout = PollTimeout::try_from(self.patience + Duration::from_millis(1))
+                    let timeout = PollTimeout::try_from(self.wait_left + Duration::from_millis(1))
                         .unwrap_or(PollTimeout::ZERO);
                     let _ =
                         poll(&mut [PollFd::new(self.stream.as_fd(), PollFlags::POLLOUT)], timeout);
-                    self.patience = self.patience.saturating_sub(began.elapsed());
+                    self.wait_left = self.wait_left.saturating_sub(began.elapsed());
                 }
                 Err(errno) => return Err(errno.into()),
             }

@@ -1,31 +1,32 @@
 //! The daemon's process: cut loose from whoever started it, and set up for a long life.
 
-use std::os::fd::RawFd;
+use std::sync::Arc;
 
 use nix::sys::resource::{Resource, getrlimit};
-use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
+use nix::sys::signal::SigSet;
+use signal_hook::consts::SIGXFSZ;
+
+use crate::sys::files;
 
 /// Leaves the starter's session, and closes the descriptors that it left open to us.
-/// Must run before this process opens any of its own.
-pub fn detach() {
+///
+/// # Safety
+/// Nothing in this process may own a descriptor above stderr, and no other thread may run.
+pub unsafe fn detach() {
     let _ = nix::unistd::setsid();
-    let names =
-        std::fs::read_dir("/dev/fd").into_iter().flatten().flatten().map(|entry| entry.file_name());
-    let open: Vec<RawFd> = names.filter_map(|name| name.to_str()?.parse().ok()).collect();
-    for fd in open.into_iter().filter(|fd| *fd > 2) {
-        // SAFETY: nothing in this process owns these; the listing's own one is closed already.
-        unsafe { nix::libc::close(fd) };
+    for fd in files::open_descriptors().into_iter().filter(|fd| *fd > 2) {
+        let _ = nix::unistd::close(fd);
     }
 }
 
 pub fn prepare() {
     let _ = std::env::set_current_dir("/");
     let _ = SigSet::empty().thread_set_mask();
-    // A write past a file size limit must be an error, as it is in Python.
-    // SAFETY: ignoring a signal installs no handler.
-    let _ = unsafe { signal(Signal::SIGXFSZ, SigHandler::SigIgn) };
+    // A write past a file size limit must be an error, as it is in Python. With any handler,
+    // the signal no longer ends the process.
+    let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
     // One process now holds the descriptors of all of Hermes's.
-    crate::sys::files::allow_descriptors(65_536);
+    files::allow_descriptors(65_536);
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
 }
 

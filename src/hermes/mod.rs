@@ -1,4 +1,4 @@
-//! What the Rust side knows of Hermes: its home, its tools, and how it writes JSON and times.
+//! What the Rust side knows of Hermes: its home, tables and tools, and how it writes JSON and times.
 //!
 //! No other folder names Hermes's files, tables or functions. The Python side has a folder with
 //! the same job, `python/hermes_sidecar/hermes/`.
@@ -6,4 +6,5 @@
 pub mod clock;
 pub mod home;
 pub mod python_json;
+pub mod schema;
 pub mod toolmap;

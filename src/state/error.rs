@@ -5,8 +5,6 @@ use std::path::Path;
 
 use rusqlite::ffi;
 
-use super::transcript::TranscriptError;
-
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 /// Why a request to the state layer failed.
@@ -24,6 +22,12 @@ pub enum Error {
     /// The layer is shutting down and did not carry out the request.
     #[error("the state layer is shutting down")]
     ShuttingDown,
+    /// The request was cancelled, and did not take effect.
+    #[error("the request was cancelled")]
+    Cancelled,
+    /// The request ran past its deadline, and did not take effect.
+    #[error("the request ran past its deadline")]
+    TimedOut,
     /// The request makes no sense as given.
     #[error("{0}")]
     Invalid(String),
@@ -85,22 +89,10 @@ impl From<rusqlite::Error> for Error {
                 Self::sqlite(failure.extended_code.get(), message)
             }
             rusqlite::Error::SqliteFailure(failure, None) => {
-                super::sqlite::error_of(failure.extended_code.get())
+                let code = failure.extended_code.get();
+                Self::sqlite(code, ffi::code_to_str(code))
             }
             other => Self::sqlite(ffi::SQLITE_ERROR, other.to_string()),
-        }
-    }
-}
-
-impl From<TranscriptError> for Error {
-    fn from(error: TranscriptError) -> Self {
-        match error {
-            TranscriptError::UnknownSession(_) => Self::NotFound(error.to_string()),
-            TranscriptError::Unreadable(_) => Self::Unavailable(error.to_string()),
-            TranscriptError::Sqlite(cause) => cause.into(),
-            TranscriptError::Io(cause) => {
-                Self::Io { action: "cannot write the transcript".into(), cause }
-            }
         }
     }
 }

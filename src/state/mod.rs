@@ -1,9 +1,8 @@
 //! The state layer: every access to a Hermes home's databases, behind a channel API.
 //!
-//! A [`StateLayer`] owns `state.db` and `sidecar.db`. Its [`Handle`] can be cloned and
-//! sent to other threads; each method sends a request and returns a [`Pending`] reply.
-//! Writers take turns in arrival order, the layer's own reads come from a pool, and
-//! only PASSIVE and TRUNCATE checkpoints ever run. No socket is involved.
+//! A [`StateLayer`] owns `state.db` and `sidecar.db`. Its [`Handle`] can be cloned and sent to
+//! other threads; each method sends a request and returns a [`Pending`] reply, which can be
+//! cancelled or given a deadline. No socket is involved. `examples/state_api.rs` is a tour.
 //!
 //! ```
 //! use hermes_sidecar::state::{CheckpointMode, ConnectOptions, StateLayer, Value};
@@ -22,57 +21,85 @@
 //! layer.shut_down();
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Terms
+//!
+//! | Term | Meaning |
+//! |---|---|
+//! | Stock | Hermes without the sidecar, whose behaviour a client must go on seeing. |
+//! | Client | The owner of one SQL connection: Hermes through the daemon, or a [`Connection`]. |
+//! | Session | The layer's side of a client. In leases and transcripts, a Hermes conversation. |
+//! | Slot | Where a connection is kept, so that the layer can close it between statements. |
+//! | Control | The part of a slot that other threads may touch: its activity, and whether it must stop. |
+//! | Turn | The right to take SQLite's write lock. The write queue gives it in arrival order. |
+//! | Frame | One page in the WAL. The backlog is the frames that the main file lacks. |
+//! | Last close | When nobody keeps `state.db` open, all connections close and the WAL goes. |
+//! | Stale | A connection that must close, because the file was replaced or nobody uses it. |
+//! | Witness | Rows that show whether a commit landed. Looking them up settles the commit. |
+//! | Draining | The first phase of a shutdown: only open transactions go on. |
+//!
+//! # Threads
+//!
+//! | Name | How many | Work |
+//! |---|---|---|
+//! | `client`, `sql` | One for each client | Its statements. `client` is the daemon's, `sql` a [`Connection`]'s. |
+//! | `request` | Up to 11 | The requests of all handles. |
+//! | `maintenance` | 1 | Checkpoints and index merges, as `schedule` says. |
+//! | `writeback` | 1, during a long checkpoint | Syncs the main file. |
+//! | `backup` | 1, during the daily backup | Takes the snapshot. |
+//! | `sidecar.db` | 1 | Closes that database after a second of quiet. |
+//! | `r2d2-worker` | 3 | Fill the read pool. |
+//!
+//! # Lock order
+//!
+//! A thread may wait for a lock only while it holds none that is further down this list.
+//!
+//! 1. The one running backup or restore; or one session's transcript file.
+//! 2. A slot, which its owner holds for a whole request.
+//! 3. The write turn.
+//! 4. The one running checkpoint.
+//! 5. SQLite's own file locks, for which every wait has a deadline.
+//! 6. The locks of the write queue, the schedule, the counters and each control. They are held
+//!    for a moment, and nothing waits under them.
+//!
+//! The lock of the file's list of slots stands apart. An owner takes it while holding a slot, but
+//! only to fill one that is empty. Whoever holds it only *tries* the slots of others, and waits
+//! only for open connections to close, which being stale makes them do. So never call
+//! `DatabaseFile::check`, or take or drop a `KeepOpen`, while holding an open connection's slot.
+//! `sidecar.db` has one lock, under which none of these is taken.
+//!
+//! # Parts
+//!
+//! Each part imports only from those listed after it in `docs/architecture.md`, and
+//! `tests/imports.rs` checks that.
 #![warn(missing_docs)]
 
-mod actor;
-mod backup;
+mod api;
 mod checkpoint;
-mod connection;
-mod copy;
-mod core;
-mod damage;
+mod commit_record;
+mod db;
 mod error;
-mod file;
-mod handle;
-mod integrity;
-mod layer;
 mod maintenance;
-mod merge;
-mod pending;
-mod pool;
-mod queue;
+mod recovery;
 mod schedule;
-mod seat;
 mod session;
-mod settle;
-mod space;
+mod sidecar_db;
 mod sqlite;
 mod stats;
-mod store;
 mod transcript;
-mod value;
-mod wal;
-mod writeback;
 
-pub use connection::{ConnectOptions, Connection, Rows};
+pub use api::{ConnectOptions, Connection, Handle, Pending, Rows, StateLayer};
 pub use error::Error;
-pub use handle::Handle;
-pub use layer::StateLayer;
-pub use pending::Pending;
-pub use sqlite::{Access, CheckpointMode, Checkpointed};
+pub use recovery::{Contents, Progress, RestorePlan, Restored, Snapshot, SnapshotKind};
+pub use sidecar_db::{Lease, LeaseRequest};
+pub use sqlite::{Access, CheckpointMode, Checkpointed, Value};
 pub use stats::{CheckpointCounts, Status, WriteCounts};
-pub use store::{Lease, LeaseRequest};
-pub use value::Value;
 
-pub(crate) use actor::Actor;
-pub(crate) use backup::{
-    Contents, Progress, RESERVE_BYTES, RestorePlan, Restored, Snapshot, last_good_snapshot,
-    snapshots,
-};
-pub(crate) use checkpoint::Occasion;
-pub(crate) use damage::damage_warning;
+pub(crate) use checkpoint::CheckpointReason;
+pub(crate) use db::{Cancel, Control, damage_warning};
+pub(crate) use recovery::{RESERVE_BYTES, last_good_snapshot, snapshots};
 pub(crate) use session::{
     Begin, Job, Misuse, Outcome, Parameters, Request, RowSink, Session, Setup,
 };
-pub(crate) use store::{Record, Retention};
+pub(crate) use sidecar_db::{Record, Retention};
 pub(crate) use transcript::PastCall;

@@ -1,15 +1,17 @@
-//! When the maintenance thread's tasks fall due.
+//! When the maintenance thread's tasks fall due. Any part may plan one here.
 
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::merge::Index;
+use super::sqlite::FtsIndex;
 use crate::sys::sync::lock;
 
 /// How soon a commit reaches the main file, whose mtime `hermes mcp serve` watches.
 const CHECKPOINT_DELAY: Duration = Duration::from_millis(500);
 /// How long writers must have paused before an index is merged at full speed.
 pub const QUIET: Duration = Duration::from_millis(250);
+/// How long maintenance waits for a write turn before it tries again later.
+pub const TURN_TIMEOUT: Duration = Duration::from_secs(2);
 /// A command that is over sooner than this does not start a daily backup.
 const FIRST_BACKUP_DELAY: Duration = Duration::from_secs(10);
 
@@ -26,7 +28,7 @@ struct Due {
     merge: Option<Instant>,
     backup: Option<Instant>,
     /// A set, so asking again while one is pending adds nothing.
-    indexes: Vec<Index>,
+    indexes: Vec<FtsIndex>,
     /// Whether the merge of all segments has begun on the first of those.
     started: bool,
     stopped: bool,
@@ -34,15 +36,23 @@ struct Due {
 
 pub enum Task {
     Checkpoint,
-    Merge(Index),
+    Merge(FtsIndex),
     Backup,
 }
 
 impl Schedule {
-    /// Asks for a checkpoint, at once or soon, and resumes merges that a last close cancelled.
-    pub fn note_activity(&self, urgent: bool) {
+    pub fn checkpoint_now(&self) {
+        self.checkpoint_after(Duration::ZERO);
+    }
+
+    pub fn checkpoint_soon(&self) {
+        self.checkpoint_after(CHECKPOINT_DELAY);
+    }
+
+    /// The file is in use, so this also resumes the tasks that its last close cancelled.
+    fn checkpoint_after(&self, delay: Duration) {
         let (mut due, now) = (lock(&self.due), Instant::now());
-        let at = if urgent { now } else { now + CHECKPOINT_DELAY };
+        let at = now + delay;
         if due.checkpoint.is_none_or(|planned| at < planned) {
             due.checkpoint = Some(at);
             due.merge.get_or_insert(now + QUIET);
@@ -51,7 +61,7 @@ impl Schedule {
         }
     }
 
-    pub fn merge_later(&self, index: Index) {
+    pub fn merge_later(&self, index: FtsIndex) {
         let mut due = lock(&self.due);
         if !due.indexes.contains(&index) {
             due.indexes.push(index);
@@ -79,7 +89,7 @@ impl Schedule {
     }
 
     /// Plans the next slice of `index` after `pause`. Without one, the next index has its turn.
-    pub fn merge_again(&self, index: &Index, pause: Option<Duration>) {
+    pub fn merge_again(&self, index: &FtsIndex, pause: Option<Duration>) {
         let mut due = lock(&self.due);
         if pause.is_none() {
             due.indexes.retain(|pending| pending != index);

@@ -2,6 +2,8 @@
 
 use std::fs::{DirBuilder, File, Metadata, Permissions};
 use std::io::{self, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::RawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
@@ -11,6 +13,9 @@ use nix::sys::resource::{Resource, getrlimit, setrlimit};
 pub const PRIVATE: u32 = 0o600;
 /// What the names of a database, its WAL and its shared memory end in; see [`companion`].
 pub const DATABASE_SUFFIXES: [&str; 3] = ["", "-wal", "-shm"];
+
+/// macOS may refuse a limit on open files above this, whatever its hard limit says.
+const MACOS_OPEN_MAX: u64 = 10_240;
 
 /// Creates a folder that only its owner may enter, unless it exists.
 ///
@@ -69,9 +74,14 @@ pub fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
     name.into()
 }
 
+/// The file that a link leads to; the path itself if it is no link, or leads nowhere.
+pub fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
 /// A database's `-wal` and the like, which lie beside the file that a link leads to.
 pub fn companion(database: &Path, suffix: &str) -> PathBuf {
-    with_suffix(&database.canonicalize().unwrap_or_else(|_| database.into()), suffix)
+    with_suffix(&resolved(database), suffix)
 }
 
 /// A database with its `-wal` and `-shm`, under the name given. A link is not followed.
@@ -89,7 +99,8 @@ pub fn allow_descriptors(count: u64) {
     if let Ok((soft, hard)) = getrlimit(Resource::RLIMIT_NOFILE)
         && soft < count
     {
-        let _ = setrlimit(Resource::RLIMIT_NOFILE, count.min(hard), hard);
+        let raise = |count: u64| setrlimit(Resource::RLIMIT_NOFILE, count.clamp(soft, hard), hard);
+        let _ = raise(count).or_else(|_| raise(count.min(MACOS_OPEN_MAX)));
     }
 }
 
@@ -110,6 +121,30 @@ impl From<&Metadata> for FileId {
     fn from(about: &Metadata) -> Self {
         Self { device: about.dev(), inode: about.ino() }
     }
+}
+
+/// The descriptors that this process has open. Some may be closed by the time of the answer.
+pub fn open_descriptors() -> Vec<RawFd> {
+    let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+}
+
+/// The files that this process has open.
+///
+/// Each descriptor is asked, because on macOS the names in `/dev/fd` give a device of their own,
+/// and opening one would cost the process its locks on that file.
+pub fn open_files() -> Vec<FileId> {
+    let identity = |fd| {
+        let mut about = MaybeUninit::<nix::libc::stat>::uninit();
+        // SAFETY: `fstat` only reads of the descriptor, and fails if it is closed. It has
+        // filled `about` when it returns 0.
+        let about = unsafe {
+            (nix::libc::fstat(fd, about.as_mut_ptr()) == 0).then(|| about.assume_init())
+        }?;
+        #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
+        Some(FileId { device: about.st_dev as u64, inode: about.st_ino as u64 })
+    };
+    open_descriptors().into_iter().filter_map(identity).collect()
 }
 
 /// For `#[serde(with)]`: a path as JSON text, even if it is not UTF-8.

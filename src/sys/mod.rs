@@ -3,4 +3,5 @@
 pub mod files;
 pub mod process;
 pub mod regex_error;
+pub mod sql;
 pub mod sync;

@@ -14,7 +14,9 @@ use rusqlite::types::ValueRef;
 
 use super::frame::{self, HEADER_BYTES, Kind, garbled};
 use super::marshal::{self, Node, Writer};
-use crate::state::{Begin, Error, Job, Misuse, Occasion, Outcome, Parameters, Request, Value};
+use crate::state::{
+    Begin, CheckpointReason, Error, Job, Misuse, Outcome, Parameters, Request, Value,
+};
 
 const TRACE: i64 = 1;
 const DEFERRABLE: i64 = 2;
@@ -50,10 +52,10 @@ pub fn decode_request(number: u32, body: &[u8]) -> io::Result<Request> {
         _ => return Err(malformed()),
     };
     let begins = [None, Some(Begin::Deferred), Some(Begin::Immediate), Some(Begin::Exclusive)];
-    let occasion = match flags & (ON_CLOSE | BEFORE_VACUUM) {
-        ON_CLOSE => Occasion::Close,
-        BEFORE_VACUUM => Occasion::BeforeVacuum,
-        _ => Occasion::Request,
+    let checkpoint_reason = match flags & (ON_CLOSE | BEFORE_VACUUM) {
+        ON_CLOSE => CheckpointReason::Close,
+        BEFORE_VACUUM => CheckpointReason::BeforeVacuum,
+        _ => CheckpointReason::Unstated,
     };
     Ok(Request {
         number,
@@ -62,7 +64,7 @@ pub fn decode_request(number: u32, body: &[u8]) -> io::Result<Request> {
             .ok()
             .and_then(|index| begins.get(index))
             .ok_or_else(malformed)?,
-        occasion,
+        checkpoint_reason,
         hook_says_passive: flags & HOOK_SAYS_PASSIVE != 0,
         deferrable: flags & DEFERRABLE != 0,
         trace: flags & TRACE != 0,

@@ -1,55 +1,53 @@
 //! Statements and requests that work on a whole index or the whole database.
 
 use std::path::Path;
-use std::sync::atomic::Ordering::SeqCst;
-use std::time::Instant;
 
 use rusqlite::ffi;
 
-use super::run::{NoRows, Run};
-use crate::state::checkpoint::{Occasion, Wish};
+use super::request::NoRows;
+use super::statement::Execution;
+use super::{Outcome, Request, Session};
+use crate::state::db::{WaitLimit, WriteTurn};
 use crate::state::error::{Error, Result};
-use crate::state::merge::Index;
-use crate::state::sqlite::{self, Access, CheckpointMode, Prepared};
-use crate::state::{copy, space};
+use crate::state::recovery::{copy, space};
+use crate::state::sqlite::{self, Access, Conn, FtsIndex, Prepared};
 use crate::testing::pause;
 
-impl Run<'_> {
+impl Execution<'_> {
     /// Runs work that a shutdown interrupts at once.
-    fn expendably<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        self.session.seat.actor.expendable.store(true, SeqCst);
+    fn as_bulk_work<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        self.session.control().set_bulk_work(true);
         let result = work(self);
-        self.session.seat.actor.expendable.store(false, SeqCst);
+        self.session.control().set_bulk_work(false);
         result
     }
 
-    pub fn optimize(&mut self, index: Index) -> Result<()> {
+    pub fn optimize(&mut self, index: FtsIndex) -> Result<()> {
         if self.request.deferrable {
-            self.session.core.maintenance.merge_later(index);
+            self.session.services.schedule.merge_later(index);
             return Ok(());
         }
-        self.expendably(|run| {
-            run.session.core.merge_whole(&run.session.seat, &run.open.conn, &index, run.timeout())
+        self.as_bulk_work(|Self { session, conn, .. }| {
+            session.services.merger.optimize(&session.slot, conn, &index, session.timeout())
         })
     }
 
-    pub fn vacuum(&mut self, prepared: &Prepared) -> Result<u64> {
-        space::require_for_vacuum(&self.open.conn, self.session.core.file.path())?;
-        self.sync_in_commit()?;
-        let result = self.expendably(|run| {
+    pub fn vacuum(&mut self, prepared: &mut Prepared) -> Result<u64> {
+        space::require_for_vacuum(self.conn, self.session.db().file().path())?;
+        self.let_sqlite_sync()?;
+        let result = self.as_bulk_work(|this| {
             pause::point("vacuum");
-            let stopped = run.session.seat.actor.should_stop();
-            if stopped { Err(Error::interrupted()) } else { run.step(prepared, &mut NoRows) }
+            let stopped = this.session.control().must_stop();
+            if stopped { Err(Error::interrupted()) } else { this.step(prepared, &mut NoRows) }
         });
         // Even a VACUUM that failed may have filled the WAL.
-        let returned = self.return_space();
-        result.and_then(|changes| returned.map(|()| changes))
+        let emptied = self.empty_wal();
+        result.and_then(|changes| emptied.map(|()| changes))
     }
 
-    /// Empties a WAL that holds a whole copy of the database.
-    fn return_space(&mut self) -> Result<()> {
-        let wish = Wish::new(CheckpointMode::Truncate, Occasion::AfterVacuum, self.timeout());
-        self.session.core.checkpoint(&self.session.seat, &self.open.conn, true, wish).map(drop)
+    fn empty_wal(&self) -> Result<()> {
+        let session = &self.session;
+        session.services.checkpointer.after_rewrite(&session.slot, self.conn, session.timeout())
     }
 
     pub fn copy_to(&mut self, path: &Path) -> Result<()> {
@@ -58,20 +56,34 @@ impl Run<'_> {
             return Err(sqlite::error_of(ffi::SQLITE_CANTOPEN));
         }
         let mut target = sqlite::open(path, Access::ReadWrite)?;
-        self.session.seat.actor.wait_for_locks(Instant::now() + self.timeout(), false);
-        copy::pages(&self.open.conn, &mut target, &self.session.seat.actor, |_, _| Ok(()))
+        self.session.restart_lock_timeout();
+        copy::pages(self.conn, &mut target, self.session.control(), |_, _| Ok(()))
     }
 
-    pub fn copy_from(&mut self, path: &Path) -> Result<()> {
+    fn prepare_to_overwrite(&mut self) -> Result<()> {
+        self.let_sqlite_sync()?;
+        self.take_turn(WaitLimit::IdleTimeout)?;
+        self.announce_without_witness()?;
+        self.session.restart_lock_timeout();
+        Ok(())
+    }
+}
+
+impl Session {
+    /// Replaces the database's content. The copy needs the connection to itself, so it runs
+    /// between two executions.
+    pub(super) fn copy_from(
+        &mut self,
+        path: &Path,
+        (conn, turn): (&mut Conn, &mut Option<WriteTurn>),
+        request: &Request,
+        outcome: &mut Outcome,
+    ) -> Result<()> {
         let source = sqlite::open(path, Access::ReadOnly)?;
-        let result = self.sync_in_commit().and_then(|()| self.take_turn(true)).and_then(|()| {
-            self.announce_unsettleable()?;
-            self.session.seat.actor.wait_for_locks(Instant::now() + self.timeout(), false);
-            copy::pages(&source, self.open.conn.exclusive(), &self.session.seat.actor, |_, _| {
-                Ok(())
-            })?;
-            self.return_space()
-        });
-        result.and(self.finish())
+        let copied = (Execution::new(self, conn, turn, request, outcome).prepare_to_overwrite())
+            .and_then(|()| copy::pages(&source, conn, self.control(), |_, _| Ok(())));
+        let mut execution = Execution::new(self, conn, turn, request, outcome);
+        let emptied = copied.and_then(|()| execution.empty_wal());
+        emptied.and(execution.end_turn())
     }
 }

@@ -1,18 +1,22 @@
 //! Committing: announced beforehand, and synced after the next writer has been let in.
+//!
+//! Under `synchronous = FULL` SQLite syncs the WAL while it holds the write lock. We switch such
+//! a connection to NORMAL and make the same call just after the lock is free, and still before
+//! the client hears of its commit. That is the *late sync*.
 
 use rusqlite::ffi;
 
-use super::run::Run;
+use super::statement::Execution;
 use super::{Job, RowSink};
+use crate::state::commit_record::{Intent, Verdict};
 use crate::state::error::{Error, Result};
-use crate::state::settle::{Intent, Verdict};
-use crate::state::sqlite::Prepared;
+use crate::state::sqlite::{Prepared, SyncKind};
 use crate::testing::pause;
 
 /// Ends the process if a panic leaves a commit record pending: only a new daemon settles one.
-struct InFlight;
+struct AbortOnPanic;
 
-impl Drop for InFlight {
+impl Drop for AbortOnPanic {
     fn drop(&mut self) {
         if std::thread::panicking() {
             std::process::abort();
@@ -20,19 +24,17 @@ impl Drop for InFlight {
     }
 }
 
-impl Run<'_> {
+impl Execution<'_> {
     /// Runs `commit` so that its outcome can be found out if this process dies.
     pub fn commit<T>(&mut self, commit: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         // The record can replace a whole reply only for one statement without rows.
         if !matches!(self.request.job, Job::Execute(..)) || !self.outcome.columns.is_empty() {
-            self.announce_unsettleable()?;
+            self.announce_without_witness()?;
             return commit(self);
         }
         let _in_flight = self.session.record.as_ref().map(|record| {
-            let conn = &self.open.conn;
-            let intent = conn.uninterrupted(|| Intent::of(conn, &conn.observed().changes.borrow()));
-            record.announce(self.request.number, Some(&intent));
-            InFlight
+            record.announce(self.request.number, Some(&Intent::of(self.conn)));
+            AbortOnPanic
         });
         pause::point("commit-before");
         let result = self.still_wanted().and_then(|()| commit(self));
@@ -43,76 +45,84 @@ impl Run<'_> {
         result
     }
 
-    /// Announces a commit that leaves no witness, such as one of DDL or in a script.
-    pub fn announce_unsettleable(&mut self) -> Result<()> {
-        if let Some(record) = self.session.record.as_ref().filter(|_| !self.unrepeatable) {
+    /// Announces a commit that cannot be settled later, such as one of DDL or in a script.
+    pub fn announce_without_witness(&mut self) -> Result<()> {
+        if let Some(record) = self.session.record.as_ref().filter(|_| !self.may_have_committed) {
             record.announce(self.request.number, None);
         }
-        self.unrepeatable = true;
+        self.may_have_committed = true;
         self.still_wanted()
     }
 
     /// A client that gives up on us hangs up and then reads its record. We write the record
     /// and then look for a hang-up, so one of the two always sees the other.
     fn still_wanted(&self) -> Result<()> {
-        let actor = &self.session.seat.actor;
-        if actor.is_abandoned() || actor.is_stale() { Err(Error::locked()) } else { Ok(()) }
+        let control = self.session.control();
+        if control.is_cancelled() || control.is_stale() { Err(Error::locked()) } else { Ok(()) }
     }
 
     /// Runs a change outside any transaction, inside one of our own, so that it has a witness.
-    pub fn autocommit(&mut self, prepared: &Prepared, rows: &mut dyn RowSink) -> Result<u64> {
-        self.open.conn.execute_batch("BEGIN")?;
+    pub fn autocommit(&mut self, prepared: &mut Prepared, rows: &mut dyn RowSink) -> Result<u64> {
+        let conn = self.conn;
+        conn.execute_batch("BEGIN")?;
         let changed = self.step(prepared, rows);
         // ON CONFLICT FAIL keeps what came before the error.
         let keeps =
             changed.as_ref().map_or_else(|error| error.is(ffi::SQLITE_CONSTRAINT), |_| true);
-        let end = |run: &mut Self| {
-            Ok(run.open.conn.uninterrupted(|| run.open.conn.execute_batch("COMMIT"))?)
-        };
+        let end = || Ok(conn.uninterrupted(|| conn.execute_batch("COMMIT"))?);
         let ended = match &changed {
-            _ if !keeps || !self.open.conn.in_transaction() => Ok(()),
-            Ok(_) => self.commit(end),
-            Err(_) => self.announce_unsettleable().and_then(|()| end(self)),
+            _ if !keeps || !conn.in_transaction() => Ok(()),
+            Ok(_) => self.commit(|_| end()),
+            Err(_) => self.announce_without_witness().and_then(|()| end()),
         };
-        self.open.conn.roll_back();
+        conn.roll_back();
         changed.and_then(|changes| ended.map(|()| changes))
     }
 
-    /// Ends the turn once the write lock is free, and makes a commit durable.
-    ///
-    /// Under `synchronous=FULL` SQLite syncs the WAL while it holds the write lock. We make
-    /// the same call just afterwards, and still before the client hears of its commit.
-    pub fn finish(&mut self) -> Result<()> {
-        let conn = &self.open.conn;
-        if conn.holds_write_lock() {
+    /// Follows every statement: ends the turn once the write lock is free, and makes a commit
+    /// durable. Every commit of a session passes through here, whichever statement made it.
+    pub fn end_turn(&mut self) -> Result<()> {
+        if self.conn.holds_write_lock() {
             return Ok(());
         }
-        let committed = self.session.core.note_commit(&self.session.seat, conn);
+        let session = &self.session;
+        let committed = session.services.checkpointer.after_commit(&session.slot, self.conn);
         *self.turn = None;
-        if committed && self.open.syncs_late {
-            pause::point("commit-sync");
-            if let Err(error) = conn.sync_wal() {
-                // The commit is visible, so an error would have Hermes store it again. Later
-                // commits are left to SQLite, which fails them whole if the disk stays bad.
-                tracing::error!(%error, "cannot sync a commit");
-                let warning = format!("a commit could not be synced ({error}); check the disk");
-                self.session.core.stats.update(|status| status.warnings = vec![warning]);
-                return self.sync_in_commit();
+        match self.session.late_sync {
+            Some(kind) if committed => self.sync_commit(kind),
+            None if committed && !self.conn.in_transaction() => {
+                self.take_over_syncing();
+                Ok(())
             }
-            return Ok(());
+            _ => Ok(()),
         }
-        let is_full = || conn.query_row("PRAGMA main.synchronous", [], |row| row.get(0)) == Ok(2);
-        if committed && !conn.in_transaction() && is_full() {
-            self.open.syncs_late = conn.execute_batch("PRAGMA main.synchronous = NORMAL").is_ok();
-        }
-        Ok(())
     }
 
-    /// Hands syncing back to SQLite, before anything that shows or depends on the setting.
-    pub fn sync_in_commit(&mut self) -> Result<()> {
-        if self.open.syncs_late && !self.open.conn.in_transaction() {
-            self.open.conn.execute_batch("PRAGMA main.synchronous = FULL")?;
-            self.open.syncs_late = false;
+    /// A commit that cannot be synced is an error, as on stock, although others can see it.
+    fn sync_commit(&mut self, kind: SyncKind) -> Result<()> {
+        pause::point("commit-sync");
+        let Err(error) = self.conn.sync_wal(kind) else { return Ok(()) };
+        tracing::error!(%error, "cannot sync a commit");
+        let warning = format!("a commit could not be synced ({error}); check the disk");
+        self.session.db().stats().update(|status| status.warnings = vec![warning]);
+        // The system may never write those frames again, and a power cut would then take the
+        // later ones too. A checkpoint writes them afresh, to the main file.
+        self.session.services.schedule.checkpoint_now();
+        // SQLite fails a commit whole, if the disk stays bad.
+        self.let_sqlite_sync().and(Err(error))
+    }
+
+    /// Starts the late sync. If that fails, SQLite goes on syncing by itself.
+    fn take_over_syncing(&mut self) {
+        let relax = |_: &_| self.conn.execute_batch("PRAGMA main.synchronous = NORMAL").is_ok();
+        self.session.late_sync = self.conn.commit_sync().ok().flatten().filter(relax);
+    }
+
+    /// Ends the late sync, before anything that shows or depends on the settings for syncing.
+    pub fn let_sqlite_sync(&mut self) -> Result<()> {
+        if self.session.late_sync.is_some() && !self.conn.in_transaction() {
+            self.conn.execute_batch("PRAGMA main.synchronous = FULL")?;
+            self.session.late_sync = None;
         }
         Ok(())
     }

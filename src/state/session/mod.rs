@@ -1,33 +1,51 @@
 //! One client's SQL connection, on the thread that serves that client.
+//!
+//! A [`Request`] goes from [`Session::serve`] through `jobs` (which statements, in which order)
+//! to `statement` (the write turn and the rows) and `commit`. `pragma` and `bulk` hold the
+//! statements that get special treatment.
 
-mod admin;
 mod bulk;
+mod commands;
 mod commit;
-mod execute;
+mod jobs;
 mod pragma;
 mod request;
-mod run;
+mod statement;
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::SeqCst;
 use std::time::{Duration, Instant};
 
-use rusqlite::types::ValueRef;
+pub use request::{Begin, Job, Misuse, Outcome, Parameters, Request, RowSink};
 
-pub use request::{Begin, Job, Misuse, Outcome, Parameters, Request};
-
-use super::actor::{Activity, Actor, Phase, Probe};
-use super::core::Core;
+use super::checkpoint::Checkpointer;
+use super::commit_record::CommitRecord;
+use super::db::{Activity, Cancel, Control, Database, KeepOpen, OpenConnection, Role, Slot};
 use super::error::{Error, Result};
-use super::file::{Open, User};
-use super::seat::Seat;
-use super::settle::CommitRecord;
-use super::sqlite::Access;
+use super::maintenance::Merger;
+use super::recovery::Backups;
+use super::schedule::Schedule;
+use super::sqlite::{Access, SyncKind};
 use pragma::Settings;
 
-/// Takes a statement's rows as they come. It must not block, or it would pin the WAL.
-pub trait RowSink {
-    fn row(&mut self, values: &mut dyn ExactSizeIterator<Item = ValueRef<'_>>) -> Result<()>;
+/// The parts of the layer that every session uses.
+pub struct Services {
+    db: Arc<Database>,
+    schedule: Arc<Schedule>,
+    checkpointer: Arc<Checkpointer>,
+    merger: Arc<Merger>,
+    backups: Arc<Backups>,
+}
+
+impl Services {
+    pub fn new(
+        db: Arc<Database>,
+        schedule: Arc<Schedule>,
+        checkpointer: Arc<Checkpointer>,
+        merger: Arc<Merger>,
+        backups: Arc<Backups>,
+    ) -> Arc<Self> {
+        Arc::new(Self { db, schedule, checkpointer, merger, backups })
+    }
 }
 
 /// How a session starts.
@@ -41,51 +59,55 @@ pub struct Setup {
     pub nul_ends_trigrams: bool,
     /// Whether the client can outlive this process, and so needs a commit record.
     pub remote: bool,
-    pub gone: Option<Probe>,
+    pub cancel: Cancel,
 }
 
 pub struct Session {
-    core: Arc<Core>,
-    user: Option<User>,
-    seat: Arc<Seat>,
+    services: Arc<Services>,
+    keep_open: Option<KeepOpen>,
+    slot: Arc<Slot>,
     access: Access,
     nul_ends_trigrams: bool,
     settings: Settings,
     record: Option<CommitRecord>,
     /// Whether SAVEPOINT began the open transaction, so that a RELEASE may commit it.
     began_with_savepoint: bool,
+    /// Set while we sync the connection's commits in SQLite's place; see `commit.rs`.
+    late_sync: Option<SyncKind>,
+    /// Whether `Conn::end_trigrams_at_nul` has yet to succeed on the connection.
+    needs_trigram_rule: bool,
 }
 
 impl Session {
-    pub fn open(core: &Arc<Core>, setup: Setup) -> Result<Self> {
-        if core.signals.reached(Phase::Draining) {
+    pub(super) fn open(services: &Arc<Services>, role: Role, setup: Setup) -> Result<Self> {
+        let db = &services.db;
+        if db.is_shutting_down() {
             return Err(Error::ShuttingDown);
         }
-        core.stats.update(|status| status.clients += 1);
+        db.stats().update(|status| status.clients += 1);
         let mut session = Self {
-            core: core.clone(),
-            user: Some(core.file.enter()),
-            seat: core.file.new_seat(false, setup.gone),
+            services: services.clone(),
+            keep_open: Some(db.file().keep_open()),
+            slot: db.file().new_slot(role, setup.cancel),
             access: setup.access,
             nul_ends_trigrams: setup.nul_ends_trigrams,
             settings: Settings::new(setup.busy_timeout, setup.settings),
             record: None,
             began_with_savepoint: false,
+            late_sync: None,
+            needs_trigram_rule: false,
         };
-        let seat = session.seat.clone();
-        let mut place = seat.lock();
-        place.open = Some(session.connect()?);
-        drop(place);
+        session.slot.clone().lock().connect(|| session.connect())?;
         if setup.access != Access::ReadOnly {
             // A file that goes missing later is an error, not a reason to start an empty one.
             session.access = Access::ReadWrite;
             if setup.remote {
-                let record = CommitRecord::create(&core.home);
+                let record = CommitRecord::create(db.home());
                 session.record =
                     record.inspect_err(|error| tracing::warn!(%error, "no commit record")).ok();
             }
         }
-        core.maintenance.note_activity(false);
+        services.schedule.checkpoint_soon();
         Ok(session)
     }
 
@@ -93,44 +115,68 @@ impl Session {
         self.record.as_ref()
     }
 
-    pub fn actor(&self) -> &Arc<Actor> {
-        &self.seat.actor
+    pub fn control(&self) -> &Arc<Control> {
+        self.slot.control()
     }
 
     /// Carries out one request. Its rows go to `rows`, even if it then fails.
     pub fn serve(&mut self, request: Request, rows: &mut dyn RowSink) -> Outcome {
-        self.core.file.check();
-        let seat = self.seat.clone();
-        let mut place = seat.lock();
-        seat.actor.interrupted.store(false, SeqCst);
-        seat.actor.set_activity(Activity::Running);
+        self.db().file().check();
+        let slot = self.slot.clone();
+        let mut state = slot.lock();
+        slot.control().begin_request();
         let mut outcome = Outcome { trace: request.trace.then(Vec::new), ..Outcome::default() };
-        let result = self.attend(&mut place, request, rows, &mut outcome);
-        outcome.error = result.err().inspect(|error| self.core.note_damage(error));
-        outcome.in_transaction = place.in_transaction();
-        if let Some(open) = &place.open {
-            outcome.last_rowid = open.conn.last_insert_rowid();
-            outcome.total_changes = open.conn.total_changes();
+        let result = self.run_job(&mut state, &request, rows, &mut outcome);
+        outcome.error = result.err().inspect(|error| self.db().damage().note(error));
+        outcome.in_transaction = state.in_transaction();
+        if let Some(conn) = state.conn() {
+            outcome.last_rowid = conn.last_insert_rowid();
+            outcome.total_changes = conn.total_changes();
         }
-        seat.actor.set_activity(Activity::Idle(Instant::now()));
+        slot.control().set_activity(Activity::Idle(Instant::now()));
         outcome
     }
 
-    fn connect(&mut self) -> Result<Open> {
-        let mut open = self.core.file.open(&self.seat, self.access)?;
-        open.needs_trigram_rule = self.nul_ends_trigrams;
-        self.seat.actor.wait_for_locks(Instant::now() + self.settings.busy_timeout, false);
-        self.settings.replay(&open.conn)?;
-        Ok(open)
+    pub(super) fn in_transaction(&self) -> bool {
+        self.slot.lock().in_transaction()
+    }
+
+    /// Rolls back what is left of a transaction, and refuses statements up to a ROLLBACK.
+    pub(super) fn lose_transaction(&self) {
+        let mut state = self.slot.lock();
+        state.abort();
+        state.set_lost_transaction(true);
+    }
+
+    fn db(&self) -> &Database {
+        &self.services.db
+    }
+
+    fn timeout(&self) -> Duration {
+        self.settings.busy_timeout()
+    }
+
+    /// Gives the next statement the whole busy timeout for SQLite's locks.
+    fn restart_lock_timeout(&self) {
+        self.control().wait_for_locks(Instant::now() + self.timeout());
+    }
+
+    /// Opens a connection with the client's settings, at first or after the layer closed one.
+    fn connect(&mut self) -> Result<OpenConnection> {
+        let conn = self.db().file().open(&self.slot, self.access)?;
+        (self.late_sync, self.needs_trigram_rule) = (None, self.nul_ends_trigrams);
+        self.restart_lock_timeout();
+        self.settings.replay(&conn)?;
+        Ok(conn)
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.seat.lock().abort();
-        // If this is the last user, the last close takes this connection along with the rest.
-        self.user = None;
-        self.core.file.vacate(&self.seat);
-        self.core.stats.update(|status| status.clients -= 1);
+        self.slot.lock().abort();
+        // If nobody else keeps the file open, the last close takes this connection with the rest.
+        self.keep_open = None;
+        self.db().file().close_slot(&self.slot);
+        self.db().stats().update(|status| status.clients -= 1);
     }
 }

@@ -5,8 +5,8 @@ use std::time::Duration;
 use rusqlite::types::ValueRef;
 
 use super::RowSink;
-use super::run::Run;
-use crate::state::checkpoint::Wish;
+use super::statement::Execution;
+use crate::state::checkpoint::{Caller, CheckpointRequest};
 use crate::state::error::Result;
 use crate::state::sqlite::{CheckpointMode, Conn, Pragma, Prepared};
 
@@ -39,7 +39,7 @@ const PER_CONNECTION: [&str; 23] = [
 
 /// A connection's settings, kept apart from it so that they survive it.
 pub struct Settings {
-    pub busy_timeout: Duration,
+    busy_timeout: Duration,
     /// Only reported back. Checkpoints follow the layer's own schedule.
     autocheckpoint: i64,
     /// The last statement that set each pragma.
@@ -51,6 +51,10 @@ impl Settings {
         let mut settings = Self { busy_timeout, autocheckpoint: 1000, statements: Vec::new() };
         earlier.iter().for_each(|(name, text)| settings.set(name, text));
         settings
+    }
+
+    pub fn busy_timeout(&self) -> Duration {
+        self.busy_timeout
     }
 
     fn set(&mut self, name: &str, text: &str) {
@@ -75,7 +79,7 @@ fn whole_number(text: &str) -> u32 {
     text.trim().parse::<i32>().unwrap_or(0).max(0).unsigned_abs()
 }
 
-impl Run<'_> {
+impl Execution<'_> {
     /// Answers a pragma in SQLite's place. False if SQLite is to run it.
     pub fn intercept(
         &mut self,
@@ -89,15 +93,15 @@ impl Run<'_> {
         }
         let (columns, values) = match (name, value) {
             ("wal_checkpoint", _) => ("busy\0log\0checkpointed\0", self.checkpoint(pragma)?),
-            ("busy_timeout", _) => ("timeout\0", vec![self.timeout().as_millis() as i64]),
+            ("busy_timeout", _) => ("timeout\0", vec![self.session.timeout().as_millis() as i64]),
             ("wal_autocheckpoint", _) => {
                 ("wal_autocheckpoint\0", vec![self.session.settings.autocheckpoint])
             }
             // Inside a transaction, where the setting cannot be changed back first.
-            ("synchronous", None) if self.open.syncs_late => ("synchronous\0", vec![2]),
+            ("synchronous", None) if self.session.late_sync.is_some() => ("synchronous\0", vec![2]),
             ("journal_mode", Some(mode)) if !mode.eq_ignore_ascii_case("wal") => {
                 // Leaving WAL mode needs the file alone, which stock would have.
-                self.session.core.file.release_own_connections();
+                self.session.db().file().release_own_connections();
                 return Ok(false);
             }
             _ => return Ok(false),
@@ -109,27 +113,27 @@ impl Run<'_> {
 
     fn checkpoint(&mut self, pragma: &Pragma) -> Result<Vec<i64>> {
         // Like the real pragma, load the schema first: that is what opens the WAL.
-        self.open.conn.prepare("SELECT 1 FROM sqlite_master")?;
-        let wish = Wish {
+        self.conn.prepare("SELECT 1 FROM sqlite_master")?;
+        let services = &self.session.services;
+        let request = CheckpointRequest {
             mode: CheckpointMode::for_request(pragma.value.as_deref()),
-            occasion: self.request.occasion,
+            reason: self.request.checkpoint_reason,
             hook_says_passive: self.request.hook_says_passive,
+            is_routine: self.request.deferrable,
+            backup_running: services.backups.is_running(),
             schema: pragma.schema.as_deref(),
-            timeout: self.timeout(),
+            timeout: self.session.timeout(),
         };
-        let core = &self.session.core;
-        let done = if self.request.deferrable && core.checkpoint_would_be_long() {
-            core.leave_to_maintenance(&wish)
-        } else {
-            core.checkpoint(&self.session.seat, &self.open.conn, self.turn.is_some(), wish)?
-        };
+        let caller =
+            Caller { slot: &self.session.slot, conn: self.conn, has_turn: self.turn.is_some() };
+        let done = services.checkpointer.on_request(caller, request)?;
         Ok(vec![done.busy.into(), done.frames, done.copied])
     }
 
     /// Remembers a statement that has just changed a setting.
     pub fn note_setting(&mut self, sql: &str, prepared: &Prepared) {
         let Some(Pragma { name, value: Some(_), .. }) = &prepared.pragma else { return };
-        let ignored = name == "foreign_keys" && self.open.conn.in_transaction();
+        let ignored = name == "foreign_keys" && self.conn.in_transaction();
         if PER_CONNECTION.contains(&name.as_str()) && !ignored {
             self.set(name, sql);
         }

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
-use crate::state::Value;
-use crate::state::checkpoint::Occasion;
-use crate::state::error::Error;
+use rusqlite::types::ValueRef;
+
+use crate::state::checkpoint::CheckpointReason;
+use crate::state::error::{Error, Result};
+use crate::state::sqlite::Value;
 
 pub struct Request {
     /// Names the request in the commit record.
@@ -13,7 +15,7 @@ pub struct Request {
     /// The transaction to open if the statement changes rows and none is open.
     pub begin: Option<Begin>,
     /// Why the client wants a checkpoint, if that is what it asks for.
-    pub occasion: Occasion,
+    pub checkpoint_reason: CheckpointReason,
     pub hook_says_passive: bool,
     /// Whether this is upkeep on the way of a write, which maintenance may take over.
     pub deferrable: bool,
@@ -26,7 +28,7 @@ impl Request {
             number: 0,
             job,
             begin: None,
-            occasion: Occasion::Request,
+            checkpoint_reason: CheckpointReason::Unstated,
             hook_says_passive: false,
             deferrable: false,
             trace: false,
@@ -61,6 +63,20 @@ pub enum Misuse {
     RepeatedQuery,
     /// The parameters at this index do not fit the statement, whose own are these.
     Parameters(usize, Vec<Option<String>>),
+}
+
+/// Takes a statement's rows as they come. It must not block, or it would pin the WAL.
+pub trait RowSink {
+    fn row(&mut self, values: &mut dyn ExactSizeIterator<Item = ValueRef<'_>>) -> Result<()>;
+}
+
+/// Discards rows.
+pub struct NoRows;
+
+impl RowSink for NoRows {
+    fn row(&mut self, _: &mut dyn ExactSizeIterator<Item = ValueRef<'_>>) -> Result<()> {
+        Ok(())
+    }
 }
 
 #[derive(Default)]

@@ -2,13 +2,16 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::rc::Rc;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 
-use rusqlite::ffi;
+use rusqlite::hooks::Wal;
+use rusqlite::{Connection, ffi};
 
 use super::Conn;
-use crate::state::actor::Actor;
-use crate::state::settle::{Change, Changes};
+use super::changes::{Change, Changes};
+use crate::state::error::Result;
 
 /// Virtual machine steps between two looks at whether to stop.
 const STEPS_PER_CHECK: c_int = 5000;
@@ -16,6 +19,14 @@ const STEPS_PER_CHECK: c_int = 5000;
 /// Pragmas that SQLite never runs. The layer answers them itself, because they
 /// would pick a checkpoint mode or replace one of the callbacks below.
 const INTERCEPTED: [&str; 3] = ["wal_checkpoint", "wal_autocheckpoint", "busy_timeout"];
+
+/// Decides how long a connection waits and runs.
+pub trait Supervisor: Send + Sync {
+    /// Whether the running statement should be interrupted.
+    fn should_stop(&self) -> bool;
+    /// SQLite's busy handler: may sleep, and says whether to try for the lock again.
+    fn wait_for_lock(&self, attempts: u32) -> bool;
+}
 
 /// A PRAGMA as SQLite's own parser read it.
 #[derive(Clone, Debug)]
@@ -26,75 +37,117 @@ pub struct Pragma {
     pub schema: Option<String>,
 }
 
-/// What the callbacks of one connection have seen.
-pub struct Observed {
-    actor: Arc<Actor>,
-    pub(super) shielded: Cell<bool>,
-    /// The first PRAGMA parsed since this was last taken.
-    pub pragma: Cell<Option<Pragma>>,
-    /// Whether SQL that changes rows of the main database was parsed since this was last taken.
-    pub changes_main: Cell<bool>,
-    /// The rows that the open transaction changed.
-    pub changes: RefCell<Changes>,
-    /// The length of the WAL in frames, if a commit added to it since this was last taken.
-    pub wal_frames: Cell<Option<u32>>,
-    /// The statements run, if tracing is on.
-    trace: RefCell<Vec<String>>,
+/// The data of one connection's callbacks.
+pub(super) struct Callbacks {
+    flags: Arc<Flags>,
+    /// Never cloned. Unlike a `Box`, an `Rc` may be moved while SQLite has a pointer into it.
+    seen: Rc<Seen>,
 }
 
-impl Observed {
-    pub(super) fn new(actor: Arc<Actor>) -> Self {
-        Self {
-            actor,
-            shielded: Cell::new(false),
-            pragma: Cell::new(None),
-            changes_main: Cell::new(false),
-            changes: RefCell::default(),
-            wal_frames: Cell::new(None),
-            trace: RefCell::default(),
-        }
-    }
+/// For the callbacks that rusqlite installs. Only the connection's thread touches these.
+#[derive(Default)]
+struct Flags {
+    uninterrupted: AtomicBool,
+    /// The WAL's length after the latest commit; 0 once it has been taken.
+    wal_frames: AtomicU32,
 }
 
-pub(super) fn install(conn: &Conn) {
-    let (db, data) = (conn.raw(), data_of(conn));
-    // SAFETY: `data` points into a box that `Conn` drops after closing `db`, and
-    // SQLite calls back only on the thread that is using the connection.
-    unsafe {
-        ffi::sqlite3_set_authorizer(db, Some(authorize), data);
-        ffi::sqlite3_busy_handler(db, Some(busy), data);
-        ffi::sqlite3_progress_handler(db, STEPS_PER_CHECK, Some(progress), data);
-        ffi::sqlite3_update_hook(db, Some(changed), data);
+/// For the callbacks that we install. rusqlite's own would panic on a name or a value that
+/// is not UTF-8, which a damaged database can hold.
+#[derive(Default)]
+struct Seen {
+    parsed: RefCell<Parsed>,
+    changes: RefCell<Changes>,
+    trace: Cell<Vec<String>>,
+}
+
+/// What SQLite's parser reported of a statement.
+#[derive(Default)]
+pub(super) struct Parsed {
+    /// The first PRAGMA.
+    pub pragma: Option<Pragma>,
+    /// Whether it changes rows of the main database.
+    pub changes_main: bool,
+}
+
+impl Callbacks {
+    /// # Safety
+    /// The result must be kept until `db` is closed, and stay on the same thread as `db`.
+    pub(super) unsafe fn install(
+        db: &mut Connection,
+        supervisor: Arc<dyn Supervisor>,
+    ) -> Result<Self> {
+        let callbacks = Self { flags: Arc::default(), seen: Rc::default() };
+        let waiter = supervisor.clone();
+        db.busy_handler(Some(move |attempts: i32| waiter.wait_for_lock(attempts.unsigned_abs())))?;
+        let flags = callbacks.flags.clone();
+        let should_stop = move || !flags.uninterrupted.load(Relaxed) && supervisor.should_stop();
+        db.progress_handler(STEPS_PER_CHECK, Some(should_stop))?;
+        let flags = callbacks.flags.clone();
         // This also turns off SQLite's own checkpoints after a commit.
-        ffi::sqlite3_wal_hook(db, Some(committed), data);
+        db.wal_hook(Some(move |wal: &mut Wal, frames: c_int| {
+            if wal.name() == c"main" {
+                flags.wal_frames.store(frames.unsigned_abs(), Relaxed);
+            }
+            Ok(())
+        }))?;
+        // SAFETY: the handle is live, and the caller keeps the data valid for as long as it is.
+        unsafe {
+            ffi::sqlite3_set_authorizer(db.handle(), Some(authorize), callbacks.data());
+            ffi::sqlite3_update_hook(db.handle(), Some(changed), callbacks.data());
+        }
+        Ok(callbacks)
+    }
+
+    fn data(&self) -> *mut c_void {
+        Rc::as_ptr(&self.seen).cast_mut().cast()
+    }
+
+    /// What has been parsed since the last call.
+    pub(super) fn take_parsed(&self) -> Parsed {
+        self.seen.parsed.take()
     }
 }
 
 impl Conn {
+    /// Runs `work` with no interruption: SQLite can report one after a commit has landed.
+    pub fn uninterrupted<T>(&self, work: impl FnOnce() -> T) -> T {
+        let flag = &self.callbacks.flags.uninterrupted;
+        let before = flag.swap(true, Relaxed);
+        let result = work();
+        flag.store(before, Relaxed);
+        result
+    }
+
+    /// The WAL's length in frames, if a commit has added to it since the last call.
+    pub fn take_wal_frames(&self) -> Option<u32> {
+        Some(self.callbacks.flags.wal_frames.swap(0, Relaxed)).filter(|frames| *frames > 0)
+    }
+
+    /// The rows of the main database that have changed since this was last emptied.
+    pub fn changed_rows(&self) -> &RefCell<Changes> {
+        &self.callbacks.seen.changes
+    }
+
     /// Runs `work`, and adds the statements that it ran, with their values, to `trace`.
     pub fn traced<T>(&self, trace: Option<&mut Vec<String>>, work: impl FnOnce() -> T) -> T {
         let Some(trace) = trace else { return work() };
-        // SAFETY: as in `install`.
-        unsafe {
-            ffi::sqlite3_trace_v2(self.raw(), ffi::SQLITE_TRACE_STMT, Some(started), data_of(self))
-        };
+        let (events, data) = (ffi::SQLITE_TRACE_STMT, self.callbacks.data());
+        // SAFETY: the handle is live, and `data` outlives it.
+        unsafe { ffi::sqlite3_trace_v2(self.raw(), events, Some(started), data) };
         let result = work();
-        // SAFETY: a live handle.
+        // SAFETY: the handle is live, and no callback is left.
         unsafe { ffi::sqlite3_trace_v2(self.raw(), 0, None, std::ptr::null_mut()) };
-        trace.append(&mut self.observed.trace.borrow_mut());
+        trace.append(&mut self.callbacks.seen.trace.take());
         result
     }
 }
 
-fn data_of(conn: &Conn) -> *mut c_void {
-    std::ptr::from_ref::<Observed>(&conn.observed).cast_mut().cast()
-}
-
 /// # Safety
-/// `data` comes from [`data_of`], for a connection that is still open.
-unsafe fn observed<'a>(data: *mut c_void) -> &'a Observed {
-    // SAFETY: the caller's promise.
-    unsafe { &*data.cast::<Observed>() }
+/// `data` comes from [`Callbacks::data`], for a connection that is still open.
+unsafe fn seen<'a>(data: *mut c_void) -> &'a Seen {
+    // SAFETY: the caller's promise. `Seen` is only ever borrowed shared.
+    unsafe { &*data.cast::<Seen>() }
 }
 
 /// # Safety
@@ -112,36 +165,25 @@ unsafe extern "C" fn authorize(
     schema: *const c_char,
     _trigger: *const c_char,
 ) -> c_int {
-    if matches!(action, ffi::SQLITE_INSERT | ffi::SQLITE_UPDATE | ffi::SQLITE_DELETE) {
-        // SAFETY: SQLite passes our pointer, and a string that is null or terminated.
-        unsafe {
-            if !schema.is_null() && CStr::from_ptr(schema) == c"main" {
-                observed(data).changes_main.set(true);
-            }
+    // SAFETY: SQLite passes back the pointer that it was given.
+    let parsed = &unsafe { seen(data) }.parsed;
+    match action {
+        ffi::SQLITE_INSERT | ffi::SQLITE_UPDATE | ffi::SQLITE_DELETE => {
+            // SAFETY: SQLite's strings are null or terminated.
+            let is_main = !schema.is_null() && unsafe { CStr::from_ptr(schema) } == c"main";
+            parsed.borrow_mut().changes_main |= is_main;
+            ffi::SQLITE_OK
         }
+        ffi::SQLITE_PRAGMA => {
+            // SAFETY: SQLite's strings are null or terminated.
+            let (name, value, schema) = unsafe { (owned(name), owned(value), owned(schema)) };
+            let name = name.unwrap_or_default().to_ascii_lowercase();
+            let is_ours = INTERCEPTED.contains(&name.as_str());
+            parsed.borrow_mut().pragma.get_or_insert(Pragma { name, value, schema });
+            if is_ours { ffi::SQLITE_IGNORE } else { ffi::SQLITE_OK }
+        }
+        _ => ffi::SQLITE_OK,
     }
-    if action != ffi::SQLITE_PRAGMA {
-        return ffi::SQLITE_OK;
-    }
-    // SAFETY: SQLite passes our pointer, and strings that are null or terminated.
-    let (observed, name, value, schema) =
-        unsafe { (observed(data), owned(name), owned(value), owned(schema)) };
-    let name = name.unwrap_or_default().to_ascii_lowercase();
-    let verdict =
-        if INTERCEPTED.contains(&name.as_str()) { ffi::SQLITE_IGNORE } else { ffi::SQLITE_OK };
-    observed.pragma.set(observed.pragma.take().or(Some(Pragma { name, value, schema })));
-    verdict
-}
-
-unsafe extern "C" fn busy(data: *mut c_void, attempts: c_int) -> c_int {
-    // SAFETY: SQLite passes our pointer.
-    unsafe { observed(data) }.actor.wait_for_lock(attempts.unsigned_abs()).into()
-}
-
-unsafe extern "C" fn progress(data: *mut c_void) -> c_int {
-    // SAFETY: SQLite passes our pointer.
-    let observed = unsafe { observed(data) };
-    (!observed.shielded.get() && observed.actor.should_stop()).into()
 }
 
 unsafe extern "C" fn changed(
@@ -151,33 +193,19 @@ unsafe extern "C" fn changed(
     table: *const c_char,
     rowid: i64,
 ) {
-    // SAFETY: SQLite passes our pointer and two terminated strings.
-    let (observed, schema, table) =
-        unsafe { (observed(data), CStr::from_ptr(schema), CStr::from_ptr(table)) };
+    // SAFETY: SQLite passes back the pointer that it was given, and two terminated strings.
+    let (seen, schema, table) =
+        unsafe { (seen(data), CStr::from_ptr(schema), CStr::from_ptr(table)) };
     let change = match action {
         ffi::SQLITE_INSERT => Change::Insert,
         ffi::SQLITE_DELETE => Change::Delete,
         _ => Change::Update,
     };
     if let (true, Ok(table), Ok(mut changes)) =
-        (schema == c"main", table.to_str(), observed.changes.try_borrow_mut())
+        (schema == c"main", table.to_str(), seen.changes.try_borrow_mut())
     {
         changes.note(change, table, rowid);
     }
-}
-
-unsafe extern "C" fn committed(
-    data: *mut c_void,
-    _: *mut ffi::sqlite3,
-    schema: *const c_char,
-    frames: c_int,
-) -> c_int {
-    // SAFETY: SQLite passes our pointer and a terminated string.
-    let (observed, schema) = unsafe { (observed(data), CStr::from_ptr(schema)) };
-    if schema == c"main" {
-        observed.wal_frames.set(Some(frames.unsigned_abs()));
-    }
-    ffi::SQLITE_OK
 }
 
 unsafe extern "C" fn started(
@@ -186,12 +214,16 @@ unsafe extern "C" fn started(
     statement: *mut c_void,
     _: *mut c_void,
 ) -> c_int {
-    // SAFETY: for SQLITE_TRACE_STMT the third argument is the statement, and the
-    // expanded text is ours to free.
-    unsafe {
+    // SAFETY: SQLite passes back the pointer that it was given. For SQLITE_TRACE_STMT the third
+    // argument is a live statement, and its expanded text is null or ours to free.
+    let (seen, sql) = unsafe {
         let text = ffi::sqlite3_expanded_sql(statement.cast());
-        observed(data).trace.borrow_mut().extend(owned(text));
+        let sql = owned(text);
         ffi::sqlite3_free(text.cast());
-    }
+        (seen(data), sql)
+    };
+    let mut trace = seen.trace.take();
+    trace.extend(sql);
+    seen.trace.set(trace);
     0
 }

@@ -55,7 +55,7 @@ impl Conn {
         };
         let (mut frames, mut copied) = (-1, -1);
         let name = schema.as_deref().map_or(ptr::null(), CStr::as_ptr);
-        // SAFETY: a live handle, and pointers that outlive the call.
+        // SAFETY: the handle is live, `name` is null or terminated, and both outputs are writable.
         let code = unsafe {
             ffi::sqlite3_wal_checkpoint_v2(self.raw(), name, raw_mode, &mut frames, &mut copied)
         };

@@ -1,7 +1,7 @@
 //! What kind of statement a piece of SQL is, from its leading words.
 
 /// The text after any leading blanks and comments.
-pub fn skip_blanks(mut sql: &str) -> &str {
+fn skip_blanks(mut sql: &str) -> &str {
     loop {
         sql = sql.trim_start_matches([' ', '\t', '\n', '\r', '\x0c']);
         sql = if let Some(comment) = sql.strip_prefix("--") {
@@ -12,6 +12,11 @@ pub fn skip_blanks(mut sql: &str) -> &str {
             return sql;
         };
     }
+}
+
+/// Whether anything but blanks and comments follows the first `used` bytes.
+pub fn continues_after(sql: &str, used: usize) -> bool {
+    !skip_blanks(sql.get(used..).unwrap_or_default()).is_empty()
 }
 
 /// The leading words and signs of a statement, in lower case.

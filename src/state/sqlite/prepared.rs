@@ -1,9 +1,11 @@
 //! Compiled statements with what the layer knows about them, and their cache.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::CStr;
 
 use super::classify::{self, Kind};
+use super::statement::Detached;
 use super::{Conn, Pragma, Statement};
 use crate::state::error::Result;
 
@@ -11,62 +13,77 @@ const CACHED_STATEMENTS: usize = 64;
 /// Longer statements have generated `IN` lists, and are unlikely to come again.
 const CACHED_SQL_BYTES: usize = 16 << 10;
 
-pub struct Prepared {
-    pub statement: Statement,
+pub struct Prepared<'conn> {
+    pub statement: Statement<'conn>,
     pub kind: Kind,
     pub pragma: Option<Pragma>,
     /// Whether it takes the main database's write lock.
     pub writes: bool,
+    /// See [`classify::is_dml`].
     pub is_dml: bool,
 }
 
-impl Prepared {
+/// A connection's statements by their text. One is taken out while it runs.
+#[derive(Default)]
+pub(super) struct StatementCache(RefCell<HashMap<String, Cached>>);
+
+struct Cached {
+    handle: Detached,
+    kind: Kind,
+    writes: bool,
+    is_dml: bool,
+}
+
+impl<'conn> Prepared<'conn> {
     /// Compiles the first statement of `sql`; see [`Statement::prepare`].
-    pub fn new(conn: &Conn, sql: &CStr) -> Result<(Option<Self>, usize)> {
-        conn.observed().pragma.take();
-        conn.observed().changes_main.take();
+    pub fn new(conn: &'conn Conn, sql: &CStr) -> Result<(Option<Self>, usize)> {
+        conn.callbacks.take_parsed();
         let (statement, used) = Statement::prepare(conn, sql)?;
-        let Some(statement) = statement else { return Ok((None, used)) };
+        let Some(mut statement) = statement else { return Ok((None, used)) };
+        let parsed = conn.callbacks.take_parsed();
         let text = String::from_utf8_lossy(&sql.to_bytes()[..used]);
         let kind = Kind::of(&text);
-        let pragma = conn.observed().pragma.take().filter(|_| kind == Kind::Pragma);
+        let pragma = parsed.pragma.filter(|_| kind == Kind::Pragma);
         let writes = match (&kind, &pragma) {
             _ if statement.is_read_only() => false,
             (Kind::Explain | Kind::VacuumInto, _) => false,
             (Kind::Vacuum, _) => true,
             // Listing the program of one of these would reset `changes()`.
-            (Kind::Change { .. } | Kind::Optimize(_), _) => conn.observed().changes_main.get(),
+            (Kind::Change { .. } | Kind::Optimize(_), _) => parsed.changes_main,
             // It takes its own locks, and only if it changes the mode.
             (_, Some(pragma)) if pragma.name == "journal_mode" => false,
             // Some pragmas act while they are compiled, so they must not be compiled again.
             (Kind::Pragma, _) => true,
-            _ => statement.takes_write_lock(conn)?,
+            _ => statement.takes_write_lock()?,
         };
         Ok((Some(Self { statement, kind, pragma, writes, is_dml: classify::is_dml(&text) }), used))
     }
-}
 
-/// Statements by their text. One is taken out while it runs.
-#[derive(Default)]
-pub struct StatementCache(HashMap<String, Prepared>);
-
-impl StatementCache {
-    pub fn take(&mut self, sql: &str) -> Option<(String, Prepared)> {
-        self.0.remove_entry(sql)
+    /// Takes a statement out of the connection's cache, with its key.
+    pub fn from_cache(conn: &'conn Conn, sql: &str) -> Option<(String, Self)> {
+        let (sql, cached) = conn.statements.0.borrow_mut().remove_entry(sql)?;
+        let Cached { handle, kind, writes, is_dml } = cached;
+        // SAFETY: `into_cache` puts a statement only in the cache of its own connection.
+        let statement = unsafe { Statement::attach(handle, conn) };
+        Some((sql, Self { statement, kind, pragma: None, writes, is_dml }))
     }
 
-    pub fn put(&mut self, sql: String, prepared: Prepared) {
+    /// Keeps the statement for the next time that `sql` comes, if it can be used again.
+    pub fn into_cache(self, sql: String) {
+        let Self { statement, kind, writes, is_dml, .. } = self;
         // Whether DDL writes depends on the schema of the moment.
-        let lasting = match prepared.kind {
+        let lasting = match kind {
             Kind::Begin | Kind::Commit | Kind::Rollback | Kind::Change { .. } => true,
-            Kind::Other => prepared.statement.is_read_only(),
+            Kind::Other => statement.is_read_only(),
             _ => false,
         };
         if lasting && sql.len() <= CACHED_SQL_BYTES {
-            if self.0.len() >= CACHED_STATEMENTS {
-                self.0.clear();
+            let (handle, conn) = statement.detach();
+            let mut cache = conn.statements.0.borrow_mut();
+            if cache.len() >= CACHED_STATEMENTS {
+                cache.clear();
             }
-            self.0.insert(sql, prepared);
+            cache.insert(sql, Cached { handle, kind, writes, is_dml });
         }
     }
 }

@@ -1,4 +1,8 @@
-//! A prepared statement: binding, stepping and reading columns.
+//! A compiled statement: binding, stepping and reading columns.
+//!
+//! The borrows carry SQLite's rules. A [`Statement`] borrows its connection, so it can neither
+//! outlive it nor be on another thread. A [`Row`] borrows its statement, so its values are gone
+//! before the next step or reset frees them.
 
 use std::ffi::{CStr, c_int};
 use std::ptr::{self, NonNull};
@@ -7,47 +11,62 @@ use rusqlite::ffi;
 use rusqlite::types::ValueRef;
 
 use super::callbacks::owned;
-use super::{Conn, error_of};
-use crate::state::Value;
+use super::{Conn, Value, check};
 use crate::state::error::Result;
 
-/// A compiled statement. Its owner drops it before the connection that made it, and
-/// uses the two under one lock.
-pub struct Statement(NonNull<ffi::sqlite3_stmt>);
+/// Owns a statement's handle, apart from the borrow of its connection.
+pub(super) struct Detached(NonNull<ffi::sqlite3_stmt>);
 
-// SAFETY: SQLite is built thread-safe, so a statement may move between threads
-// together with its connection.
-unsafe impl Send for Statement {}
-
-impl Drop for Statement {
+impl Drop for Detached {
     fn drop(&mut self) {
-        // SAFETY: the statement is live and not used again.
-        unsafe { ffi::sqlite3_finalize(self.raw()) };
+        // SAFETY: the handle is ours alone and is not used again. Its connection is still open:
+        // this value is either in a `Statement`, which borrows it, or in its cache.
+        unsafe { ffi::sqlite3_finalize(self.0.as_ptr()) };
     }
 }
 
-impl Statement {
+pub struct Statement<'conn> {
+    handle: Detached,
+    conn: &'conn Conn,
+}
+
+/// The row that a statement is on.
+pub struct Row<'statement>(&'statement Statement<'statement>);
+
+impl<'conn> Statement<'conn> {
     /// Compiles the first statement of `sql`, and returns it with the bytes that it took up.
     /// Blanks and comments alone give no statement.
-    pub fn prepare(conn: &Conn, sql: &CStr) -> Result<(Option<Self>, usize)> {
+    pub fn prepare(conn: &'conn Conn, sql: &CStr) -> Result<(Option<Self>, usize)> {
         let (mut raw, mut tail) = (ptr::null_mut(), sql.as_ptr());
-        // SAFETY: a live handle and terminated text, into which `tail` points afterwards.
-        unsafe {
-            if ffi::sqlite3_prepare_v3(conn.raw(), sql.as_ptr(), -1, 0, &mut raw, &mut tail)
-                != ffi::SQLITE_OK
-            {
-                return Err(conn.last_error());
-            }
-            Ok((NonNull::new(raw).map(Self), tail.offset_from_unsigned(sql.as_ptr())))
+        // SAFETY: the connection is live, the text is terminated, and both outputs are writable.
+        let code = unsafe {
+            ffi::sqlite3_prepare_v3(conn.raw(), sql.as_ptr(), -1, 0, &mut raw, &mut tail)
+        };
+        if code != ffi::SQLITE_OK {
+            return Err(conn.last_error());
         }
+        let statement = NonNull::new(raw).map(|raw| Self { handle: Detached(raw), conn });
+        Ok((statement, tail.addr() - sql.as_ptr().addr()))
     }
 
+    /// Splits the statement for its connection's cache, the only place where it may go.
+    pub(super) fn detach(self) -> (Detached, &'conn Conn) {
+        (self.handle, self.conn)
+    }
+
+    /// # Safety
+    /// `handle` was compiled by `conn`.
+    pub(super) unsafe fn attach(handle: Detached, conn: &'conn Conn) -> Self {
+        Self { handle, conn }
+    }
+
+    /// The handle. It is live, and only this thread uses it and its connection.
     fn raw(&self) -> *mut ffi::sqlite3_stmt {
-        self.0.as_ptr()
+        self.handle.0.as_ptr()
     }
 
     pub fn is_read_only(&self) -> bool {
-        // SAFETY: a live statement.
+        // SAFETY: this needs only a live handle.
         unsafe { ffi::sqlite3_stmt_readonly(self.raw()) != 0 }
     }
 
@@ -55,93 +74,83 @@ impl Statement {
     ///
     /// `CREATE TABLE IF NOT EXISTS` on an existing table does not, nor does work on
     /// a temporary table, and on stock neither waits for a writer.
-    pub fn takes_write_lock(&self, conn: &Conn) -> Result<bool> {
-        let explain = |mode| {
-            // SAFETY: a live statement that is not running.
-            match unsafe { ffi::sqlite3_stmt_explain(self.raw(), mode) } {
-                ffi::SQLITE_OK => Ok(()),
-                _ => Err(conn.last_error()),
-            }
-        };
-        explain(1)?;
-        let mut found = Ok(false);
-        while matches!(found, Ok(false)) {
-            match self.step(conn) {
-                Ok(true) => {
-                    found = Ok(self.column(1) == ValueRef::Text(b"Transaction")
-                        && self.column(2) == ValueRef::Integer(0)
-                        && self.column(3) != ValueRef::Integer(0));
+    pub(super) fn takes_write_lock(&mut self) -> Result<bool> {
+        self.set_explain(true)?;
+        let mut search = || {
+            while let Some(row) = self.step()? {
+                // The opcode, the database's number, and whether the transaction writes.
+                if row.value(1) == ValueRef::Text(b"Transaction")
+                    && row.value(2) == ValueRef::Integer(0)
+                    && row.value(3) != ValueRef::Integer(0)
+                {
+                    return Ok(true);
                 }
-                Ok(false) => break,
-                Err(error) => found = Err(error),
             }
-        }
+            Ok(false)
+        };
+        let found = search();
         self.reset();
-        explain(0).and(found)
+        self.set_explain(false).and(found)
+    }
+
+    /// Has the statement list its program, or run it again.
+    fn set_explain(&mut self, explain: bool) -> Result<()> {
+        // SAFETY: the handle is live, and no row is borrowed. SQLite refuses if it is running.
+        match unsafe { ffi::sqlite3_stmt_explain(self.raw(), explain.into()) } {
+            ffi::SQLITE_OK => Ok(()),
+            _ => Err(self.conn.last_error()),
+        }
     }
 
     pub fn parameter_count(&self) -> usize {
-        // SAFETY: a live statement.
+        // SAFETY: this needs only a live handle.
         unsafe { ffi::sqlite3_bind_parameter_count(self.raw()) as usize }
     }
 
     /// The name of each parameter, with its prefix; `None` for a bare `?`.
     pub fn parameter_names(&self) -> Vec<Option<String>> {
         (1..=self.parameter_count() as c_int)
-            // SAFETY: a live statement, whose names are null or terminated.
+            // SAFETY: the handle is live, and a name is null or terminated.
             .map(|index| unsafe { owned(ffi::sqlite3_bind_parameter_name(self.raw(), index)) })
             .collect()
     }
 
-    pub fn bind(&self, values: &[Value]) -> Result<()> {
-        for (index, value) in (1..).zip(values) {
-            let (raw, copy) = (self.raw(), ffi::SQLITE_TRANSIENT());
-            // SAFETY: a live statement; SQLite copies the bytes before it returns.
-            let code = unsafe {
+    pub fn bind(&mut self, values: &[Value]) -> Result<()> {
+        let (raw, copy, utf8) = (self.raw(), ffi::SQLITE_TRANSIENT(), ffi::SQLITE_UTF8 as u8);
+        (1..).zip(values).try_for_each(|(index, value)| {
+            // SAFETY: the handle is live, and no row is borrowed. SQLite checks the index, and
+            // copies the bytes before it returns.
+            check(unsafe {
                 match value {
                     Value::Null => ffi::sqlite3_bind_null(raw, index),
                     Value::Integer(number) => ffi::sqlite3_bind_int64(raw, index, *number),
                     Value::Real(number) => ffi::sqlite3_bind_double(raw, index, *number),
                     Value::Text(text) => {
-                        let utf8 = ffi::SQLITE_UTF8 as u8;
-                        ffi::sqlite3_bind_text64(
-                            raw,
-                            index,
-                            text.as_ptr().cast(),
-                            text.len() as u64,
-                            copy,
-                            utf8,
-                        )
+                        let (start, length) = (text.as_ptr().cast(), text.len() as u64);
+                        ffi::sqlite3_bind_text64(raw, index, start, length, copy, utf8)
                     }
-                    Value::Blob(bytes) => ffi::sqlite3_bind_blob64(
-                        raw,
-                        index,
-                        bytes.as_ptr().cast(),
-                        bytes.len() as u64,
-                        copy,
-                    ),
+                    Value::Blob(bytes) => {
+                        let (start, length) = (bytes.as_ptr().cast(), bytes.len() as u64);
+                        ffi::sqlite3_bind_blob64(raw, index, start, length, copy)
+                    }
                 }
-            };
-            if code != ffi::SQLITE_OK {
-                return Err(error_of(code));
-            }
-        }
-        Ok(())
+            })
+        })
     }
 
-    /// Moves to the next row; false at the end.
-    pub fn step(&self, conn: &Conn) -> Result<bool> {
-        // SAFETY: a live statement.
+    /// Moves to the next row; `None` at the end.
+    pub fn step(&mut self) -> Result<Option<Row<'_>>> {
+        // SAFETY: the handle is live, and no row is borrowed.
         match unsafe { ffi::sqlite3_step(self.raw()) } {
-            ffi::SQLITE_ROW => Ok(true),
-            ffi::SQLITE_DONE => Ok(false),
-            _ => Err(conn.last_error()),
+            ffi::SQLITE_ROW => Ok(Some(Row(self))),
+            ffi::SQLITE_DONE => Ok(None),
+            _ => Err(self.conn.last_error()),
         }
     }
 
     /// Makes the statement ready to run again, and frees its bound values.
-    pub fn reset(&self) {
-        // SAFETY: a live statement.
+    pub fn reset(&mut self) {
+        // SAFETY: the handle is live, and no row is borrowed.
         unsafe {
             ffi::sqlite3_reset(self.raw());
             ffi::sqlite3_clear_bindings(self.raw());
@@ -149,7 +158,7 @@ impl Statement {
     }
 
     pub fn column_count(&self) -> usize {
-        // SAFETY: a live statement.
+        // SAFETY: this needs only a live handle.
         unsafe { ffi::sqlite3_column_count(self.raw()) as usize }
     }
 
@@ -157,27 +166,30 @@ impl Statement {
     pub fn column_names(&self) -> Vec<u8> {
         let mut names = Vec::new();
         for index in 0..self.column_count() as c_int {
-            // SAFETY: a live statement; the name is copied before the next call on it.
-            unsafe {
+            // SAFETY: the handle is live. The name is null or terminated, and is copied before
+            // the next call that could free it.
+            let name = unsafe {
                 let name = ffi::sqlite3_column_name(self.raw(), index);
-                names.extend(
-                    if name.is_null() { c"" } else { CStr::from_ptr(name) }.to_bytes_with_nul(),
-                );
-            }
+                if name.is_null() { c"" } else { CStr::from_ptr(name) }
+            };
+            names.extend(name.to_bytes_with_nul());
         }
         names
     }
+}
 
-    /// The values of the current row, which must be used before the next `step` or `reset`.
-    pub fn columns(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
-        (0..self.column_count()).map(|index| self.column(index))
+impl Row<'_> {
+    pub fn values(&self) -> impl ExactSizeIterator<Item = ValueRef<'_>> {
+        (0..self.0.column_count()).map(|index| self.value(index))
     }
 
-    fn column(&self, index: usize) -> ValueRef<'_> {
-        // SAFETY: a live statement on a row, on the one thread that uses its connection.
-        // The length is read after the pointer, as SQLite's manual requires.
+    /// A column's value; NULL if there is no such column.
+    fn value(&self, index: usize) -> ValueRef<'_> {
+        // SAFETY: the statement is on a row, and stays there while `self` is borrowed. A value is
+        // only read as the type that it has, so no conversion frees bytes that were lent out
+        // before. The length is read after the pointer, as SQLite's manual requires.
         unsafe {
-            let value = ffi::sqlite3_column_value(self.raw(), index as c_int);
+            let value = ffi::sqlite3_column_value(self.0.raw(), index as c_int);
             let bytes = |start: *const u8| match start.is_null() {
                 true => &[][..],
                 false => {

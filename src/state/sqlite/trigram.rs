@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 
 use rusqlite::ffi;
 
-use super::{Conn, error_of};
+use super::{Conn, check, error_of};
 use crate::state::error::Result;
 
 type Emit =
@@ -30,47 +30,39 @@ impl Conn {
     /// Must succeed before the connection uses a trigram index. It reads the schema.
     pub fn end_trigrams_at_nul(&self) -> Result<()> {
         let missing = || error_of(ffi::SQLITE_ERROR);
-        let mut api: *mut ffi::fts5_api = ptr::null_mut();
-        // SAFETY: this is the documented way to reach the FTS5 API, which lives as long as
-        // the connection. Only xTokenize is replaced: FTS5 recognises the tokenizer, and so
-        // uses the index for LIKE, by its xCreate.
+        let api = self.fts5_api()?;
+        // SAFETY: `api` is null, or lives as long as the connection.
+        let methods = unsafe { api.as_ref() }.ok_or_else(missing)?;
+        let (find, create) =
+            methods.xFindTokenizer.zip(methods.xCreateTokenizer).ok_or_else(missing)?;
+        let mut tokenizer = ffi::fts5_tokenizer { xCreate: None, xDelete: None, xTokenize: None };
+        let mut context = ptr::null_mut();
+        // SAFETY: `find` is a method of `api`, the name is terminated, and both outputs are writable.
+        check(unsafe { find(api, c"trigram".as_ptr(), &mut context, &mut tokenizer) })?;
+        BUNDLED.get_or_init(|| tokenizer.xTokenize);
+        // FTS5 recognises the tokenizer, and so uses the index for LIKE, by its `xCreate`.
+        tokenizer.xTokenize = Some(tokenize_up_to_nul);
+        // SAFETY: FTS5 copies `tokenizer`. `context` belongs to the built-in one, which stays
+        // registered under ours until the connection closes.
+        check(unsafe { create(api, c"trigram".as_ptr(), context, &mut tokenizer, None) })
+    }
+
+    /// The FTS5 API of this connection, reached in the way that SQLite's manual gives.
+    fn fts5_api(&self) -> Result<*mut ffi::fts5_api> {
+        let (mut query, mut api) = (ptr::null_mut(), ptr::null_mut::<ffi::fts5_api>());
+        let (sql, pointer_type) = (c"SELECT fts5(?1)".as_ptr(), c"fts5_api_ptr".as_ptr());
+        // SAFETY: the handle is live and both strings are static. The statement is finalized
+        // before `api`, whose address it holds, goes out of scope.
         unsafe {
-            let mut query = ptr::null_mut();
-            if ffi::sqlite3_prepare_v2(
-                self.raw(),
-                c"SELECT fts5(?1)".as_ptr(),
-                -1,
-                &mut query,
-                ptr::null_mut(),
-            ) != ffi::SQLITE_OK
-            {
+            let code = ffi::sqlite3_prepare_v2(self.raw(), sql, -1, &mut query, ptr::null_mut());
+            if code != ffi::SQLITE_OK {
                 return Err(self.last_error());
             }
-            ffi::sqlite3_bind_pointer(
-                query,
-                1,
-                (&raw mut api).cast(),
-                c"fts5_api_ptr".as_ptr(),
-                None,
-            );
+            ffi::sqlite3_bind_pointer(query, 1, (&raw mut api).cast(), pointer_type, None);
             ffi::sqlite3_step(query);
             ffi::sqlite3_finalize(query);
-            let methods = api.as_ref().ok_or_else(missing)?;
-            let (find, create) =
-                methods.xFindTokenizer.zip(methods.xCreateTokenizer).ok_or_else(missing)?;
-            let mut tokenizer =
-                ffi::fts5_tokenizer { xCreate: None, xDelete: None, xTokenize: None };
-            let mut context = ptr::null_mut();
-            if find(api, c"trigram".as_ptr(), &mut context, &mut tokenizer) != ffi::SQLITE_OK {
-                return Err(missing());
-            }
-            BUNDLED.get_or_init(|| tokenizer.xTokenize);
-            tokenizer.xTokenize = Some(tokenize_up_to_nul);
-            match create(api, c"trigram".as_ptr(), context, &mut tokenizer, None) {
-                ffi::SQLITE_OK => Ok(()),
-                code => Err(error_of(code)),
-            }
         }
+        Ok(api)
     }
 }
 

@@ -5,8 +5,9 @@ use std::io;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::rows::{Message, Session};
-use super::{calls, paths, results, text};
+use super::paths;
+use crate::hermes::schema::rows::{Message, Session};
+use crate::hermes::schema::{calls, results, text};
 use crate::hermes::toolmap;
 
 /// When one call becomes several, each repeats a result of up to this many bytes.

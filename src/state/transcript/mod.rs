@@ -3,27 +3,22 @@
 //! Nothing is kept between requests. Hermes rewinds, compacts and replaces
 //! rows, so only a fresh read can be right.
 
-mod calls;
-mod history;
 mod lines;
 mod paths;
 mod publish;
-mod results;
-mod rows;
-mod schema;
 #[cfg(test)]
 mod tests;
-mod text;
 
 use std::io;
 
 use rusqlite::Connection;
 
-pub use history::{PastCall, past_calls};
+pub use crate::hermes::schema::past::PastCall;
 pub use publish::Publisher;
 
+use super::error::Error;
+use crate::hermes::schema::{ReadError, Schema, past, rows};
 use lines::Lines;
-use schema::Schema;
 
 /// Why there is no transcript. A session without messages has an empty one.
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +31,29 @@ pub enum TranscriptError {
     Sqlite(#[from] rusqlite::Error),
     #[error("cannot write the transcript: {0}")]
     Io(#[from] io::Error),
+}
+
+impl From<ReadError> for TranscriptError {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::UnknownSession(id) => Self::UnknownSession(id),
+            ReadError::Unreadable(why) => Self::Unreadable(why),
+            ReadError::Sqlite(cause) => Self::Sqlite(cause),
+        }
+    }
+}
+
+impl From<TranscriptError> for Error {
+    fn from(error: TranscriptError) -> Self {
+        match error {
+            TranscriptError::UnknownSession(_) => Self::NotFound(error.to_string()),
+            TranscriptError::Unreadable(_) => Self::Unavailable(error.to_string()),
+            TranscriptError::Sqlite(cause) => cause.into(),
+            TranscriptError::Io(cause) => {
+                Self::Io { action: "cannot write the transcript".into(), cause }
+            }
+        }
+    }
 }
 
 /// Builds a session's transcript from one snapshot.
@@ -53,7 +71,7 @@ pub fn build(
     let about = rows::session(&snapshot, &schema, session)?;
     let ids = match as_of {
         None => rows::active_ids(&snapshot, &schema, session)?,
-        Some(newest) => history::ids_as_of(&snapshot, &schema, session, newest)?,
+        Some(newest) => past::ids_as_of(&snapshot, &schema, session, newest)?,
     };
     if about.is_none() && ids.is_empty() {
         return Err(unknown());
@@ -66,8 +84,17 @@ pub fn build(
     Ok(lines.finish()?)
 }
 
+/// The newest `limit` tool calls, of one session or of all, oldest first.
+pub fn past_calls(
+    conn: &Connection,
+    session: Option<&str>,
+    limit: usize,
+) -> Result<Vec<PastCall>, TranscriptError> {
+    Ok(past::past_calls(conn, session, limit)?)
+}
+
 /// Checks that transcripts can be built from this database.
 pub fn check_schema(conn: &Connection) -> Result<(), TranscriptError> {
     let snapshot = conn.unchecked_transaction()?;
-    Schema::read(&snapshot).map(drop)
+    Ok(Schema::read(&snapshot).map(drop)?)
 }

@@ -1,0 +1,37 @@
+//! The tables of Hermes's `state.db`, and what their rows mean.
+//!
+//! Full-text indexes are not named here: the state layer finds them in SQLite's own schema.
+
+pub mod calls;
+mod columns;
+pub mod past;
+pub mod results;
+pub mod rows;
+mod sessions;
+pub mod text;
+
+use rusqlite::Connection;
+
+pub use columns::Schema;
+pub use sessions::SessionRow;
+
+/// The table of messages. It is AUTOINCREMENT, so a new row never has an id that was used before.
+pub const MESSAGES: &str = "messages";
+
+/// Why a session's rows cannot be read.
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("no session {0:?}")]
+    UnknownSession(String),
+    #[error("unknown schema: {0}")]
+    Unreadable(String),
+    #[error(transparent)]
+    Sqlite(#[from] rusqlite::Error),
+}
+
+/// The number of sessions, the number of messages, and the newest message's time.
+pub fn totals(conn: &Connection) -> rusqlite::Result<(i64, i64, Option<f64>)> {
+    let sql = "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM messages),
+                      (SELECT CAST(timestamp AS REAL) FROM messages ORDER BY id DESC LIMIT 1)";
+    conn.query_row(sql, [], |row| row.try_into())
+}

@@ -1,0 +1,51 @@
+//! The parts of the layer, built from the bottom up. Only this folder sees them all.
+
+use std::sync::Arc;
+
+use crate::hermes::home::Home;
+use crate::state::checkpoint::Checkpointer;
+use crate::state::db::Database;
+use crate::state::maintenance::{Maintenance, Merger};
+use crate::state::recovery::Backups;
+use crate::state::schedule::Schedule;
+use crate::state::session::Services;
+use crate::state::sidecar_db::SidecarDb;
+use crate::state::transcript::Publisher;
+
+pub struct Parts {
+    pub db: Arc<Database>,
+    pub schedule: Arc<Schedule>,
+    pub checkpointer: Arc<Checkpointer>,
+    pub backups: Arc<Backups>,
+    pub sessions: Arc<Services>,
+    pub sidecar_db: SidecarDb,
+    pub transcripts: Publisher,
+}
+
+impl Parts {
+    /// Also gives the maintenance, which needs a thread.
+    pub fn new(home: Home) -> (Arc<Self>, Maintenance) {
+        let (db, schedule) = (Database::new(home.clone()), Arc::<Schedule>::default());
+        let checkpointer = Checkpointer::new(db.clone(), schedule.clone());
+        let backups = Backups::new(db.clone(), checkpointer.clone());
+        let merger = Merger::new(db.clone(), schedule.clone(), checkpointer.clone());
+        let maintenance = Maintenance::new(
+            db.clone(),
+            schedule.clone(),
+            checkpointer.clone(),
+            merger.clone(),
+            backups.clone(),
+        );
+        let sessions = Services::new(
+            db.clone(),
+            schedule.clone(),
+            checkpointer.clone(),
+            merger,
+            backups.clone(),
+        );
+        let transcripts = Publisher::new(home.cache_dir().join("transcripts"));
+        let sidecar_db = SidecarDb::new(home);
+        let parts = Self { db, schedule, checkpointer, backups, sessions, sidecar_db, transcripts };
+        (Arc::new(parts), maintenance)
+    }
+}

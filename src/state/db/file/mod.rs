@@ -1,0 +1,221 @@
+//! The life of the open `state.db`: from the first open to the last close.
+//!
+//! The database, its WAL and its shared memory are only ever opened through SQLite,
+//! because closing any other descriptor on them would drop this process's locks.
+
+mod replacement;
+#[cfg(test)]
+mod tests;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicU64;
+use std::sync::{Arc, Mutex, Weak};
+use std::thread::sleep;
+use std::time::Duration;
+
+use super::cancel::Cancel;
+use super::control::{Control, Role};
+use super::lifecycle::{Lifecycle, Phase};
+use super::slot::{OpenConnection, Slot, SlotState};
+use crate::state::error::{Error, Result};
+use crate::state::sqlite::{self, Access, Conn};
+use crate::state::stats::Stats;
+use crate::sys::files::{self, FileId};
+use crate::sys::sync::{lock, try_lock};
+
+/// Knows every connection to the file, and so can close them all.
+pub struct DatabaseFile {
+    path: PathBuf,
+    lifecycle: Arc<Lifecycle>,
+    stats: Arc<Stats>,
+    /// The maintenance thread's slot, whose connection is always the last to close.
+    maintenance_slot: Arc<Slot>,
+    /// Cloned into each [`OpenConnection`], to count them.
+    connections: Arc<()>,
+    /// How many checkpoints have begun.
+    checkpoints: AtomicU64,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    slots: Vec<Weak<Slot>>,
+    /// How many [`KeepOpen`] there are. Maintenance holds none.
+    users: usize,
+    /// The file that the connections have open, if any is.
+    identity: Option<FileId>,
+    at_rest: Option<replacement::AtRest>,
+}
+
+/// Keeps the file open. The last one to be dropped closes it.
+pub struct KeepOpen(Arc<DatabaseFile>);
+
+impl Drop for KeepOpen {
+    fn drop(&mut self) {
+        let mut state = self.0.checked();
+        state.users -= 1;
+        if state.users == 0 {
+            self.0.last_close(&mut state);
+        }
+    }
+}
+
+impl DatabaseFile {
+    pub(super) fn new(path: PathBuf, lifecycle: Arc<Lifecycle>, stats: Arc<Stats>) -> Arc<Self> {
+        let maintenance_slot =
+            Slot::new(Control::new(&lifecycle, Role::Background, Cancel::default()));
+        Arc::new(Self {
+            path,
+            lifecycle,
+            stats,
+            maintenance_slot,
+            connections: Arc::new(()),
+            checkpoints: AtomicU64::new(0),
+            state: Mutex::default(),
+        })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The path of the WAL or the like; see [`files::companion`].
+    pub fn companion(&self, suffix: &str) -> PathBuf {
+        files::companion(&self.path, suffix)
+    }
+
+    pub fn wal_bytes(&self) -> u64 {
+        fs::metadata(self.companion("-wal")).map_or(0, |about| about.len())
+    }
+
+    pub(super) fn maintenance_slot(&self) -> &Arc<Slot> {
+        &self.maintenance_slot
+    }
+
+    pub fn keep_open(self: &Arc<Self>) -> KeepOpen {
+        self.checked().users += 1;
+        KeepOpen(self.clone())
+    }
+
+    pub fn in_use(&self) -> bool {
+        lock(&self.state).users > 0
+    }
+
+    pub fn new_slot(&self, role: Role, cancel: Cancel) -> Arc<Slot> {
+        let slot = Slot::new(Control::new(&self.lifecycle, role, cancel));
+        let mut state = lock(&self.state);
+        state.slots.retain(|slot| slot.strong_count() > 0);
+        state.slots.push(Arc::downgrade(&slot));
+        slot
+    }
+
+    /// Opens a connection for a slot that has none. Someone must be keeping the file open.
+    pub fn open(&self, slot: &Slot, access: Access) -> Result<OpenConnection> {
+        let mut state = lock(&self.state);
+        if self.lifecycle.reached(Phase::Closed) {
+            return Err(Error::ShuttingDown);
+        }
+        if state.users == 0 {
+            return Err(Error::interrupted());
+        }
+        let before = FileId::of(&self.path);
+        let conn = Conn::open(&self.path, access, slot.control().clone())?;
+        if slot.control().role() != Role::Client {
+            sqlite::sync_checkpoints_fully(&conn)?;
+        }
+        // If the file changes from here on, the next check finds that it differs.
+        state.identity = state.identity.or(before).or_else(|| FileId::of(&self.path));
+        slot.control().note_opened();
+        Ok(OpenConnection::new(conn, &self.connections))
+    }
+
+    /// Closes a slot's connection. Two that closed at once might both leave the WAL to the other.
+    pub fn close_slot(&self, slot: &Slot) {
+        let _state = lock(&self.state);
+        slot.lock().close();
+    }
+
+    /// Closes everything, lets `swap` replace the files, and lets connections open again.
+    pub fn while_closed<T>(&self, swap: impl FnOnce() -> T) -> T {
+        let mut state = self.checked();
+        self.close_all(&mut state, SlotState::close);
+        swap()
+    }
+
+    /// Closes everything, whoever still uses it.
+    pub fn close(&self) {
+        self.last_close(&mut self.checked());
+    }
+
+    /// Waits for each owner to finish its statement, which being stale makes it do soon.
+    fn close_all(&self, state: &mut State, close: impl Fn(&mut SlotState)) {
+        self.lifecycle.next_epoch();
+        let open = || Arc::strong_count(&self.connections) - 1;
+        loop {
+            for slot in state.slots.iter().filter_map(Weak::upgrade) {
+                if let Some(mut held) = slot.try_lock() {
+                    close(&mut held);
+                }
+            }
+            if let Some(mut held) = self.maintenance_slot.try_lock()
+                && open() == usize::from(held.conn().is_some())
+            {
+                close(&mut held);
+            }
+            if open() == 0 {
+                break;
+            }
+            sleep(Duration::from_micros(200));
+        }
+        (state.identity, state.at_rest) = (None, None);
+    }
+
+    /// The last close. A WAL left behind would be replayed over a file put in its place.
+    fn last_close(&self, state: &mut State) {
+        let Some(identity) = state.identity else { return };
+        let wal = self.companion("-wal");
+        let had_wal = wal.exists();
+        crate::testing::pause::point("checkpoint-last-close");
+        self.close_all(state, SlotState::close);
+        // SQLite leaves the WAL when a read-only connection is the last to close.
+        if wal.exists()
+            && FileId::of(&self.path) == Some(identity)
+            && let Ok(db) = sqlite::open(&self.path, Access::ReadWrite)
+        {
+            let _ = db
+                .busy_timeout(Duration::ZERO)
+                .and_then(|()| db.execute_batch("PRAGMA schema_version"));
+        }
+        if had_wal && !wal.exists() {
+            self.stats.update(|status| status.checkpoints.last_close += 1);
+        }
+    }
+
+    /// Closes the idle connections that belong to the layer and not to a client.
+    pub fn release_own_connections(&self) {
+        let Some(mut state) = try_lock(&self.state) else { return };
+        state.at_rest = None;
+        for slot in
+            state.slots.iter().filter_map(Weak::upgrade).chain([self.maintenance_slot.clone()])
+        {
+            if let Some(mut held) = slot.try_lock().filter(|_| slot.control().is_background()) {
+                held.close();
+            }
+        }
+    }
+
+    /// Whether any client is inside a statement or a transaction.
+    pub fn is_busy(&self) -> bool {
+        let slots: Vec<_> = lock(&self.state).slots.iter().filter_map(Weak::upgrade).collect();
+        slots.iter().any(|slot| {
+            slot.try_lock().is_none_or(|held| held.in_transaction() && !held.has_lost_transaction())
+        })
+    }
+
+    /// Rolls back every open transaction.
+    pub fn abort_all(&self) {
+        let slots: Vec<_> = lock(&self.state).slots.iter().filter_map(Weak::upgrade).collect();
+        slots.iter().for_each(|slot| slot.lock().abort());
+    }
+}

@@ -1,0 +1,133 @@
+//! Real files that are closed, replaced and written over while connections are open.
+
+use super::*;
+use crate::state::db::Database;
+use crate::state::sqlite::CheckpointMode;
+
+/// A client that keeps the file open.
+struct Client {
+    file: Arc<DatabaseFile>,
+    slot: Arc<Slot>,
+    _keep_open: KeepOpen,
+}
+
+impl Client {
+    fn new(db: &Database) -> Self {
+        let file = db.file().clone();
+        let slot = file.new_slot(Role::Client, Cancel::default());
+        Self { _keep_open: file.keep_open(), slot, file }
+    }
+
+    /// A client that has written a database whose one row is "old", and is only in the WAL.
+    fn of_old_database(db: &Database) -> Self {
+        let client = Self::new(db);
+        client.with(|conn| fill(conn, "old"));
+        client
+    }
+
+    /// Does what a session does for each request.
+    fn with<T>(&self, work: impl FnOnce(&Conn) -> T) -> T {
+        self.file.check();
+        let mut state = self.slot.lock();
+        work(state.connect(|| self.file.open(&self.slot, Access::Create)).unwrap().0)
+    }
+
+    fn read(&self) -> String {
+        self.with(|conn| content(conn))
+    }
+
+    fn is_connected(&self) -> bool {
+        self.file.check();
+        self.slot.lock().conn().is_some()
+    }
+
+    fn checkpoint(&self, conn: &Conn) -> bool {
+        self.file.note_checkpoint();
+        !conn.checkpoint(None, CheckpointMode::Passive).unwrap().busy
+    }
+
+    fn come_to_rest(&self) {
+        self.with(|conn| {
+            self.checkpoint(conn);
+            assert!(self.file.note_at_rest(|| self.checkpoint(conn)));
+        });
+    }
+}
+
+fn fill(conn: &rusqlite::Connection, text: &str) {
+    let sql = "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL; CREATE TABLE t (x)";
+    conn.execute_batch(sql).unwrap();
+    conn.execute("INSERT INTO t VALUES (?)", [text]).unwrap();
+}
+
+fn content(conn: &rusqlite::Connection) -> String {
+    conn.query_row("SELECT group_concat(x) FROM t", [], |row| row.get(0)).unwrap()
+}
+
+/// Another database, a page longer than the old one, whose one row is "new".
+fn new_database(db: &Database) -> PathBuf {
+    let path = db.home().root().join("new.db");
+    let conn = sqlite::open(&path, Access::Create).unwrap();
+    fill(&conn, "new");
+    conn.execute_batch("CREATE TABLE padding (x)").unwrap();
+    path
+}
+
+#[test]
+fn the_wal_goes_with_the_last_user_and_not_before() {
+    let (_home, db) = Database::scratch();
+    let (writer, other) = (Client::of_old_database(&db), Client::new(&db));
+    drop(writer);
+    assert_eq!(other.read(), "old");
+    assert!(db.file().wal_bytes() > 0);
+    drop(other);
+    assert!(!db.file().companion("-wal").exists());
+    assert_eq!(db.stats().snapshot().checkpoints.last_close, 1);
+    let slot = db.file().new_slot(Role::Background, Cancel::default());
+    assert!(db.file().open(&slot, Access::ReadOnly).is_err(), "nobody keeps the file open");
+}
+
+#[test]
+fn a_file_moved_in_does_not_get_the_old_wal_and_the_one_moved_aside_does() {
+    let (home, db) = Database::scratch();
+    let (client, aside) = (Client::of_old_database(&db), home.path().join("aside.db"));
+    fs::rename(db.file().path(), &aside).unwrap();
+    fs::rename(new_database(&db), db.file().path()).unwrap();
+    assert_eq!(client.read(), "new");
+    assert_eq!(content(&sqlite::open(&aside, Access::ReadWrite).unwrap()), "old");
+}
+
+#[test]
+fn a_transaction_on_a_replaced_file_is_lost_and_its_client_can_tell() {
+    let (_home, db) = Database::scratch();
+    let client = Client::of_old_database(&db);
+    client.with(|conn| conn.execute_batch("BEGIN; INSERT INTO t VALUES ('half')").unwrap());
+    fs::rename(new_database(&db), db.file().path()).unwrap();
+    assert!(!client.is_connected() && client.slot.lock().has_lost_transaction());
+    assert_eq!(client.read(), "new");
+}
+
+#[test]
+fn a_file_written_over_at_rest_is_opened_again() {
+    let (_home, db) = Database::scratch();
+    let client = Client::of_old_database(&db);
+    client.come_to_rest();
+    assert!(client.is_connected());
+    fs::copy(new_database(&db), db.file().path()).unwrap();
+    assert_eq!(client.read(), "new");
+}
+
+#[test]
+fn our_own_checkpoint_and_a_moved_home_close_nothing() {
+    let (home, db) = Database::scratch();
+    let client = Client::of_old_database(&db);
+    client.come_to_rest();
+    client.with(|conn| {
+        conn.execute_batch("CREATE TABLE more (x)").unwrap();
+        client.checkpoint(conn)
+    });
+    assert!(client.is_connected());
+    let elsewhere = tempfile::tempdir().unwrap();
+    fs::rename(home.path(), elsewhere.path().join("moved")).unwrap();
+    assert!(client.is_connected());
+}

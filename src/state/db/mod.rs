@@ -1,0 +1,164 @@
+//! `state.db` as a shared resource: the open file, the write queue and the read pool.
+
+mod cancel;
+mod control;
+mod damage;
+mod file;
+mod lifecycle;
+mod read_pool;
+mod slot;
+mod write_queue;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::{Duration, Instant};
+
+use rusqlite::ffi;
+
+pub use cancel::{Cancel, CurrentCancel};
+pub use control::{Activity, Control, Role};
+pub use damage::{DamageReport, damage_warning};
+pub use file::{DatabaseFile, KeepOpen};
+pub use lifecycle::{Lifecycle, Phase};
+pub use slot::{OpenConnection, Slot, SlotState};
+pub use write_queue::{WaitLimit, WriteQueue, WriteTurn};
+
+use super::error::{Error, Result};
+use super::sqlite::{Access, Conn};
+use super::stats::Stats;
+use crate::config::Config;
+use crate::hermes::home::Home;
+use read_pool::ReadPool;
+
+/// How long the maintenance connection waits for another process's lock, unless told otherwise.
+const MAINTENANCE_LOCK_TIMEOUT: Duration = Duration::from_millis(250);
+
+/// One home's `state.db`. Every part that touches the file gets to it through this.
+pub struct Database {
+    home: Home,
+    lifecycle: Arc<Lifecycle>,
+    stats: Arc<Stats>,
+    file: Arc<DatabaseFile>,
+    queue: Arc<WriteQueue>,
+    pool: ReadPool,
+    damage: DamageReport,
+    nul_ends_trigrams: AtomicBool,
+}
+
+impl Database {
+    /// Nothing is opened until it is needed.
+    pub fn new(home: Home) -> Arc<Self> {
+        let (lifecycle, stats) = (Arc::<Lifecycle>::default(), Arc::<Stats>::default());
+        let file = DatabaseFile::new(home.state_db(), lifecycle.clone(), stats.clone());
+        Arc::new(Self {
+            queue: WriteQueue::new(lifecycle.clone(), stats.clone()),
+            pool: ReadPool::new(file.clone()),
+            damage: DamageReport::new(&home),
+            nul_ends_trigrams: AtomicBool::new(false),
+            home,
+            lifecycle,
+            stats,
+            file,
+        })
+    }
+
+    pub fn home(&self) -> &Home {
+        &self.home
+    }
+
+    /// The settings as they are now; the defaults if the file is bad, which `status` reports.
+    pub fn config(&self) -> Config {
+        Config::load(&self.home).unwrap_or_default()
+    }
+
+    pub fn lifecycle(&self) -> &Arc<Lifecycle> {
+        &self.lifecycle
+    }
+
+    pub fn is_shutting_down(&self) -> bool {
+        self.lifecycle.reached(Phase::Draining)
+    }
+
+    pub fn stats(&self) -> &Stats {
+        &self.stats
+    }
+
+    pub fn file(&self) -> &Arc<DatabaseFile> {
+        &self.file
+    }
+
+    pub fn queue(&self) -> &Arc<WriteQueue> {
+        &self.queue
+    }
+
+    pub fn damage(&self) -> &DamageReport {
+        &self.damage
+    }
+
+    /// How the latest client's SQLite makes trigrams; see `sqlite/trigram.rs`.
+    pub fn nul_ends_trigrams(&self) -> bool {
+        self.nul_ends_trigrams.load(SeqCst)
+    }
+
+    pub fn set_nul_ends_trigrams(&self, rule: bool) {
+        self.nul_ends_trigrams.store(rule, SeqCst);
+    }
+
+    /// Refuses work that makes sense only on an existing database.
+    pub fn require_file(&self) -> Result<()> {
+        if self.file.path().exists() { Ok(()) } else { Err(self.missing()) }
+    }
+
+    /// The error for a `state.db` that does not exist.
+    pub fn missing(&self) -> Error {
+        let path = self.file.path().display();
+        Error::NotFound(format!("there is no {path} yet; Hermes makes it on its first run"))
+    }
+
+    /// Runs `read` on a pooled read-only connection. `None` if there is no `state.db` yet.
+    pub fn read<T, E: Into<Error>>(
+        &self,
+        cancel: &Cancel,
+        read: impl FnOnce(&Conn) -> Result<T, E>,
+    ) -> Result<Option<T>> {
+        if !self.file.path().exists() {
+            return Ok(None);
+        }
+        let result = self.pool.with(cancel, |conn| read(conn).map_err(Into::into));
+        result.map(Some).inspect_err(|error| self.damage.note(error))
+    }
+
+    /// Runs `work` on the maintenance connection, which does not keep the file open.
+    pub fn with_maintenance_connection<T>(
+        &self,
+        work: impl FnOnce(&Arc<Slot>, &Conn) -> Result<T>,
+    ) -> Result<T> {
+        let slot = self.file.maintenance_slot();
+        let mut state = slot.lock();
+        let (conn, _) = state.connect(|| self.file.open(slot, Access::ReadWrite))?;
+        slot.control()
+            .wait_for_locks_unless_writers_queue(Instant::now() + MAINTENANCE_LOCK_TIMEOUT);
+        // A connection finds the WAL only by reading.
+        conn.uninterrupted(|| conn.execute_batch("PRAGMA schema_version"))?;
+        work(slot, conn)
+    }
+
+    /// Logs a failure that no caller is waiting to hear of.
+    pub fn note_failure(&self, work: &str, error: &Error) {
+        self.damage.note(error);
+        if !matches!(error, Error::ShuttingDown) && !error.is(ffi::SQLITE_INTERRUPT) {
+            tracing::warn!(%error, "{work} failed");
+        }
+    }
+}
+
+#[cfg(test)]
+impl Database {
+    /// A database in a scratch home, which lasts as long as the folder.
+    pub fn scratch() -> (tempfile::TempDir, Arc<Self>) {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home::at(folder.path());
+        home.create_dirs().unwrap();
+        (folder, Self::new(home))
+    }
+}

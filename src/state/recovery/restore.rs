@@ -1,0 +1,193 @@
+//! Putting a snapshot in place of `state.db`, under running clients.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+
+use super::{Backups, Snapshot, SnapshotKind, catalog, copy, integrity, space};
+use crate::hermes::schema;
+use crate::state::db::{Cancel, Role, Slot, WaitLimit};
+use crate::state::error::{Error, Result};
+use crate::state::sqlite::{self, Access};
+use crate::sys::files::{self, FileId, with_suffix};
+use crate::testing::pause;
+
+const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// What a database holds.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Contents {
+    /// How many conversations.
+    pub sessions: i64,
+    /// How many messages, in all of them.
+    pub messages: i64,
+    /// The time of the newest message, in Unix seconds.
+    pub newest_message_at: Option<f64>,
+}
+
+impl Contents {
+    fn of(conn: &Connection) -> Result<Self> {
+        let (sessions, messages, newest_message_at) = schema::totals(conn)?;
+        Ok(Self { sessions, messages, newest_message_at })
+    }
+}
+
+/// What a restore would change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct RestorePlan {
+    /// What the snapshot holds.
+    pub snapshot: Contents,
+    /// What `state.db` holds; `None` if it is missing or unreadable.
+    pub present: Option<Contents>,
+}
+
+/// What a restore did.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Restored {
+    /// The database that was replaced, if there was one.
+    pub kept: Option<Snapshot>,
+}
+
+fn refusal(snapshot: &Path, why: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("will not restore {}: {why}. Nothing was changed", snapshot.display()))
+}
+
+impl Backups {
+    pub fn plan_restore(&self, snapshot: &Path, cancel: &Cancel) -> Result<RestorePlan> {
+        let about = fs::metadata(snapshot).map_err(|cause| refusal(snapshot, cause))?;
+        if !about.is_file() {
+            return Err(refusal(snapshot, "it is not a file"));
+        }
+        if Some(FileId::from(&about)) == FileId::of(self.db.file().path()) {
+            return Err(refusal(snapshot, "it is the live database"));
+        }
+        let contents = sqlite::open(snapshot, Access::ReadOnly).and_then(|db| Contents::of(&db));
+        Ok(RestorePlan {
+            snapshot: contents.map_err(|error| {
+                refusal(snapshot, format_args!("it is damaged or not Hermes's ({error})"))
+            })?,
+            present: self.db.read(cancel, |conn| Contents::of(conn)).ok().flatten(),
+        })
+    }
+
+    pub fn restore(&self, snapshot: &Path, cancel: &Cancel) -> Result<Restored> {
+        let _alone = self.run_alone(cancel)?;
+        self.plan_restore(snapshot, cancel)?;
+        if let Some(problem) = integrity::check_file(&self.db, snapshot, cancel)?.first() {
+            return Err(refusal(snapshot, format_args!("it is damaged ({problem})")));
+        }
+        let source = sqlite::open(snapshot, Access::ReadOnly)?;
+        let present = fs::metadata(self.db.file().path()).map_or(0, |about| about.len())
+            + self.db.file().wal_bytes();
+        let incoming = space::total_bytes(&source)?;
+        space::require(
+            "a restore",
+            self.db.home().root(),
+            present + incoming + incoming.saturating_sub(present),
+        )?;
+
+        let _keep_open = self.db.file().keep_open();
+        let slot = self.db.file().new_slot(Role::Command, cancel.clone());
+        let mut kept = None;
+        let rewritten = (present > 0 && self.db.file().path().exists())
+            .then(|| self.rewrite(&slot, &source, &mut kept));
+        match rewritten {
+            Some(Err(error)) if error.is_damage() => self.swap_in(&slot, &source, &mut kept)?,
+            Some(other) => other?,
+            None => self.swap_in(&slot, &source, &mut kept)?,
+        }
+        self.db.damage().clear();
+        tracing::info!(snapshot = %snapshot.display(), "restored");
+        Ok(Restored { kept })
+    }
+
+    /// Rewrites the live database in one transaction, which even outside processes follow safely.
+    fn rewrite(
+        &self,
+        slot: &Arc<Slot>,
+        source: &Connection,
+        kept: &mut Option<Snapshot>,
+    ) -> Result<()> {
+        let mut conn = self.db.file().open(slot, Access::ReadWrite)?;
+        // Held across both copies, so that every acknowledged write is in one or the other.
+        let _turn = self.db.queue().wait(slot, WaitLimit::IdleTimeout(LOCK_TIMEOUT))?;
+        slot.control().wait_for_locks(Instant::now() + LOCK_TIMEOUT);
+        let version = || conn.query_row("PRAGMA data_version", [], |row| row.get::<_, i64>(0));
+        let (before, partial) = (version()?, catalog::partial(self.db.home())?);
+        copy::to_file(&conn, &partial, slot.control(), |_, _| {})?;
+        *kept = Some(catalog::add(self.db.home(), partial, SnapshotKind::BeforeRestore)?);
+        if let Err(error) = self.orphans.note(&conn, source) {
+            tracing::warn!(%error, "cannot read the sessions that are running");
+        }
+        pause::point("restore-kept");
+        if version()? != before {
+            return Err(Error::Unavailable(
+                "a process outside the daemon wrote to state.db meanwhile, and that would be lost; \
+                 `hermes-sidecar doctor` names it. Nothing was changed".into(),
+            ));
+        }
+        slot.control().wait_for_locks(Instant::now() + LOCK_TIMEOUT);
+        copy::pages(source, &mut *conn, slot.control(), |_, _| {
+            pause::point("restore-copy");
+            Ok(())
+        })?;
+        self.checkpointer.after_rewrite(slot, &conn, LOCK_TIMEOUT)
+    }
+
+    /// Replaces the file itself, for when SQLite cannot write to it.
+    fn swap_in(&self, slot: &Slot, source: &Connection, kept: &mut Option<Snapshot>) -> Result<()> {
+        let (database, staged) =
+            (files::resolved(self.db.file().path()), self.db.file().companion(".restoring"));
+        files::replace_unsynced(&staged, b"", files::PRIVATE)
+            .map_err(Error::io("create", &staged))?;
+        let staged =
+            tempfile::TempPath::try_from_path(&staged).map_err(Error::io("use", &staged))?;
+        copy::to_file(source, &staged, slot.control(), |_, _| {})?;
+        sqlite::open(&staged, Access::ReadWrite)?.execute_batch("PRAGMA journal_mode = WAL")?;
+        self.db.file().while_closed(|| {
+            let companions =
+                ["-wal", "-shm", "-journal"].map(|suffix| with_suffix(&database, suffix));
+            // Even after an earlier copy, since writers have had their turns again.
+            if database.exists() || companions[0].exists() {
+                *kept = Some(self.keep_raw(&database, &companions[0])?);
+            }
+            // These must go first, or they would be replayed over the new file.
+            companions.iter().for_each(|path| drop(fs::remove_file(path)));
+            pause::point("restore-swap");
+            staged
+                .persist(&database)
+                .map_err(|failed| Error::io("replace", &database)(failed.error))?;
+            let folder =
+                database.parent().map_or_else(|| self.db.home().root().into(), PathBuf::from);
+            files::sync_folder(&folder).map_err(Error::io("sync", &folder))
+        })
+    }
+
+    /// Keeps the bytes as they are. Reading them as plain files is safe only while all is closed.
+    fn keep_raw(&self, database: &Path, wal: &Path) -> Result<Snapshot> {
+        let copy = |from: &Path, to: &Path| {
+            let mut target = File::options().write(true).open(to)?;
+            io::copy(&mut File::open(from)?, &mut target).and_then(|_| target.sync_all())
+        };
+        let partial = catalog::partial(self.db.home())?;
+        if database.exists() {
+            copy(database, &partial).map_err(Error::io("keep a copy of", database))?;
+        }
+        let kept = catalog::add(self.db.home(), partial, SnapshotKind::BeforeRestore)?;
+        if wal.exists() {
+            let beside = with_suffix(&kept.path, "-wal");
+            let copied =
+                files::replace(&beside, b"", files::PRIVATE).and_then(|()| copy(wal, &beside));
+            copied.map_err(Error::io("keep a copy of", wal))?;
+        }
+        Ok(kept)
+    }
+}
