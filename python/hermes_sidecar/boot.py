@@ -1,10 +1,12 @@
 """Runs at the start of every Python process in Hermes's environment, from the .pth file.
 
-It imports nothing new. The shim is loaded only when a program calls ``sqlite3.connect``.
+It imports nothing new. The shim is loaded only when a program calls ``sqlite3.connect``, and the
+adapter when it imports Hermes.
 """
 
 import sys
 
+from .hermes import watched
 from .switch import switched_off
 
 TYPE_CHECKING = False  # `typing` takes milliseconds to import
@@ -39,9 +41,16 @@ def _declare_hooks(plugins: "Any") -> None:
     hook_names.watch(plugins)
 
 
+def _adapt_state(module: "Any") -> None:
+    from .hermes import state
+
+    state.attach(module)
+
+
 _AFTER_IMPORT: "dict[str, Callable[[Any], None]]" = {
     "sqlite3": _wrap_connect,
-    "hermes_cli.plugins": _declare_hooks,
+    watched.PLUGINS: _declare_hooks,
+    **dict.fromkeys(watched.STATE, _adapt_state),
 }
 
 

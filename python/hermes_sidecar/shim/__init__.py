@@ -8,8 +8,10 @@ import sqlite3
 from collections.abc import Callable
 from typing import Any
 
+from ..usage import descriptors
 from . import backup, bypass, route
 from .connection import Connection, proxy_class
+from .cursor import layered
 
 _FACTORY_POSITION = 5
 
@@ -21,11 +23,14 @@ def connect(stock: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, 
     if call is None:
         return stock(*args, **kwargs)
     if target is None:
-        if call.factory is not sqlite3.Connection or not backup.natives_need_wrapping():
+        is_class = isinstance(call.factory, type) and issubclass(call.factory, sqlite3.Connection)
+        if not (is_class and backup.natives_need_wrapping()):
             return stock(*args, **kwargs)
-        factory: type = backup.NativeConnection
+        factory: type = layered(call.factory, backup.NativeConnection)
     elif why := route.obstacle(call):
         bypass.announce(target.home, why)
+        # Nothing says when this one closes, so it counts for the life of the process.
+        descriptors.note_opened()
         return stock(*args, **kwargs)
     else:
         factory = proxy_class(call.factory)

@@ -14,6 +14,8 @@ from .channel import Channel
 from .statements import COPY_FROM, COPY_TO
 
 _stock_backup: Any = sqlite3.Connection.backup
+# Options that only pace a copy. The daemon paces its own.
+_PACING = {"pages", "progress", "sleep", "name"}
 
 
 class NativeConnection(sqlite3.Connection):
@@ -40,7 +42,7 @@ def copy(source: sqlite3.Connection, target: Any, options: dict[str, Any]) -> No
             return _stock_backup(reader, writer, **options)  # type: ignore[no-any-return]
         if writer.in_transaction:
             raise sqlite3.OperationalError("target is in transaction")
-        if isinstance(reader, Channel) and not options and _copy_into_empty_file(reader, writer):
+        if isinstance(reader, Channel) and _copy_into_empty_file(reader, writer, options):
             return
         with tempfile.TemporaryDirectory(dir=cache_file(served[0].target.home)) as folder:
             path = os.path.join(folder, "copy.db")
@@ -77,9 +79,11 @@ def _request(proxied: Channel, operation: int, path: str) -> None:
     proxied.run(operation, os.fsencode(path), (None, None))
 
 
-def _copy_into_empty_file(source: Channel, target: sqlite3.Connection | Channel) -> bool:
+def _copy_into_empty_file(
+    source: Channel, target: sqlite3.Connection | Channel, options: dict[str, Any]
+) -> bool:
     """Have the daemon write a new file itself, which saves a second copy. False if it cannot."""
-    if isinstance(target, Channel):
+    if isinstance(target, Channel) or not options.keys() <= _PACING:
         return False
     try:
         cursor = sqlite3.Cursor(target)
@@ -87,10 +91,14 @@ def _copy_into_empty_file(source: Channel, target: sqlite3.Connection | Channel)
         if not path or os.path.getsize(path):
             return False
         _request(source, COPY_TO, path)
-        return os.path.getsize(path) > 0
+        if not os.path.getsize(path):
+            return False
     except OSError:
         return False
     except sqlite3.OperationalError as error:
         if getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_CANTOPEN:
             raise
         return False
+    if progress := options.get("progress"):
+        progress(sqlite3.SQLITE_DONE, 0, cursor.execute("PRAGMA page_count").fetchone()[0])
+    return True

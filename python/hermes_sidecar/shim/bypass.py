@@ -32,7 +32,7 @@ def warn_once(home: str, message: str) -> None:
 
 
 def announce(home: str, why: str) -> None:
-    """Warn, and leave the reason where `status` and `doctor` find it (src/bypass.rs)."""
+    """Warn, and leave the reason where `status` and `doctor` find it (src/health/bypass.rs)."""
     global _latest
     _latest = why
     for folder in (cache_file(home), cache_file(home, "bypass")):

@@ -6,6 +6,7 @@ SQLite connection: once its own is lost, it fails until it is rolled back.
 
 import atexit
 import contextlib
+import io
 import marshal
 import os
 import sqlite3
@@ -15,6 +16,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import link
+from ..usage import presence
 from . import bypass, direct, errors, native, outages, remote, settle, statements
 from .route import Target
 from .statements import EXECUTE, Result
@@ -36,6 +38,7 @@ class Channel:
     def __init__(self, target: Target, timeout: float, level: str | None) -> None:
         self.link: link.Link | None = None
         self.native: sqlite3.Connection | None = None
+        self._marker: io.FileIO | None = None
         self.lock = threading.RLock()
         self.target, self.timeout, self.level = target, timeout, level
         self.text_factory: Any = str
@@ -207,7 +210,7 @@ class Channel:
             "nul_ends_trigrams": native.nul_ends_trigrams(),
         }
         try:
-            self.link = outages.connect(home, options)
+            self.link = self._connect(options)
         except link.Unavailable as failure:
             why = str(failure)
         else:
@@ -224,27 +227,61 @@ class Channel:
             return
         if own is None:
             self._open_here(why)
+            bypass.announce(home, why)
+
+    def _connect(self, options: dict[str, Any]) -> link.Link:
+        connection = outages.connect(self.target.home, options)
+        try:
+            marker = presence.hold_marker(self.target.home)
+        except OSError as error:
+            # Hermes's maintenance would take the file for unused.
+            remote.close(connection)
+            raise link.Unavailable(f"cannot mark state.db as in use: {error}") from error
+        self._drop_marker()
+        self._marker = marker
+        return connection
+
+    def _drop_marker(self) -> None:
+        marker, self._marker = self._marker, None
+        if marker is not None:
+            marker.close()
 
     def _open_here(self, why: str) -> None:
         own = native.open_file(self.target, self.timeout, self._settings)
         for method, args, kwargs in self.customs:
             getattr(own, method)(*args, **kwargs)
         self.native, self.why_direct, self._earlier_changes = own, why, self.total_changes
-        bypass.announce(self.target.home, why)
+        self._drop_marker()
 
     def pin(self, feature: str) -> sqlite3.Connection:
         """Leave the daemon for good, for something that only works in this process."""
+        why = f"the proxy does not carry {feature}"
         with self.lock:
-            if self.native is None:
-                if self.in_transaction:
-                    raise sqlite3.NotSupportedError(
-                        f"hermes-sidecar cannot start using {feature} inside a transaction"
-                    )
-                self._open_here(f"the proxy does not carry {feature}")
-                self.disconnect()
-            self._pinned = True
+            if self._leave(feature, why):
+                bypass.announce(self.target.home, why)
             assert self.native is not None
             return self.native
+
+    def take_the_file(self) -> None:
+        """Leave the daemon for good, to lock everyone out as Hermes's repair does.
+
+        The lock has to keep out the daemon's own connections too, so it cannot be the daemon's.
+        """
+        if self._leave("exclusive locking", "it locks the file exclusively"):
+            presence.wait_for_own_work(self.target.home)
+
+    def _leave(self, feature: str, why: str) -> bool:
+        """Whether the connection was with the daemon until now."""
+        was_served = self.native is None
+        if was_served:
+            if self.in_transaction:
+                raise sqlite3.NotSupportedError(
+                    f"hermes-sidecar cannot start using {feature} inside a transaction"
+                )
+            self._open_here(why)
+            self.disconnect()
+        self._pinned = True
+        return was_served
 
     def disconnect(self) -> None:
         """Close the link. The next request outside a transaction makes a new one."""
@@ -257,11 +294,13 @@ class Channel:
             own, self.native = self.native, None
             self.customs, self.trace, self.progress = [], None, None
             self.disconnect()
+            self._drop_marker()
             if own is not None:
                 own.close()
 
     def __del__(self) -> None:
         with contextlib.suppress(Exception):
+            self._drop_marker()
             self.disconnect()
 
 

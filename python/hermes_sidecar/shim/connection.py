@@ -121,6 +121,11 @@ class Connection(sqlite3.Connection):
         """Say what this thread's next checkpoint is for, and what ``pre_db_checkpoint`` chose."""
         self._runner.plan_checkpoint(context, mode)
 
+    @property
+    def direct_connection(self) -> sqlite3.Connection | None:
+        """The connection with which this process has the file open itself, if it has to."""
+        return self._channel.native
+
     def backup(self, target: Any, **options: Any) -> None:
         self._check()
         backup.copy(self, target, options)

@@ -8,13 +8,14 @@ import sqlite3
 from typing import Any
 from urllib.parse import quote
 
+from ..usage import descriptors
 from .route import Target
 
-# Read back when a connection returns to the daemon.
-_SETTINGS = (
-    "busy_timeout", "cache_size", "checkpoint_fullfsync", "foreign_keys", "fullfsync",
-    "query_only", "recursive_triggers", "secure_delete", "synchronous", "writable_schema",
-)  # fmt: skip
+# The pragmas that belong to one connection, and follow it between the daemon and this process.
+# The daemon is built with the same file.
+with open(os.path.join(os.path.dirname(__file__), "pragmas.txt"), encoding="ascii") as _file:
+    _SETTINGS = _file.read().split()
+_HOW_TO_READ = {"case_sensitive_like": "SELECT 'a' NOT LIKE 'A'"}
 _MODES = {"read_only": "ro", "read_write": "rw", "create": "rwc"}
 
 
@@ -22,19 +23,45 @@ def scratch() -> contextlib.closing[sqlite3.Connection]:
     return contextlib.closing(sqlite3.Connection(":memory:"))
 
 
+class _Counted(sqlite3.Connection):
+    """A connection to state.db that :mod:`descriptors` knows of."""
+
+    _is_counted = False
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        descriptors.note_opened()
+        try:
+            super().__init__(*args, **kwargs)
+        except BaseException:
+            descriptors.note_closed()
+            raise
+        self._is_counted = True
+
+    def close(self) -> None:
+        super().close()
+        if self._is_counted:
+            self._is_counted = False
+            descriptors.note_closed()
+
+
 def open_file(
     target: Target, timeout: float, settings: list[tuple[str, str]]
 ) -> sqlite3.Connection:
     uri = f"file://{quote(os.fsencode(target.path))}?mode={_MODES[target.access]}"
-    connection = sqlite3.Connection(uri, timeout=timeout, check_same_thread=False, uri=True)
+    connection = _Counted(uri, timeout=timeout, check_same_thread=False, uri=True)
     for _, statement in settings:
         connection.execute(statement).close()
     return connection
 
 
 def settings_of(connection: sqlite3.Connection) -> list[tuple[str, str]]:
-    values = ((name, connection.execute(f"PRAGMA {name}").fetchone()[0]) for name in _SETTINGS)
-    return [(name, f"PRAGMA {name}={int(value)}") for name, value in values]
+    connection.text_factory = str
+    rows = (
+        (name, connection.execute(_HOW_TO_READ.get(name, f"PRAGMA {name}")).fetchone())
+        for name in _SETTINGS
+    )
+    # An older SQLite answers a pragma that it lacks with no row.
+    return [(name, f"PRAGMA {name}={row[0]}") for name, row in rows if row]
 
 
 @functools.cache

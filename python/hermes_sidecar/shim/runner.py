@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from ..usage import occasion
 from . import native, statements
 from .channel import Channel, NeedsBinding
 from .statements import EXECUTE, EXECUTE_MANY, SCRIPT, Result
@@ -13,6 +14,7 @@ from .statements import EXECUTE, EXECUTE_MANY, SCRIPT, Result
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
 _NO_PARAMETERS = ((), ())
 _BATCH = 256
+_WORDS_TO_CONSIDER = ("attach", "vacuum", "locking_mode")
 _MAX_KNOWN_SQL = 512
 # SQL already seen to need no second look.
 _ordinary: set[str] = set()
@@ -94,7 +96,7 @@ class Runner:
         with self.channel.lock:
             self.end("COMMIT")
             lowered = sql.lower()
-            if self.callbacks or "attach" in lowered or "vacuum" in lowered:
+            if self.callbacks or any(word in lowered for word in _WORDS_TO_CONSIDER):
                 for statement in sql.split(";"):
                     self._consider(statement, ())
             self.channel.run(SCRIPT, sql, _NO_PARAMETERS)
@@ -114,9 +116,15 @@ class Runner:
             if statements.names_a_local_file(sql, parameters):
                 self.channel.pin("ATTACH, or VACUUM INTO a relative path")
         elif "wal_checkpoint" in lowered:
-            return self._plans.pop(threading.get_ident(), 0) or statements.hermes_intent()
+            flag = statements.occasion_flag(occasion.take())
+            # A plan made for a close that ran no checkpoint must not steer a routine one.
+            plan = self._plans.pop(threading.get_ident(), 0)
+            return flag if flag == statements.DEFERRABLE else plan or flag
         elif "'optimize'" in lowered:
-            return statements.hermes_intent()
+            return statements.DEFERRABLE if occasion.current() == occasion.ROUTINE else 0
+        elif "locking_mode" in lowered:
+            if statements.asks_for_the_file_alone(sql):
+                self.channel.take_the_file()
         elif len(sql) < 8192:
             if len(_ordinary) >= _MAX_KNOWN_SQL:
                 _ordinary.clear()

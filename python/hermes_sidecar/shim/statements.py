@@ -1,8 +1,9 @@
 """Requests, their results, and the little that the shim must know about SQL."""
 
 import re
-import sys
 from typing import Any, NamedTuple
+
+from ..usage import occasion
 
 EXECUTE, EXECUTE_MANY, SCRIPT, COPY_TO, COPY_FROM = range(5)
 TRACE, DEFERRABLE, HOOK_SAYS_PASSIVE, ON_CLOSE, BEFORE_VACUUM = 1, 2, 4, 8, 16
@@ -12,7 +13,14 @@ _BLANKS = r"(?:[\s;]|--[^\n]*+|/\*.*?\*/)*+"
 _FIRST_WORD = re.compile(_BLANKS + r"(\w*)", re.S)
 _FULL_ROLLBACK = re.compile(_BLANKS + r"rollback\b(?!.*\bto\b)", re.S | re.I)
 _VACUUM_INTO = re.compile(r"\binto\s*(.)(.?)", re.S | re.I)
-_OCCASIONS = {"close": ON_CLOSE, "vacuum": BEFORE_VACUUM}
+_EXCLUSIVE_MODE = re.compile(
+    _BLANKS + r"pragma\s+(?:main\.)?locking_mode\W+exclusive\b", re.S | re.I
+)
+_OCCASIONS = {
+    occasion.CLOSE: ON_CLOSE,
+    occasion.VACUUM: BEFORE_VACUUM,
+    occasion.ROUTINE: DEFERRABLE,
+}
 
 
 class Result(NamedTuple):
@@ -56,20 +64,9 @@ def names_a_local_file(sql: str, parameters: Any) -> bool:
     return word == "attach" or (into is not None and into[1] + into[2] != "'/")
 
 
-def hermes_intent() -> int:
-    """Why Hermes runs this checkpoint or optimise. Its SQL is the same for every reason, and
-    some of its commands load no plugin that could say, so the call stack has to."""
-    frame: Any = sys._getframe(1)
-    while frame is not None and frame.f_globals.get("__name__", "").startswith("hermes_sidecar."):
-        frame = frame.f_back
-    names = []
-    while frame is not None and frame.f_globals.get("__name__") == "hermes_state":
-        names.append(frame.f_code.co_name)
-        frame = frame.f_back
-    if "_try_optimize_fts" in names or names[:2] == ["_try_wal_checkpoint", "_execute_write"]:
-        return DEFERRABLE
-    return occasion_flag(names[0]) if names else 0
+def occasion_flag(reason: str | None) -> int:
+    return _OCCASIONS.get(reason or "", 0)
 
 
-def occasion_flag(context: str) -> int:
-    return _OCCASIONS.get(context, 0)
+def asks_for_the_file_alone(sql: str) -> bool:
+    return _EXCLUSIVE_MODE.match(sql) is not None

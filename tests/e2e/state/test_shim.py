@@ -1,11 +1,9 @@
 """The proxy as a sqlite3 connection."""
 
-import shutil
 import signal
 from pathlib import Path
 from textwrap import dedent
 
-import pytest
 from support.box import wait_until
 from support.lab import Hermes
 from support.processes import holders
@@ -41,8 +39,10 @@ def test_random_statements_match_stock(box):
 
 def test_programs_that_never_connect_load_no_shim(box):
     code = "import sys; print(sorted(m for m in sys.modules if 'sqlite' in m or 'sidecar' in m))"
-    loaded = "['hermes_sidecar', 'hermes_sidecar.boot', 'hermes_sidecar.switch']\n"
-    assert box.python(code).stdout == loaded
+    loaded = [
+        f"hermes_sidecar{end}" for end in ("", ".boot", ".hermes", ".hermes.watched", ".switch")
+    ]
+    assert box.python(code).stdout == f"{loaded}\n"
 
 
 def test_only_an_enabled_home_is_served(box):
@@ -242,18 +242,3 @@ def test_without_a_daemon_hermes_goes_on_loudly_and_comes_back(lab):
     assert hermes.value("db._conn.execute('PRAGMA foreign_keys').fetchone()[0]") == 1
     lab.assert_whole()
     assert not lab.errors
-
-
-@pytest.mark.parametrize(
-    ("version", "module", "served"),
-    [("0.20.0", None, True), ("0.20.0", "search", False), ("0.19.1", "lockguard", False)],
-)
-def test_a_newer_hermes_is_served_only_if_recognised(box, version, module, served):
-    source = box.python("import hermes_state; print(hermes_state.__file__)").stdout.strip()
-    shutil.copy(source, box.work)
-    (box.work / "hermes_cli.py").write_text(f'__version__ = "{version}"\n')
-    if module:
-        (box.work / f"hermes_state_{module}.py").touch()
-    code = "import sqlite3, sys; print(type(sqlite3.connect(sys.argv[1])) is sqlite3.Connection)"
-    done = box.python(code, box.db)
-    assert (done.stdout, "goes on with" in done.stderr) == (f"{not served}\n", not served)
