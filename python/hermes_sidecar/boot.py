@@ -47,8 +47,22 @@ def _adapt_state(module: "Any") -> None:
     state.attach(module)
 
 
+def _follow_updates(_: "Any") -> None:
+    from . import upkeep
+
+    upkeep.follow_updates()
+
+
+def _cover_new_profiles(_: "Any") -> None:
+    from . import upkeep
+
+    upkeep.cover_new_profiles()
+
+
 _AFTER_IMPORT: "dict[str, Callable[[Any], None]]" = {
     "sqlite3": _wrap_connect,
+    watched.COMMAND_LINE: _follow_updates,
+    watched.PROFILES: _cover_new_profiles,
     watched.PLUGINS: _declare_hooks,
     **dict.fromkeys(watched.STATE, _adapt_state),
 }

@@ -3,6 +3,8 @@
 Every Python process in Hermes's environment loads this file, so it imports nothing.
 """
 
+COMMAND_LINE = "hermes_cli"
+PROFILES = "hermes_cli.profiles"
 PLUGINS = "hermes_cli.plugins"
 # Every module in which state/ wraps something.
 STATE = (

@@ -6,7 +6,7 @@ import sys
 import time
 
 from ..link import cache_file
-from ..switch import is_on
+from ..switch import Held, is_on
 
 _said: set[str] = set()
 _latest: str | None = None
@@ -35,10 +35,11 @@ def announce(home: str, why: str) -> None:
     """Warn, and leave the reason where `status` and `doctor` find it (src/health/bypass.rs)."""
     global _latest
     _latest = why
-    for folder in (cache_file(home), cache_file(home, "bypass")):
-        with contextlib.suppress(OSError):
-            if _may_create(home, folder):
-                os.mkdir(folder, 0o700)
+    with Held(home):
+        for folder in (cache_file(home), cache_file(home, "bypass")):
+            with contextlib.suppress(OSError):
+                if _may_create(home, folder):
+                    os.mkdir(folder, 0o700)
     warn_once(home, f"{why}. Hermes goes on with state.db as it does without the sidecar.")
     _write(home, cache_file(home, "bypass", str(os.getpid())), os.O_TRUNC, why)
 

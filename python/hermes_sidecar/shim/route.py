@@ -5,8 +5,8 @@ import sqlite3
 from typing import Any, NamedTuple
 from urllib.parse import unquote_to_bytes
 
+from ..hermes.state import unsupported
 from ..upkeep import is_covered
-from .compatibility import unsupported_hermes
 
 _ACCESS = {"ro": "read_only", "rw": "read_write", "rwc": "create"}
 
@@ -82,4 +82,4 @@ def obstacle(call: Call) -> str | None:
         return "the proxy does not carry detect_types or autocommit"
     if not (isinstance(call.factory, type) and issubclass(call.factory, sqlite3.Connection)):
         return "the connection's factory is not a class"
-    return unsupported_hermes()
+    return unsupported()

@@ -37,6 +37,7 @@ class Box:
             "LANG": "C.UTF-8",
             "HOME": str(self.root),
             "HERMES_HOME": str(self.home),
+            **drive_hermes.SCRATCH_HOME,
         }
         self.children = []
 

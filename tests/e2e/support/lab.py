@@ -65,6 +65,7 @@ class Lab:
     def seed(self, messages: int = 0, ballast_mb: int = 0) -> None:
         hermes = Hermes(self)
         hermes.run("db.create_session('s', 'cli'); db.create_session('bulk', 'cli')")
+        assert not self.errors, self.errors
         for _ in range(ballast_mb):
             hermes.run("db.append_message('bulk', 'assistant', 'x', reasoning='y' * 2**20)")
         hermes.append(messages)
