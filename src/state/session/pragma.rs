@@ -10,32 +10,14 @@ use crate::state::checkpoint::{Caller, CheckpointRequest};
 use crate::state::error::Result;
 use crate::state::sqlite::{CheckpointMode, Conn, Pragma, Prepared};
 
-/// Pragmas that set something for one connection only.
-const PER_CONNECTION: [&str; 23] = [
-    "analysis_limit",
-    "automatic_index",
-    "cache_size",
-    "cache_spill",
-    "case_sensitive_like",
-    "cell_size_check",
-    "checkpoint_fullfsync",
-    "foreign_keys",
-    "fullfsync",
-    "ignore_check_constraints",
-    "journal_size_limit",
-    "legacy_alter_table",
-    "locking_mode",
-    "max_page_count",
-    "mmap_size",
-    "query_only",
-    "recursive_triggers",
-    "reverse_unordered_selects",
-    "secure_delete",
-    "synchronous",
-    "temp_store",
-    "trusted_schema",
-    "writable_schema",
-];
+/// The pragmas that set something for one connection only. The shim reads the same file.
+const PER_CONNECTION: &str = include_str!("../../../python/hermes_sidecar/shim/pragmas.txt");
+
+/// Whether a new connection must run this pragma again. [`Settings`] keeps the other two itself.
+fn is_replayed(name: &str) -> bool {
+    !matches!(name, "busy_timeout" | "wal_autocheckpoint")
+        && PER_CONNECTION.lines().any(|listed| listed == name)
+}
 
 /// A connection's settings, kept apart from it so that they survive it.
 pub struct Settings {
@@ -69,8 +51,7 @@ impl Settings {
     }
 
     pub fn replay(&self, conn: &Conn) -> Result<()> {
-        let mut replayed =
-            self.statements.iter().filter(|(name, _)| PER_CONNECTION.contains(&name.as_str()));
+        let mut replayed = self.statements.iter().filter(|(name, _)| is_replayed(name));
         Ok(replayed.try_for_each(|(_, sql)| conn.execute_batch(sql))?)
     }
 }
@@ -134,7 +115,7 @@ impl Execution<'_> {
     pub fn note_setting(&mut self, sql: &str, prepared: &Prepared) {
         let Some(Pragma { name, value: Some(_), .. }) = &prepared.pragma else { return };
         let ignored = name == "foreign_keys" && self.conn.in_transaction();
-        if PER_CONNECTION.contains(&name.as_str()) && !ignored {
+        if is_replayed(name) && !ignored {
             self.set(name, sql);
         }
     }
