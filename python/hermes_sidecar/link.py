@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 PROTOCOL = 1
-HELLO, CALL, ANSWER, SQL, ROWS, DONE, CLOSE = 1, 2, 3, 5, 6, 7, 8
+HELLO, CALL, ANSWER, SQL, ROWS, DONE, CLOSE, FUNCTION = 1, 2, 3, 5, 6, 7, 8, 9
 BODY_LIMIT = 1 << 30
 
 _HEADER = struct.Struct("<2sBxII")
@@ -101,7 +101,8 @@ class Link:
 
     def send(self, kind: int, body: bytes) -> None:
         self.is_between_frames = self.was_sent = False
-        self.number = self.number % 0xFFFFFFFF + 1
+        if kind != FUNCTION:  # which is an answer, in the middle of a request
+            self.number = self.number % 0xFFFFFFFF + 1
         rest: bytes | memoryview = _HEADER.pack(b"HS", kind, self.number, len(body)) + body
         while True:
             try:

@@ -51,7 +51,7 @@ fn answer(
         Call::Checkpoint { mode } => plain(state.checkpoint(mode)),
         Call::Vacuum => plain(state.vacuum()),
         Call::Interrupt { connection } => {
-            lock(&shared.controls).get(&connection).inspect(|control| control.interrupt());
+            lock(&shared.controls).get(&connection).inspect(|(control, _)| control.interrupt());
             encode(Ok(((), Vec::new())))
         }
         Call::Transcript { session, as_of } => {

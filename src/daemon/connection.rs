@@ -121,6 +121,7 @@ impl Peer {
                 "the daemon has run out of file descriptors",
             ));
         }
+        let process = address::peer_process(stream);
         let stream = Arc::downgrade(stream);
         let session = shared.state.session(Setup {
             access: options.access,
@@ -132,16 +133,25 @@ impl Peer {
                 stream.upgrade().is_none_or(|stream| has_hung_up(&stream))
             }),
         })?;
-        lock(&shared.controls).insert(self.id, session.control().clone());
+        lock(&shared.controls).insert(self.id, (session.control().clone(), process));
         Ok(Some(session))
     }
 
     fn welcome(&self, session: Option<&Session>) -> Welcome {
         let record = session.and_then(Session::record).and_then(|record| record.path().file_name());
+        let state = &self.shared.state;
+        // Only those who scan for holders need these two, and they bring no SQL.
+        let writer = || {
+            let controls = lock(&self.shared.controls);
+            controls.values().find(|(control, _)| state.has_the_write_turn(control))?.1
+        };
         Welcome {
+            has_the_file: session.is_some() || state.has_the_file(),
+            writer: session.is_none().then(writer).flatten(),
+            calls_functions: true,
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
-            clients: self.shared.state.clients(),
+            clients: state.clients(),
             connection: self.id,
             record: record.map(|name| name.to_string_lossy().into()),
             stopping: self.shared.stopping.load(SeqCst),

@@ -2,6 +2,7 @@
 
 mod calls;
 mod connection;
+mod functions;
 mod lock;
 mod log;
 mod outbox;
@@ -61,9 +62,12 @@ struct Shared {
     /// Calls that are being answered.
     calls: AtomicUsize,
     last_used: Mutex<Instant>,
-    /// The SQL connections, for interrupting them.
-    controls: Mutex<HashMap<u64, Arc<Control>>>,
+    /// The SQL connections, by the number that their welcome gave them.
+    controls: Mutex<HashMap<u64, ClientControl>>,
 }
+
+/// What interrupts a SQL connection, and the process that the connection serves.
+type ClientControl = (Arc<Control>, Option<u32>);
 
 impl Shared {
     fn stop(&self) {

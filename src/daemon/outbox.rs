@@ -33,6 +33,8 @@ struct Pipe<'a> {
     folder: PathBuf,
     wait_left: Duration,
     spool: Option<File>,
+    /// Whether the socket must stay free until the statement has ended.
+    holds_back: bool,
     /// Part of a frame was lost, so nothing more can be sent.
     broken: bool,
 }
@@ -42,12 +44,25 @@ impl<'a> Outbox<'a> {
         Self {
             encoder: ResultEncoder::default(),
             number: 0,
-            pipe: Pipe { stream, folder, wait_left: LONGEST_WAIT, spool: None, broken: false },
+            pipe: Pipe {
+                stream,
+                folder,
+                wait_left: LONGEST_WAIT,
+                spool: None,
+                holds_back: false,
+                broken: false,
+            },
         }
     }
 
     pub fn begin(&mut self, number: u32) {
         (self.number, self.pipe.wait_left) = (number, LONGEST_WAIT);
+        self.pipe.holds_back = false;
+    }
+
+    /// Keeps this result's rows until the statement has ended, so that it can call the client.
+    pub fn hold_rows_back(&mut self) {
+        self.pipe.holds_back = true;
     }
 
     /// Sends the rest. The statement is over, so this may block.
@@ -92,15 +107,19 @@ fn send_without_waiting(stream: &UnixStream, bytes: &[u8]) -> io::Result<nix::Re
 }
 
 impl Pipe<'_> {
+    fn start_spool(&mut self) -> io::Result<()> {
+        self.spool = Some(tempfile::tempfile_in(&self.folder).or_else(|_| tempfile::tempfile())?);
+        Ok(())
+    }
+
     fn send(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        if self.holds_back && self.spool.is_none() {
+            self.start_spool()?;
+        }
         while self.spool.is_none() && !bytes.is_empty() {
             match send_without_waiting(self.stream, bytes)? {
                 Ok(sent) => bytes = &bytes[sent..],
-                Err(Errno::EAGAIN) if self.wait_left.is_zero() => {
-                    self.spool = Some(
-                        tempfile::tempfile_in(&self.folder).or_else(|_| tempfile::tempfile())?,
-                    );
-                }
+                Err(Errno::EAGAIN) if self.wait_left.is_zero() => self.start_spool()?,
                 Err(Errno::EAGAIN | Errno::EINTR) => {
                     let began = Instant::now();
                     let timeout = PollTimeout::try_from(self.wait_left + Duration::from_millis(1))

@@ -3,10 +3,12 @@
 use std::io;
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
+use super::functions::ClientFunctions;
 use super::outbox::Outbox;
 use super::{Reader, Shared};
 use crate::state::{Error, Session};
@@ -29,9 +31,14 @@ pub fn serve(shared: &Shared, mut session: Session, reader: &mut Reader) -> io::
             Err(error) if error.kind() == io::ErrorKind::InvalidData => return Err(error),
             other => break other.map(|_| None),
         };
-        let request = sql::decode_request(frame.number, &frame.body)?;
+        let mut request = sql::decode_request(frame.number, &frame.body)?;
         drop(frame.body);
         outbox.begin(frame.number);
+        if !request.functions.is_empty() {
+            let client = ClientFunctions::new(stream, frame.number, session.control().clone())?;
+            request.evaluator = Some(Arc::new(client));
+            outbox.hold_rows_back();
+        }
         let outcome = session.serve(request, &mut outbox);
         if matches!(outcome.error, Some(Error::ShuttingDown)) {
             return Ok(());

@@ -102,4 +102,5 @@ pub(crate) use session::{
     Begin, Job, Misuse, Outcome, Parameters, Request, RowSink, Session, Setup,
 };
 pub(crate) use sidecar_db::{Record, Retention};
+pub(crate) use sqlite::{Evaluator, Signature};
 pub(crate) use transcript::PastCall;

@@ -44,6 +44,16 @@ pub fn is_same_user(stream: &UnixStream) -> bool {
     user == Ok(nix::unistd::geteuid().as_raw())
 }
 
+/// The process at the other end of a connection.
+pub fn peer_process(stream: &UnixStream) -> Option<u32> {
+    use nix::sys::socket::{getsockopt, sockopt};
+    #[cfg(any(target_os = "linux", target_os = "android"))]
+    let pid = getsockopt(stream, sockopt::PeerCredentials).map(|peer| peer.pid());
+    #[cfg(not(any(target_os = "linux", target_os = "android")))]
+    let pid = getsockopt(stream, sockopt::LocalPeerPid);
+    pid.ok()?.try_into().ok().filter(|pid| *pid != 0)
+}
+
 /// Connects to a socket. Connecting, and each later read and write, takes at most `timeout`.
 pub fn dial(path: &std::path::Path, timeout: std::time::Duration) -> io::Result<UnixStream> {
     use nix::fcntl::{FcntlArg, FdFlag, fcntl};

@@ -25,6 +25,8 @@ pub enum Kind {
     Done = 7,
     /// Closes a SQL connection, and comes back once that is done.
     Close = 8,
+    /// The daemon's call of a client's SQL function, and the client's answer.
+    Function = 9,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -66,7 +68,7 @@ pub fn read(stream: &mut impl Read, limit: usize) -> io::Result<Option<Frame>> {
         return Err(garbled("not a frame"));
     };
     use Kind::*;
-    let kind = [Hello, Call, Answer, Progress, Sql, Rows, Done, Close]
+    let kind = [Hello, Call, Answer, Progress, Sql, Rows, Done, Close, Function]
         .into_iter()
         .find(|known| *known as u8 == kind);
     let kind = kind.ok_or_else(|| garbled("a frame of an unknown kind"))?;

@@ -49,6 +49,12 @@ pub struct Welcome {
     pub record: Option<String>,
     /// For the client to pass on to its user.
     pub warning: Option<String>,
+    /// Whether it has state.db open, for a client or for work of its own.
+    pub has_the_file: bool,
+    /// The process whose transaction has the write lock, where the system names a socket's peer.
+    pub writer: Option<u32>,
+    /// Whether a query may name SQL functions of the client's.
+    pub calls_functions: bool,
 }
 
 /// A request, with what answers it.

@@ -3,6 +3,9 @@
 //! A request is `(operation, text, parameters, begin, flags)`. A result is any number of
 //! `Rows` frames, each `(rows,)`, and then a `Done` frame:
 //! `(rows, columns, changes or -1, last rowid, total changes, in transaction, extras or None)`.
+//!
+//! A query that uses functions of the client's has a sixth field, their `(name, arity)` pairs. Each
+//! call is a `Function` frame, `(index, arguments)`, answered by `(succeeded, value or error)`.
 
 use std::ffi::OsString;
 use std::io;
@@ -15,7 +18,7 @@ use rusqlite::types::ValueRef;
 use super::frame::{self, HEADER_BYTES, Kind, garbled};
 use super::marshal::{self, Node, Writer};
 use crate::state::{
-    Begin, CheckpointReason, Error, Job, Misuse, Outcome, Parameters, Request, Value,
+    Begin, CheckpointReason, Error, Job, Misuse, Outcome, Parameters, Request, Signature, Value,
 };
 
 const TRACE: i64 = 1;
@@ -26,7 +29,9 @@ const BEFORE_VACUUM: i64 = 16;
 
 pub fn decode_request(number: u32, body: &[u8]) -> io::Result<Request> {
     let malformed = || garbled("a malformed SQL request");
-    let Node::List(fields) = marshal::parse(body)? else { return Err(malformed()) };
+    let Node::List(mut fields) = marshal::parse(body)? else { return Err(malformed()) };
+    let functions =
+        if fields.len() == 6 { fields.pop().and_then(signatures) } else { Some(vec![]) };
     use Value::{Blob, Integer, Text};
     let Ok(
         [
@@ -68,7 +73,36 @@ pub fn decode_request(number: u32, body: &[u8]) -> io::Result<Request> {
         hook_says_passive: flags & HOOK_SAYS_PASSIVE != 0,
         deferrable: flags & DEFERRABLE != 0,
         trace: flags & TRACE != 0,
+        functions: functions.ok_or_else(malformed)?,
+        evaluator: None,
     })
+}
+
+fn signatures(node: Node) -> Option<Vec<Signature>> {
+    let Node::List(pairs) = node else { return None };
+    let signature = |pair| match <[Value; 2]>::try_from(parameters(pair)?) {
+        Ok([Value::Text(name), Value::Integer(arity)]) => Some((name, arity.try_into().ok()?)),
+        _ => None,
+    };
+    pairs.into_iter().map(signature).collect()
+}
+
+pub fn encode_function_call(index: usize, arguments: &[ValueRef<'_>]) -> Vec<u8> {
+    let mut body = Vec::new();
+    let mut out = Writer(&mut body);
+    out.tuple(2);
+    out.int(index as i64);
+    out.tuple(arguments.len());
+    arguments.iter().for_each(|value| _ = out.value(*value));
+    body
+}
+
+pub fn decode_function_result(body: &[u8]) -> io::Result<Result<Value, String>> {
+    match parameters(marshal::parse(body)?).map(<[Value; 2]>::try_from) {
+        Some(Ok([Value::Integer(1), value])) => Ok(Ok(value)),
+        Some(Ok([Value::Integer(0), Value::Text(error)])) => Ok(Err(error)),
+        _ => Err(garbled("a malformed result of a function")),
+    }
 }
 
 /// A request to run one statement, with no implicit transaction.

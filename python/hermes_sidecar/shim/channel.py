@@ -18,6 +18,7 @@ from typing import Any
 from .. import link
 from ..usage import presence
 from . import bypass, direct, errors, native, outages, remote, settle, statements
+from .functions import Functions
 from .route import Target
 from .statements import EXECUTE, Result
 
@@ -44,8 +45,9 @@ class Channel:
         self.text_factory: Any = str
         self.trace: Callable[[str], object] | None = None
         self.progress: Callable[[], object] | None = None
-        self.customs: list[tuple[str, tuple[Any, ...], dict[str, Any]]] = []
+        self.customs: dict[object, tuple[str, tuple[Any, ...], dict[str, Any]]] = {}
         """Calls such as ``create_function``, for a connection of this process to repeat."""
+        self.functions: Functions | None = None
         self.in_transaction = False
         self.total_changes = 0
         self.why_direct: str | None = None
@@ -101,7 +103,13 @@ class Channel:
     ) -> Result | None:
         """None if the request did nothing and may be sent again."""
         flags |= statements.TRACE if self.trace else 0
-        body = marshal.dumps((operation, sql, values, statements.BEGIN[self.level], flags), 2)
+        request: tuple[Any, ...] = (operation, sql, values, statements.BEGIN[self.level], flags)
+        if flags & statements.CALLS_FUNCTIONS and self.functions is not None:
+            if not connection.welcome.get("calls_functions"):
+                self.pin("SQL functions with a daemon this old")
+                return None
+            request += (self.functions.signatures,)
+        body = marshal.dumps(request, 2)
         if len(body) > link.BODY_LIMIT:
             raise errors.from_code(sqlite3.SQLITE_TOOBIG, "string or blob too big")
         tick = self.progress and self._ask_progress_handler
@@ -112,7 +120,7 @@ class Channel:
 
         try:
             self._running = True
-            return self._absorb(remote.exchange(connection, body, tick, finishes))
+            return self._absorb(remote.exchange(connection, body, tick, finishes, self.functions))
         except remote.Interrupted as interrupted:
             with contextlib.suppress(Exception):
                 self._absorb(interrupted.reply)
@@ -248,7 +256,7 @@ class Channel:
 
     def _open_here(self, why: str) -> None:
         own = native.open_file(self.target, self.timeout, self._settings)
-        for method, args, kwargs in self.customs:
+        for method, args, kwargs in self.customs.values():
             getattr(own, method)(*args, **kwargs)
         self.native, self.why_direct, self._earlier_changes = own, why, self.total_changes
         self._drop_marker()
@@ -292,7 +300,10 @@ class Channel:
     def close(self) -> None:
         with self.lock:
             own, self.native = self.native, None
-            self.customs, self.trace, self.progress = [], None, None
+            self.customs, self.trace, self.progress = {}, None, None
+            if self.functions is not None:
+                self.functions.close()
+                self.functions = None
             self.disconnect()
             self._drop_marker()
             if own is not None:

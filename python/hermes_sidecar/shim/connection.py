@@ -35,15 +35,21 @@ def _only_here(method: str) -> Callable[..., Any]:
     return call
 
 
-def _remembered(method: str, names_sql: bool = False) -> Callable[..., Any]:
-    """A method that matters only once the database is open in this process."""
+def _remembered(method: str, identifying: int = 0) -> Callable[..., Any]:
+    """A method that must be called again if the database is ever opened in this process.
+
+    Its first ``identifying`` arguments say what it sets.
+    """
 
     def call(self: "Connection", *args: Any, **kwargs: Any) -> None:
         getattr(_Native, method)(self, *args, **kwargs)
         with self._channel.lock:
-            self._channel.customs.append((method, args, kwargs))
-            if names_sql:
-                self._runner.callbacks.add((args[0] if args else kwargs["name"]).lower())
+            # A pooled connection gets the same calls again and again; the last of each counts.
+            key = (method, repr((*args, *kwargs.values())[:identifying]))
+            self._channel.customs.pop(key, None)
+            self._channel.customs[key] = (method, args, kwargs)
+            if method.startswith("create_"):
+                self._runner.note_callback(method, args, kwargs)
             if self._channel.native is not None:
                 getattr(self._channel.native, method)(*args, **kwargs)
 
@@ -177,10 +183,10 @@ class Connection(sqlite3.Connection):
     def text_factory(self, factory: Any) -> None:
         self._channel.text_factory = factory
 
-    create_function = _remembered("create_function", names_sql=True)
-    create_aggregate = _remembered("create_aggregate", names_sql=True)
-    create_window_function = _remembered("create_window_function", names_sql=True)
-    create_collation = _remembered("create_collation", names_sql=True)
+    create_function = _remembered("create_function", identifying=2)
+    create_aggregate = _remembered("create_aggregate", identifying=2)
+    create_window_function = _remembered("create_window_function", identifying=2)
+    create_collation = _remembered("create_collation", identifying=1)
     _set_progress_handler = _remembered("set_progress_handler")
     blobopen = _only_here("blobopen")
     serialize = _only_here("serialize")
@@ -191,7 +197,7 @@ class Connection(sqlite3.Connection):
         enable_load_extension = _remembered("enable_load_extension")
         load_extension = _only_here("load_extension")
     if hasattr(_Native, "setconfig"):
-        _remember_config = _remembered("setconfig")
+        _remember_config = _remembered("setconfig", identifying=1)
 
         def setconfig(self, op: int, enable: bool = True, /) -> None:
             self._remember_config(op, enable)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import control, link
+from .functions import Functions
 
 
 class Interrupted(BaseException):
@@ -21,6 +22,7 @@ def exchange(
     body: bytes,
     tick: Callable[[], None] | None,
     finishes: Callable[[], bool],
+    functions: Functions | None = None,
 ) -> tuple[Any, ...]:
     """Send a request and return the fields of its last frame, with all the rows.
 
@@ -30,24 +32,30 @@ def exchange(
     rows: list[Any] = []
     connection.send(link.SQL, body)
     try:
-        return _read(connection, rows, tick)
+        return _read(connection, rows, tick, functions)
     except link.Lost:
         raise
     except BaseException as cause:
         if not (connection.is_between_frames and finishes()):
             raise
         try:
-            reply = _read(connection, rows, tick)
+            reply = _read(connection, rows, tick, functions)
         except link.Lost:
             raise cause from None
         raise Interrupted(cause, reply) from None
 
 
 def _read(
-    connection: link.Link, rows: list[Any], tick: Callable[[], None] | None
+    connection: link.Link,
+    rows: list[Any],
+    tick: Callable[[], None] | None,
+    functions: Functions | None,
 ) -> tuple[Any, ...]:
     while True:
         kind, body = connection.receive(tick)
+        if kind == link.FUNCTION and functions is not None:
+            connection.send(link.FUNCTION, functions.answer(body))
+            continue
         fields: tuple[Any, ...] = marshal.loads(body)
         if kind == link.DONE:
             if rows:

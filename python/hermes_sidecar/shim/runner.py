@@ -9,6 +9,7 @@ from typing import Any
 from ..usage import occasion
 from . import native, statements
 from .channel import Channel, NeedsBinding
+from .functions import Functions
 from .statements import EXECUTE, EXECUTE_MANY, SCRIPT, Result
 
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
@@ -35,7 +36,18 @@ class Runner:
         self.channel = channel
         self.callbacks: set[str] = set()
         """The names of the functions and collations that the caller defined, in lower case."""
+        self._only_here: set[str] = set()
+        """Those that the daemon cannot call: all but scalar functions."""
         self._plans: dict[int, int] = {}
+
+    def note_callback(self, method: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+        name = (args[0] if args else kwargs["name"]).lower()
+        self.callbacks.add(name)
+        if method == "create_function":
+            self.channel.functions = self.channel.functions or Functions()
+            self.channel.functions.define(*args, **kwargs)
+        else:
+            self._only_here.add(name)
 
     def plan_checkpoint(self, context: str, mode: str | None) -> None:
         passive = statements.HOOK_SAYS_PASSIVE if mode == "PASSIVE" else 0
@@ -98,7 +110,7 @@ class Runner:
             lowered = sql.lower()
             if self.callbacks or any(word in lowered for word in _WORDS_TO_CONSIDER):
                 for statement in sql.split(";"):
-                    self._consider(statement, ())
+                    self._consider(statement, (), is_alone=False)
             self.channel.run(SCRIPT, sql, _NO_PARAMETERS)
 
     def end(self, sql: str) -> None:
@@ -107,11 +119,16 @@ class Runner:
             if self.channel.in_transaction:
                 self.channel.run(EXECUTE, sql, _NO_PARAMETERS)
 
-    def _consider(self, sql: str, parameters: Any) -> int:
-        """Step aside if this statement needs that. Returns its request's flags."""
+    def _consider(self, sql: str, parameters: Any, is_alone: bool = True) -> int:
+        """Step aside if this statement needs that. Returns its request's flags.
+
+        It is not alone if it is part of a script.
+        """
         lowered = sql.lower()
-        if name := next((name for name in self.callbacks if name in lowered), None):
-            self.channel.pin(f"the SQL function or collation {name}")
+        if named := sorted(name for name in self.callbacks if name in lowered):
+            if is_alone and self._only_here.isdisjoint(named) and statements.is_query(sql):
+                return statements.CALLS_FUNCTIONS
+            self.channel.pin(f"the SQL function or collation {named[0]}")
         elif statements.verb(sql) in ("attach", "vacuum"):
             if statements.names_a_local_file(sql, parameters):
                 self.channel.pin("ATTACH, or VACUUM INTO a relative path")
@@ -134,7 +151,8 @@ class Runner:
     def _step_aside_for(self, error: sqlite3.OperationalError) -> bool:
         """Whether a statement that the daemon could not compile should now be run here."""
         text = str(error).lower()
-        missing = text.startswith("no such") and text.rpartition(" ")[2] in self.callbacks
+        name = text.rpartition(" ")[2].removesuffix("()")
+        missing = text.startswith(("no such", "unsafe use of")) and name in self.callbacks
         if self.channel.native or self.channel.in_transaction or not missing:
             return False
         self.channel.pin("an SQL function or collation that the schema uses")

@@ -7,6 +7,7 @@ from ..usage import occasion
 
 EXECUTE, EXECUTE_MANY, SCRIPT, COPY_TO, COPY_FROM = range(5)
 TRACE, DEFERRABLE, HOOK_SAYS_PASSIVE, ON_CLOSE, BEFORE_VACUUM = 1, 2, 4, 8, 16
+CALLS_FUNCTIONS = 32
 BEGIN = {None: 0, "": 1, "DEFERRED": 1, "IMMEDIATE": 2, "EXCLUSIVE": 3}
 
 _BLANKS = r"(?:[\s;]|--[^\n]*+|/\*.*?\*/)*+"
@@ -16,6 +17,7 @@ _VACUUM_INTO = re.compile(r"\binto\s*(.)(.?)", re.S | re.I)
 _EXCLUSIVE_MODE = re.compile(
     _BLANKS + r"pragma\s+(?:main\.)?locking_mode\W+exclusive\b", re.S | re.I
 )
+_CHANGE = re.compile(r"\b(?:insert|update|delete|replace\s+into)\b", re.I)
 _OCCASIONS = {
     occasion.CLOSE: ON_CLOSE,
     occasion.VACUUM: BEFORE_VACUUM,
@@ -40,6 +42,12 @@ def verb(sql: str) -> str:
     return found[1].lower() if found else ""
 
 
+def is_query(sql: str) -> bool:
+    """Whether a statement surely changes nothing."""
+    word = verb(sql)
+    return word in ("select", "values") or (word == "with" and not _CHANGE.search(sql))
+
+
 def is_rollback(operation: int, sql: Any) -> bool:
     return operation == EXECUTE and _FULL_ROLLBACK.match(sql) is not None
 
@@ -52,7 +60,7 @@ def may_commit(operation: int, sql: Any, in_transaction: bool, begins: bool) -> 
         return word in ("commit", "end", "release")
     if word in ("insert", "update", "delete", "replace"):
         return not begins
-    return word not in ("select", "values", "explain", "pragma", "begin", "savepoint", "rollback")
+    return not (is_query(sql) or word in ("explain", "pragma", "begin", "savepoint", "rollback"))
 
 
 def names_a_local_file(sql: str, parameters: Any) -> bool:

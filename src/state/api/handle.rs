@@ -12,7 +12,7 @@ use super::pending::{Pending, Reply};
 use super::request::Request;
 use super::rows::Rows;
 use super::workers::Workers;
-use crate::state::db::Role;
+use crate::state::db::{Control, Role};
 use crate::state::error::Result;
 use crate::state::recovery::{Progress, RestorePlan, Restored, Snapshot};
 use crate::state::session::{Session, Setup};
@@ -176,6 +176,15 @@ impl Handle {
 
     pub(crate) fn clients(&self) -> usize {
         self.workers.parts().db.stats().snapshot().clients
+    }
+
+    /// Whether state.db is open, for a client or for the layer itself.
+    pub(crate) fn has_the_file(&self) -> bool {
+        self.workers.parts().db.file().may_be_open()
+    }
+
+    pub(crate) fn has_the_write_turn(&self, control: &Control) -> bool {
+        self.workers.parts().db.queue().is_held_by(control)
     }
 
     fn send<T>(&self, request: impl FnOnce(Reply<T>) -> Request) -> Pending<T> {

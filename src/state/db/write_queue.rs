@@ -97,6 +97,11 @@ impl WriteQueue {
         }
     }
 
+    pub fn is_held_by(&self, control: &Control) -> bool {
+        let holder = &lock(&self.state).holder;
+        holder.as_ref().is_some_and(|holder| std::ptr::eq(holder.control(), control))
+    }
+
     /// Waits for the writer's turn.
     pub fn wait(
         self: &Arc<Self>,

@@ -43,7 +43,11 @@ impl Session {
             Execution { is_new_work, ..Execution::new(self, conn, turn, request, outcome) };
         match &request.job {
             Job::Execute(sql, parameters) => {
-                run.execute(sql, std::slice::from_ref(parameters), rows)
+                let mut execute = || run.execute(sql, std::slice::from_ref(parameters), rows);
+                match &request.evaluator {
+                    Some(evaluator) => conn.with_functions(&request.functions, evaluator, execute),
+                    None => execute(),
+                }
             }
             Job::ExecuteMany(sql, parameters) => run.execute(sql, parameters, &mut NoRows),
             Job::Script(sql) => run.script(&terminated(sql)?),

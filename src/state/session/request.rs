@@ -1,12 +1,13 @@
 //! What a client may ask of its connection, and what it gets back.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use rusqlite::types::ValueRef;
 
 use crate::state::checkpoint::CheckpointReason;
 use crate::state::error::{Error, Result};
-use crate::state::sqlite::Value;
+use crate::state::sqlite::{Evaluator, Signature, Value};
 
 pub struct Request {
     /// Names the request in the commit record.
@@ -20,6 +21,9 @@ pub struct Request {
     /// Whether this is upkeep on the way of a write, which maintenance may take over.
     pub deferrable: bool,
     pub trace: bool,
+    /// The client's own SQL functions that the statement may call, and what runs them.
+    pub functions: Vec<Signature>,
+    pub evaluator: Option<Arc<dyn Evaluator>>,
 }
 
 impl Request {
@@ -32,6 +36,8 @@ impl Request {
             hook_says_passive: false,
             deferrable: false,
             trace: false,
+            functions: Vec::new(),
+            evaluator: None,
         }
     }
 }

@@ -200,11 +200,54 @@ def test_what_only_works_in_the_process_steps_aside_loudly(box):
         conn.execute("VACUUM INTO ?", (os.path.abspath("into.db"),))
         assert is_proxied(conn) and held() and os.path.getsize("into.db")
         assert conn.execute("PRAGMA database_list").fetchone()[2] == path
-        assert conn.execute("SELECT double_it(4)").fetchone() == (8,) and not is_proxied(conn)
+        conn.execute("INSERT INTO t VALUES (double_it(4))")
+        assert conn.execute("SELECT x FROM t").fetchone() == (8,) and not is_proxied(conn)
         conn.close()
         assert held() is None
     """)  # fmt: skip
     assert "does not carry the SQL function or collation double_it" in done.stderr
+
+
+def test_a_query_calls_the_callers_functions_as_on_stock(box):
+    done = run(box, """
+        stock = sqlite3.connect(":memory:", isolation_level=None)
+        MANY = "WITH RECURSIVE n(x) AS (VALUES (1) UNION ALL SELECT x + 1 FROM n LIMIT 300) "
+        def outcomes(db):
+            db.create_function("Echo", 1, lambda x: x)
+            db.create_function("echo", 2, lambda x, y: x * y, deterministic=True)
+            db.create_function("odd", -1, lambda *xs: [2**70, object(), 1 / len(xs)][len(xs) - 1])
+            db.execute("BEGIN")
+            for sql in [
+                "SELECT echo(NULL), ECHO(-9e18), echo(1 << 62), echo('é' || char(0)), echo(x'00')",
+                MANY + "SELECT echo('ab', x * 10) FROM n",
+                "SELECT odd()", "SELECT odd(1)", "SELECT odd(1, 2)", "SELECT odd(1, 2, 3)",
+                "SELECT echo(CAST(x'ff' AS TEXT))", "SELECT echo()", "SELECT 1",
+            ]:
+                try:
+                    yield db.execute(sql).fetchall()
+                except sqlite3.Error as error:
+                    yield type(error), str(error)
+            db.execute("ROLLBACK")
+        for ours, theirs in zip(outcomes(conn), outcomes(stock), strict=True):
+            assert ours == theirs, (ours, theirs)
+        assert is_proxied(conn)
+    """)  # fmt: skip
+    assert done.stderr == ""
+
+
+def test_settings_follow_a_connection_through_an_outage(lab):
+    """They go from the daemon to the file, when none can start, and back to the next daemon."""
+    settings = {"journal_size_limit": 4242, "temp_store": 2, "cache_size": -777, "fullfsync": 1}
+    read = "{name: db._conn.execute(f'PRAGMA {name}').fetchone()[0] for name in arg}"
+    hermes, lock = Hermes(lab), lab.home / "sidecar/.cache/lock"
+    hermes.run("for pair in arg.items(): db._conn.execute('PRAGMA %s=%s' % pair)", settings)
+    lab.box.sidecar("stop")
+    lock.unlink()
+    lock.mkdir()
+    assert hermes.value(read, settings) == settings and not hermes.is_proxied()
+    lock.rmdir()
+    wait_until(lambda: hermes.value(read, settings) and hermes.is_proxied(), "it is back")
+    assert hermes.value(read, settings) == settings
 
 
 def test_multimodal_messages_are_indexed_as_stock_indexes_them(lab):

@@ -102,6 +102,11 @@ impl DatabaseFile {
         lock(&self.state).users > 0
     }
 
+    /// Like [`Self::in_use`], but never waits: a file that is being closed counts as open.
+    pub fn may_be_open(&self) -> bool {
+        try_lock(&self.state).is_none_or(|state| state.users > 0)
+    }
+
     pub fn new_slot(&self, role: Role, cancel: Cancel) -> Arc<Slot> {
         let slot = Slot::new(Control::new(&self.lifecycle, role, cancel));
         let mut state = lock(&self.state);
