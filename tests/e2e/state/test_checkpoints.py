@@ -5,13 +5,17 @@ import re
 import shutil
 import signal
 import sqlite3
+from collections import Counter
 from contextlib import closing
 
 import pytest
 from support.box import wait_until
-from support.environments import BINARY
-from support.lab import Hermes
+from support.environments import BINARY, at_least
+from support.lab import HOLD_A_SNAPSHOT, Hermes
 from support.processes import wait_for_exit
+
+# On close and before VACUUM.
+HERMES_ASKS = "Passive" if at_least(20) else "Truncate"
 
 
 def in_main_file(lab):
@@ -58,9 +62,10 @@ def configure(lab, text):
     (lab.home / "sidecar/config.toml").write_text(text)
 
 
-def test_close_truncates(watch):
+def test_close_runs_the_mode_that_hermes_asks_for(watch):
     watch.hermes.close()
-    watch.assert_truncate()
+    assert watch.ran() == [("close", HERMES_ASKS)]
+    getattr(watch, f"assert_{HERMES_ASKS.lower()}")()
 
 
 def test_close_is_passive_if_the_config_says_so(lab, watch):
@@ -86,7 +91,7 @@ def test_the_periodic_checkpoint_does_not_wait_for_a_backup(lab, pauses, watch):
 
 @pytest.mark.parametrize("megabytes", [20, 70])
 def test_what_piled_up_behind_a_reader_is_left_to_maintenance(lab, pauses, watch, megabytes):
-    watch.other.run("db._conn.execute('BEGIN'); db.message_count()")
+    watch.other.run(HOLD_A_SNAPSHOT)
     watch.hermes.run("db.append_message('bulk', 'user', 'x', reasoning='y' * arg)", 10 << 20)
     watch.hermes.run("db._conn.execute('PRAGMA wal_checkpoint')")
     for _ in range(megabytes // 10 - 1):
@@ -107,10 +112,12 @@ def test_what_piled_up_behind_a_reader_is_left_to_maintenance(lab, pauses, watch
 def test_vacuum_checkpoints_before_as_configured_and_truncates_after(lab, watch, mode):
     configure(lab, f'[checkpoint]\nbefore_vacuum = "{mode.upper()}"\n')
     watch.hermes.run("db.vacuum()")
-    assert watch.ran() == [("vacuum", mode), ("after-vacuum", "Truncate")]
-    assert watch.counted() == (
-        {"truncate": 2} if mode == "Truncate" else {"truncate": 1, "passive": 1}
-    )
+    mode = HERMES_ASKS if mode == "Truncate" else mode
+    ran = [("vacuum", mode), ("after-vacuum", "Truncate")]
+    # From 0.20, Hermes asks for the second one too.
+    ran += [("request", "Truncate")] if at_least(20) else []
+    assert watch.ran() == ran
+    assert watch.counted() == Counter(mode.lower() for _, mode in ran)
     assert lab.wal.stat().st_size == 0 and in_main_file(lab) == len(lab.acknowledged)
 
 
@@ -150,19 +157,22 @@ def test_the_commands_checkpoint_and_vacuum(lab, watch):
 
 
 def test_truncate_reports_busy_and_lets_writers_by(lab, watch):
-    watch.other.run("db._conn.execute('BEGIN'); db.message_count()")
+    writer = Hermes(lab)
+    writer.append()
+    watch.other.run(HOLD_A_SNAPSHOT)
     watch.hermes.run("slow = sqlite3.connect(arg, timeout=500)", str(lab.db))
+    watch.before = lab.box.status()["checkpoints"]
     turns = lab.box.status()["writes"]["turns"]
     watch.hermes.send("out = slow.execute('PRAGMA wal_checkpoint(TRUNCATE)').fetchone()[0]")
     wait_until(lambda: lab.box.status()["writes"]["turns"] > turns, "the checkpoint has its turn")
-    Hermes(lab).append()
+    writer.append()
     assert watch.hermes.reply() == 1
     assert watch.counted() == {"busy": 1} and lab.wal.stat().st_size > 0
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT])
 def test_after_a_signal_only_passive_runs(lab, pauses, watch, number):
-    watch.other.run("db._conn.execute('BEGIN'); db.message_count()")
+    watch.other.run(HOLD_A_SNAPSHOT)
     # The signal itself must do it, however long the daemon's main thread takes to act.
     pauses.arm("shutdown")
     os.kill(watch.pid, number)

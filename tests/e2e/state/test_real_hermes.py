@@ -1,27 +1,34 @@
 """Hermes's own programs and commands, with the sidecar on."""
 
 import json
-import socket
 import subprocess
 import tarfile
 import threading
-import urllib.request
-from contextlib import contextmanager, suppress
+import time
+from contextlib import contextmanager
 
+import pytest
 from support.box import wait_until
 from support.drive_hermes import MockModel, calling
+from support.environments import at_least
+from support.gateway import Gateway
 from support.lab import Hermes, Lab
 from support.processes import holders, wait_for_exit
 
 
 @contextmanager
 def watching(database):
-    """Collects every process that is seen to have the database open."""
+    """Collects every process that keeps the database open.
+
+    Hermes 0.20 and later open it for an instant to read its header, which one look may catch.
+    """
     seen, done = set(), threading.Event()
 
     def watch():
         while not done.wait(0.15):
-            seen.update(holders(database))
+            if new := holders(database) - seen:
+                time.sleep(0.05)
+                seen.update(new & holders(database))
 
     thread = threading.Thread(target=watch)
     thread.start()
@@ -50,7 +57,10 @@ def test_chat_resume_and_list_on_any_hermes(box):
 
 def test_the_search_tool_finds_an_earlier_session(lab):
     Hermes(lab).run("db.append_message('bulk', 'user', 'the quokka password is plum')")
-    script = [calling("session_search", query="quokka"), {"text": "Found."}]
+    search = calling("session_search", query="quokka")
+    if at_least(22):  # which keeps this tool behind its tool search
+        search = calling("tool_call", calls=search["tool_calls"])
+    script = [search, {"text": "Found."}]
     with watching(lab.db) as seen:
         run = lab.box.chat(script, toolsets="session_search")
     assert "password is plum" in run.tool_results[0]
@@ -58,21 +68,6 @@ def test_the_search_tool_finds_an_earlier_session(lab):
 
 
 def test_the_gateway_and_its_cron_jobs(box):
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    key = "a-test-key-0123456789abcdef0123456789"
-
-    def request(path, body=None):
-        headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
-        asked = urllib.request.Request(
-            f"http://127.0.0.1:{port}{path}", body and json.dumps(body).encode(), headers
-        )
-        with suppress(OSError):
-            return json.load(
-                urllib.request.build_opener(urllib.request.ProxyHandler({})).open(asked)
-            )
-
     script = [
         {"when": "nightly", "text": "Cron reply."},
         {"when": "Hello", "text": "Gateway reply."},
@@ -81,21 +76,16 @@ def test_the_gateway_and_its_cron_jobs(box):
         box.write_offline_config(model.url)
         box.hermes("cron", "create", "every 1h", "nightly report", "--name", "nightly")
         box.hermes("cron", "run", "nightly")
-        env = {"API_SERVER_ENABLED": "1", "API_SERVER_KEY": key, "API_SERVER_PORT": str(port)}
-        gateway = box.spawn(box.interpreter.with_name("hermes"), "gateway", "run", env=env)
-        wait_until(lambda: request("/health"), "the gateway listens", 120)
-        reply = request(
-            "/v1/chat/completions", {"messages": [{"role": "user", "content": "Hello"}]}
-        )
-        assert reply["choices"][0]["message"]["content"] == "Gateway reply."
-        assert request("/health/detailed")["readiness"]["checks"]["state_db"]["status"] == "ok"
+        gateway = Gateway(box)
+        assert gateway.say("Hello") == "Gateway reply."
+        checks = gateway.request("/health/detailed")["readiness"]["checks"]
+        assert checks["state_db"]["status"] == "ok"
         answers = "SELECT content FROM messages WHERE role = 'assistant' ORDER BY 1"
         reader, query = Hermes(Lab(box)), "[row[0] for row in db._conn.execute(arg)]"
         wait_until(lambda: "Cron reply." in reader.value(query, answers), "cron ran", 120)
         reader.close()
         assert holders(box.db) == {box.status()["pid"]}
-        gateway.terminate()
-        gateway.wait()
+        gateway.stop()
     assert seen == {box.status()["pid"]}
     wait_until(lambda: not holders(box.db), "the daemon has closed the file")
     assert box.stored(answers) == ["Cron reply.", "Gateway reply."]
@@ -127,7 +117,7 @@ def test_backup_import_doctor_and_optimize(lab):
 
     vacuums = box.status()["checkpoints"]["truncate"]
     assert "Optimized 2 FTS" in box.hermes("sessions", "optimize").stdout
-    assert box.status()["checkpoints"]["truncate"] >= vacuums + 2
+    assert box.status()["checkpoints"]["truncate"] >= vacuums + (1 if at_least(20) else 2)
     lab.assert_whole()
 
 
@@ -151,7 +141,20 @@ def test_doctor_reads_the_database_as_on_stock(lab):
         ]
         for env in ({"PATH": ""}, {"PATH": "", "HERMES_SIDECAR": "off"})
     ]
-    assert reports[0] == reports[1] and "(2 sessions)" in reports[0][0]
+    assert reports[0] == reports[1] and "(2 sessions)" in "".join(reports[0])
+
+
+@pytest.mark.skipif(not at_least(22), reason="the timeline came with Hermes 0.22")
+def test_the_timeline_calls_its_python_functions_through_the_daemon(lab):
+    code = """
+        from hermes_state import SessionDB
+        from hermes_state_timeline import get_session_messages_around, get_session_timeline
+        db = SessionDB()
+        print(get_session_timeline(db, "s"), get_session_messages_around(db, "s", 2))
+    """
+    ours, stock = (lab.box.python(code, env=env) for env in ({}, {"HERMES_SIDECAR": "off"}))
+    assert (ours.stdout, ours.stderr) == (stock.stdout, "")
+    assert lab.acknowledged[0] in ours.stdout
 
 
 def test_profiles_are_cloned_exported_renamed_and_deleted(lab):
@@ -170,9 +173,12 @@ def test_profiles_are_cloned_exported_renamed_and_deleted(lab):
 
     box.hermes("profile", "rename", "work", "job")
     clone.run("db.append_message('mine', 'user', 'after the rename')")
+    # From 0.20 Hermes refuses to write once its path is gone, as it does without the sidecar.
+    refused, lab.errors = lab.errors, []
+    assert len(refused) == at_least(20), refused
     clone.close()
     renamed = Hermes(lab, env={"HERMES_HOME": str(profiles / "job")})
-    assert renamed.is_proxied() and renamed.value("db.message_count()") == 2
+    assert renamed.is_proxied() and renamed.value("db.message_count()") == 2 - len(refused)
     (daemon,) = holders(profiles / "job/state.db")
     renamed.close()
 

@@ -9,7 +9,8 @@ from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
-from support.environments import LAST_ON_PYPI, once
+import pytest
+from support.environments import LAST_ON_PYPI, hermes_python, once
 from support.network import online
 
 FILES = """
@@ -18,6 +19,12 @@ FILES = """
     lazy_session_regressions session_workspace_binding delegate_cascade_49148
     background_review_session_isolation web_server_sessiondb_eventloop sql_injection mcp_serve
 """
+
+
+@pytest.fixture
+def python():
+    """Only the releases on PyPI come with their tests."""
+    return hermes_python(LAST_ON_PYPI)
 
 
 @online()

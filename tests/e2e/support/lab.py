@@ -34,6 +34,8 @@ print(*conn.execute("PRAGMA integrity_check(1)").fetchone())
 conn.close()
 """
 
+HOLD_A_SNAPSHOT = "db._conn.execute('BEGIN'); db._conn.execute('SELECT 1 FROM messages LIMIT 1')"
+
 APPEND_UNTIL = """
 out, count = [[], []], 0
 while not os.path.exists(arg):
