@@ -182,7 +182,8 @@ def test_profiles_are_cloned_exported_renamed_and_deleted(lab):
     (daemon,) = holders(profiles / "job/state.db")
     renamed.close()
 
-    box.hermes("profile", "delete", "job", "--yes")
+    # Hermes 0.22 exits 1 after it has deleted any profile that has a state.db.
+    assert "'job' deleted" in box.hermes("profile", "delete", "job", "--yes", check=False).stdout
     wait_for_exit(daemon)
     assert not (profiles / "job").exists() and not (profiles / "work").exists()
     original.append()
