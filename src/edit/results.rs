@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::lines::BOM;
 use super::plan::{Placed, Plan, Source};
 use super::refusal::Reason;
 use super::report::{Applied, Detail, Refused};
@@ -57,7 +58,10 @@ impl Batch<'_> {
             new.extend([&old[copied..anchor.span.start], &anchor.text]);
             copied = anchor.span.end;
         }
-        joined(report, json!({"old_text": old, "new_text": new + &old[copied..]}))
+        new += &old[copied..];
+        // Parsers that check the texts would stumble over a byte-order mark.
+        let [old, new] = [old, &new].map(|text| text.strip_prefix(BOM).unwrap_or(text));
+        joined(report, json!({"old_text": old, "new_text": new}))
     }
 
     pub fn success(&self, files: Vec<Value>) -> Value {

@@ -2,9 +2,10 @@
 
 import json
 import os
-import textwrap
 
-from support.drive_hermes import calling
+import pytest
+from editor.tool_calls import edit, inside_hermes, turns, write
+from support.environments import at_least
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 4
 KEY_BODY = ["MIIEvQIBADANBgkqhkiG9w0BAQEFAASC" + letter * 32 for letter in "ABC"]
@@ -19,46 +20,11 @@ set -o pipefail
 cd "$FAR" && HOME=$FAR bash -c "${command//"$NEAR"/"$FAR"}" | LC_ALL=C sed "s|$FAR|$NEAR|g"
 """
 
-PRELUDE = """
-import json, os, sys
-from pathlib import Path
-from model_tools import get_tool_definitions, handle_function_call
-
-def call(tool, task="main", **arguments):
-    return json.loads(handle_function_call(tool, arguments, task_id=task))
-
-def patch(path, find="old", replace="new", **more):
-    return call("smart_patch", path=str(path), find=find, replace=replace, **more)
-
-def batch(*paths):
-    edits = [{"path": path, "find": "old", "replace": "new"} for path in paths]
-    return call("smart_patch_batch", edits=edits)
-"""
-
-
-def inside_hermes(box, code, env=None):
-    """Run assertions in a process that dispatches tools as Hermes's agent loop does."""
-    box.python(PRELUDE + textwrap.dedent(code), env=env)
-
-
-def turns(*calls):
-    return [calling(name, **arguments) for name, arguments in calls]
-
-
-def edit(path, find="old", replace="new"):
-    return {"path": str(path), "find": find, "replace": replace}
-
-
-def write(path, text="old\n"):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text)
-    return path
-
 
 def test_editor_on_any_hermes(box):
     code = write(box.work / "sub/a.py", f"def f():\n    token = '{TOKEN}'\n    return 1\n")
     other, namesake = write(box.work / "sub/b.txt"), write(box.work / "b.txt")
-    denied = write(box.root / ".ssh/config")
+    denied = write(box.root / ".ssh/authorized_keys")
     run = box.chat(
         turns(
             ("terminal", {"command": "cd sub"}),
@@ -68,7 +34,8 @@ def test_editor_on_any_hermes(box):
             ("smart_patch", edit(denied)),
         ),
         config={"checkpoints": {"enabled": True}, "security": {"redact_secrets": True}},
-        args=("--quiet", "--checkpoints"),
+        # Not --quiet, under which the file tools of Hermes 0.22 do not follow `cd`.
+        args=("--checkpoints",),
     )
     _, read, patched, batched, refused = (
         json.JSONDecoder().raw_decode(r)[0] for r in run.tool_results
@@ -107,12 +74,60 @@ def test_gates_see_the_tools_as_edit_and_read(box):
     assert path.read_text() == "old\n"
 
 
+@pytest.mark.skipif(not at_least(21), reason="an older Hermes never hides the editor's tools")
+def test_the_tools_work_behind_tool_search(box):
+    a, b, rules = (write(box.work / name) for name in ("a", "b", "AGENTS.md"))
+    names = ["smart_patch", "smart_patch_batch", "read_relevant"]
+
+    def bridged(name, arguments):
+        return "tool_call", {"calls": [{"name": name, "arguments": arguments}]}
+
+    run = box.chat(
+        turns(
+            ("tool_search", {"queries": ["replace one passage of a file"]}),
+            bridged("read_relevant", {"path": "a", "query": "old"}),
+            bridged("smart_patch", edit("a")),
+            bridged("smart_patch_batch", {"edits": [edit("b")]}),
+            bridged("smart_patch", edit("AGENTS.md")),
+        ),
+        config={"tools": {"tool_search": {"defer": names}}},
+    )
+    offered = {tool["function"]["name"] for tool in run.requests[-1]["tools"]}
+    assert "tool_call" in offered and not offered.intersection(names)
+    found, read, *_, refused = run.tool_results
+    assert "smart_patch" in found and "1\\told" in read and "BLOCKED" in refused
+    assert [path.read_text() for path in (a, b, rules)] == ["new\n", "new\n", "old\n"]
+
+
+def test_new_syntax_errors_are_reported_as_patch_reports_them(box):
+    for name in ("ours.py", "theirs.py", "second.py"):
+        write(box.work / name, "\ufeffx = 1\n")
+    write(box.work / "broken.py", "x = 1\ny = (\n")
+    write(box.work / "a", "x = 1\n")
+    inside_hermes(
+        box,
+        """
+        assert "lint" not in patch("ours.py", "1", "2")
+        theirs = call("patch", path="theirs.py", old_string="1", new_string="(")["lint"]
+        ours = patch("ours.py", "2", "(")
+        assert ours["success"] and "SyntaxError" in theirs["output"]
+        assert ours["lint"] == {"output": theirs["output"]}
+        assert "Pre-existing" in patch("broken.py", "1", "2")["lint"]["message"]
+
+        edits = [dict(path=path, find="1", replace="(") for path in ("a", "second.py")]
+        files = call("smart_patch_batch", edits=edits)["files"]
+        assert [file.get("lint") for file in files] == [None, ours["lint"]]
+
+        from tools.file_operations import ShellFileOperations
+        ShellFileOperations._check_lint_delta = lambda *args, **kwargs: 1 / 0
+        assert "could not run" in patch("ours.py", "(", "3")["lint"]["message"]
+        """,
+    )
+    assert (box.work / "ours.py").read_text() == "\ufeffx = 3\n"
+
+
 def test_hermess_rules_hold(box):
-    guarded = [
-        box.home / "profiles/other/skills/s/SKILL.md",
-        box.work / ".env",
-        box.root / "outside",
-    ]
+    guarded = [box.work / ".env", box.root / "outside"]
     for path in [*guarded, box.work / "a", box.work / "b"]:
         write(path)
     (box.work / "innocent").symlink_to(".env")
@@ -125,7 +140,6 @@ def test_hermess_rules_hold(box):
             names = {{tool["function"]["name"] for tool in offered}}
             assert {{"smart_patch", "smart_patch_batch", "read_relevant"}} <= names, bundle
 
-        assert "profile" in patch({str(guarded[0])!r})["error"]
         assert "config file" in patch("~/.hermes/config.yaml", "plugins", "x")["error"]
         for name in (".env", "innocent"):
             assert "denied" in patch(name, "absent")["error"]
@@ -204,6 +218,8 @@ def test_a_remote_backend_gets_the_edit_and_the_local_namesake_does_not(box):
         write(box.work / name, "old, and local\n")
     write(box.work / "only-here")
     (far / "link").symlink_to("it's $b")
+    write(far / ".env")
+    (far / "innocent").symlink_to(".env")
     env = {"TERMINAL_ENV": "ssh", "TERMINAL_SSH_HOST": "mock.invalid", "TERMINAL_SSH_USER": "me"}
     env |= {"TERMINAL_CWD": str(box.work), "NEAR": str(box.work), "FAR": str(far)}
     inside_hermes(
@@ -212,7 +228,8 @@ def test_a_remote_backend_gets_the_edit_and_the_local_namesake_does_not(box):
         assert call("read_relevant", path="a", query="old")["regions"] == ["1\\tone\\n2\\told"]
         assert batch(os.path.abspath("a"), "link")["success"]
         assert "not found" in patch("only-here")["error"]
-        assert "not plain UTF-8" in patch("latin")["error"]
+        assert "denied" in patch("innocent")["error"]
+        assert "not plain UTF-8" in patch("latin")["error"], patch("latin")
         assert "mixed line ends" in patch("mixed")["error"]
         # Hermes refuses to write the second file, which would no longer be JSON.
         edits = [dict(path=path, find="old", replace='"') for path in ("b", "c.json")]

@@ -1,29 +1,32 @@
 """Files on this machine, which the binary reads and writes itself."""
 
-import importlib
 import json
 import subprocess
 from collections.abc import Sequence
 
+from ...hermes import file_rules
+from ...hermes.file_backend import Backend
 from .. import host
 from ..host import Json
-from . import guards
-from .guards import FILE_TOOLS, Refusal
 
 TIMEOUT_SECONDS = 120
 
 
+class Refusal(Exception):
+    """The tool does nothing, for a reason that the model is told."""
+
+
 class Local:
-    def __init__(self, task: str) -> None:
-        self.task = task
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
 
     def resolve(self, path: str, *, write: bool) -> str:
         """The absolute path that Hermes's own tools would use."""
-        return str(importlib.import_module(FILE_TOOLS)._resolve_path_for_task(path, self.task))
+        return self.backend.resolve(path)
 
     def run(self, action: str, arguments: Json, flags: Sequence[str] = ()) -> Json:
         """The result of ``hermes-sidecar edit ACTION``."""
-        command = ["edit", action, *flags, *(["--hide-keys"] if guards.hides_keys() else [])]
+        command = ["edit", action, *flags, *(["--hide-keys"] if file_rules.hides_keys() else [])]
         try:
             done = host.run(command, json.dumps(arguments).encode(), TIMEOUT_SECONDS)
             result: Json = json.loads(done.stdout)
@@ -33,7 +36,7 @@ class Local:
             raise _cut_short(f"it took more than {TIMEOUT_SECONDS} s") from None
         except ValueError:
             cause = done.stderr.decode(errors="replace").strip()[:300]
-            raise _cut_short(guards.redact(cause) or f"exit status {done.returncode}") from None
+            raise _cut_short(file_rules.redact(cause) or f"exit status {done.returncode}") from None
         return result
 
 

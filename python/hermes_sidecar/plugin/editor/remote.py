@@ -4,23 +4,20 @@ They are read and written through Hermes's file operations, and the binary works
 operations carry text, not bytes, so a file that they would not bring back whole is not edited.
 """
 
-import importlib
-import os
 import posixpath
 import re
 import shlex
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
+from ...hermes.file_backend import BackendError
 from ..host import Json
-from .guards import FILE_TOOLS, Refusal, ask
-from .local import Local
+from .local import Local, Refusal
 
 MAX_BYTES = 64 << 20
-_TERMINAL = "tools.terminal_tool"
 _BOM = "\ufeff"
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _PROBE = (
     'p={path}; if [ -f "$p" ]; then w=no; if [ -w "$p" ]; then w=yes; fi; '
     'echo "regular $w $(ls -lLd -- "$p" | cut -c1-10) $(wc -c < "$p") $(readlink -f -- "$p")"; fi'
@@ -28,25 +25,11 @@ _PROBE = (
 _PROBED = re.compile(r"^regular (yes|no) (\S{10}) +(\d+) (.*)$", re.MULTILINE)
 
 
-def is_remote(task: str) -> bool:
-    backend = ask(FILE_TOOLS, "_terminal_env_type_for_task", task)
-    backend = backend or (ask(_TERMINAL, "_get_env_config") or {}).get("env_type")
-    return str(backend or os.environ.get("TERMINAL_ENV") or "local").lower() != "local"
-
-
 class Remote(Local):
-    def __init__(self, task: str) -> None:
-        super().__init__(task)
-        self.operations: Any = importlib.import_module(FILE_TOOLS)._get_file_ops(task)
-
     def resolve(self, path: str, *, write: bool) -> str:
         """The file's real path over there. This machine's links and home say nothing about it."""
-        if not hasattr(self.operations, "_exec"):
-            return super().resolve(path, write=write)
-        directory = ask(_TERMINAL, "get_session_cwd", self.task) or ""
-        full = path if path.startswith("~") else posixpath.join(directory, path)
-        full = self.operations._expand_path(full)
-        probed = _PROBED.search(self.operations._exec(_PROBE.format(path=shlex.quote(full))).stdout)
+        full = self.backend.resolve(path)
+        probed = _PROBED.search(self.backend.run(_PROBE.format(path=shlex.quote(full))))
         if not probed:
             raise Refusal(f"{path}: file not found on the terminal backend, or not a regular file.")
         writable, mode, size, real = probed.groups()
@@ -58,6 +41,8 @@ class Remote(Local):
 
     def run(self, action: str, arguments: Json, flags: Sequence[str] = ()) -> Json:
         items = arguments.get("edits", [arguments])
+        if any(item and item.get("encoding") for item in items):
+            raise Refusal("a remote backend carries only UTF-8, so leave encoding out.")
         paths = {item["path"] for item in items if item and item.get("path")}
         originals = {path: self._read(path, whole=action != "read") for path in paths}
         with tempfile.TemporaryDirectory(prefix="hermes-sidecar-") as root:
@@ -71,12 +56,14 @@ class Remote(Local):
         return result
 
     def _read(self, path: str, *, whole: bool = True) -> str:
-        read = self.operations.read_file_raw(path)
-        if read.error or getattr(read, "is_binary", False):
-            raise Refusal(f"{path}: {read.error or 'this is a binary file.'}")
-        text = str(read.content)
+        try:
+            text, size = self.backend.read(path)
+        except BackendError as error:
+            raise Refusal(f"{path}: {error}") from None
+        # Bytes that are not UTF-8 arrive as U+FFFD, or from a newer Hermes as lone surrogates.
+        text = _SURROGATE.sub("\ufffd", text)
         # Hermes takes a BOM off when it reads, and puts it back when it writes.
-        lost = (getattr(read, "file_size", 0) or len(text.encode())) - len(text.encode())
+        lost = size and size - len(text.encode())
         if whole and ("\ufffd" in text or lost not in (0, len(_BOM.encode()))):
             raise Refusal(
                 f"{path} is not plain UTF-8, and a remote edit would change other bytes of it. "
@@ -106,8 +93,10 @@ class Remote(Local):
             raise Refusal(f"{error} {outcome}") from None
 
     def _write(self, path: str, text: str) -> None:
-        if error := self.operations.write_file(path, text).error:
-            raise Refusal(f"cannot write {path}: {error}")
+        try:
+            self.backend.write(path, text)
+        except BackendError as error:
+            raise Refusal(f"cannot write {path}: {error}") from None
         if self._read(path, whole=False) != text:
             raise Refusal(f"{path} did not read back as it was written.")
 

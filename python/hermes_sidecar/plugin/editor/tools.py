@@ -2,111 +2,87 @@
 
 import json
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
+from ...hermes import file_tracking
+from ...hermes.file_dry_run import Denied
+from ...hermes.lookup import Missing, need
+from ...hermes.symbols.features import EDITOR_READ, EDITOR_WRITE
 from ..host import Json
-from ..log import logger
-from . import guards
-from .guards import Refusal
-from .local import Local
-from .remote import Remote, is_remote
+from ..log import failing_open, logger
+from . import editing, guards
+from .call import Call
+from .local import Refusal
 
-# The keys of a result under which text of the file appears.
-_QUOTING = frozenset({"diff", "text", "regions"})
-
-
-class Call(NamedTuple):
-    arguments: Json
-    task: str
-    session: str | None
-    files: Local
+_EDIT_FIELDS = ("find", "replace", "encoding")
 
 
 def answer(tool: Callable[[Call], Json], arguments: Any, **context: Any) -> str:
     """Run a tool for Hermes, which expects a JSON string whatever happens."""
-    task = context.get("task_id") or "default"
+    name, only_reads = tool.__name__, tool is read_relevant
     try:
-        files = Remote(task) if is_remote(task) else Local(task)
-        arguments = arguments if isinstance(arguments, dict) else {}
-        result = _redacted(tool(Call(arguments, task, context.get("session_id"), files)))
-    except Refusal as refusal:
+        need(EDITOR_READ if only_reads else EDITOR_WRITE)
+        result = tool(Call(name, arguments if isinstance(arguments, dict) else {}, context))
+    except (Refusal, Denied) as refusal:
         result = {"success": False, "error": str(refusal)}
+    except Missing as missing:
+        error = f"{name} is off, because it cannot apply Hermes's file rules: {missing}."
+        logger.warning("hermes-sidecar: %s", error)
+        result = {
+            "success": False,
+            "error": f"{error} Use {'read_file' if only_reads else 'patch'}.",
+        }
     except Exception as error:
-        logger.warning("hermes-sidecar: %s failed", tool.__name__, exc_info=True)
-        result = {"success": False, "error": f"{tool.__name__} failed: {error}"}
+        logger.warning("hermes-sidecar: %s failed", name, exc_info=True)
+        result = {"success": False, "error": f"{name} failed: {error}"}
     return json.dumps(result, ensure_ascii=False)
 
 
 def read_relevant(call: Call) -> Json:
-    request = _fields(call.arguments, "query", "context_lines", "max_matches")
+    request = _fields(call.arguments, "query", "context_lines", "max_matches", "encoding")
     if given := _path(call.arguments):
-        request["path"] = _admit(call, given, write=False)
+        request["path"] = guards.admit_read(call, given, write=False)
     result = call.files.run("read", request)
     if result["success"]:
-        guards.note_read(request["path"], call.task)
-    return result
+        with failing_open("cannot record a read"):
+            file_tracking.note_read(request["path"], call.task)
+    return guards.redacted(result, request.get("path", ""))
 
 
 def smart_patch(call: Call) -> Json:
-    request, paths = _fields(call.arguments, "find", "replace"), {}
+    request, paths = _fields(call.arguments, *_EDIT_FIELDS), {}
     if given := _path(call.arguments):
-        request["path"] = paths[given] = _admit(call, given, write=True)
-    return _edit(call, "smart_patch", "patch", request, paths)
+        request["path"] = paths[given] = guards.admit_read(call, given, write=True)
+        guards.admit_edit(call, given, paths[given], [request])
+    return guards.redacted(editing.edit(call, "patch", request, paths), request.get("path", ""))
 
 
 def smart_patch_batch(call: Call) -> Json:
-    edits: list[Json | None] = []
-    paths: dict[str, str] = {}
-    failed = []
-    for index, item in enumerate(_items(call.arguments.get("edits"))):
-        edit = _fields(item, "find", "replace") if isinstance(item, dict) else None
-        edits.append(edit)
+    items = _items(call.arguments.get("edits"))
+    edits = [_fields(item, *_EDIT_FIELDS) if isinstance(item, dict) else None for item in items]
+    by_path: dict[str, dict[int, Json]] = {}
+    for index, (item, edit) in enumerate(zip(items, edits, strict=True)):
         if edit is not None and (given := _path(item)):
-            try:
-                edit["path"] = paths[given] = paths.get(given) or _admit(call, given, write=True)
-            except Refusal as refusal:
-                failed.append({"index": index, "path": given, "error": str(refusal)})
+            by_path.setdefault(given, {})[index] = edit
+
+    paths: dict[str, str] = {}
+    failed: list[Json] = []
+    for given, group in by_path.items():
+        try:
+            paths[given] = guards.admit_read(call, given, write=True)
+            # This may ask the user, which is pointless once the batch is lost.
+            if not failed:
+                guards.admit_edit(call, given, paths[given], group.values())
+        except (Refusal, Denied) as refusal:
+            failed += ({"index": index, "path": given, "error": str(refusal)} for index in group)
+            continue
+        for edit in group.values():
+            edit["path"] = paths[given]
     if failed:
         error = f"no file was written. Edit {failed[0]['index']}: {failed[0]['error']}"
         counts = {"validated_ok": 0, "total": len(edits)}
         return {"success": False, "error": error, **counts, "failed": failed}
-    return _edit(call, "smart_patch_batch", "batch", {"edits": edits}, paths)
-
-
-def _edit(call: Call, tool: str, action: str, request: Json, paths: dict[str, str]) -> Json:
-    approved = None
-    if guards.reviewer():
-        approved = call.files.run(action, request, ["--preview"])
-        if not approved["success"]:
-            return approved
-        guards.seek_approval(tool, call.arguments, approved["files"])
-    with guards.locked(paths.values()):
-        if approved:
-            now = call.files.run(action, request, ["--preview"])
-            if now.get("files") != approved["files"]:
-                raise Refusal("a file changed while the edit awaited approval; none was modified.")
-        warnings = guards.warnings(paths, call.task)
-        guards.checkpoint(tool, paths.values())
-        result = call.files.run(action, request)
-        if result["success"]:
-            result["files_modified"] = [file["path"] for file in result.get("files", [result])]
-            guards.note_writes(paths, call.task, call.session)
-    if warnings:
-        result["_warning"] = " | ".join(warnings)
-    return result
-
-
-def _admit(call: Call, given: str, *, write: bool) -> str:
-    """The absolute path of a file that Hermes's rules allow."""
-    try:
-        path = call.files.resolve(given, write=write)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise Refusal(f"cannot resolve {given!r}: {error}") from None
-    if write:
-        guards.check_write(given, path, call.task)
-    else:
-        guards.check_read(given, path)
-    return path
+    return guards.redacted(editing.edit(call, "batch", {"edits": edits}, paths))
 
 
 def _fields(arguments: Json, *names: str) -> Json:
@@ -132,11 +108,3 @@ def _decoded(value: Any) -> Any:
         return json.loads(value) if isinstance(value, str) and value.strip() else value
     except ValueError as error:
         raise Refusal(f"edits holds a string that is not valid JSON: {error}.") from None
-
-
-def _redacted(value: Any, quoting: bool = False) -> Any:
-    if isinstance(value, dict):
-        return {key: _redacted(item, key in _QUOTING) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_redacted(item, quoting) for item in value]
-    return guards.redact(value) if quoting and isinstance(value, str) else value
