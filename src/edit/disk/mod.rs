@@ -99,10 +99,13 @@ impl<'a> Disk<'a> {
             signal_hook::flag::register(signal, Arc::default())
                 .map_err(|error| error.to_string())?;
         }
-        self.attempt(writes).map_err(|Failure { index, cause, undone }| {
-            let outcome = match undone {
-                Ok(()) => "No file was changed.".to_owned(),
-                Err(cause) => {
+        self.attempt(writes).map_err(|Failure { index, cause, outcome }| {
+            let outcome = match outcome {
+                Outcome::Unchanged => "No file was changed.".to_owned(),
+                Outcome::Unsynced => {
+                    "The file is edited, but a power cut may undo that.".to_owned()
+                }
+                Outcome::Stuck(cause) => {
                     format!("Rolling back failed too ({cause}); the next edit tries again.")
                 }
             };
@@ -118,6 +121,8 @@ impl<'a> Disk<'a> {
         // A single rename is atomic by itself.
         if let [Some(_)] = twins[..] {
             apply(writes, &mut twins, &mut 0)?;
+            sync_folder(writes[0].target.folder())
+                .map_err(|cause| Failure { outcome: Outcome::Unsynced, ..Failure::at(0)(cause) })?;
             return Ok(twins.into_iter().flatten().collect());
         }
         let recorded = |(write, twin): (&Write, &Option<Twin>)| {
@@ -149,22 +154,31 @@ impl<'a> Disk<'a> {
                 .or_else(|error| write.target.check_unchanged().or(Err(error))),
         };
         let restored: Vec<_> = writes.iter().zip(&twins).rev().map(restore).collect();
-        failure.undone =
+        let undone =
             restored.into_iter().collect::<io::Result<()>>().and_then(|()| record.finish());
+        failure.outcome = undone.map_or_else(Outcome::Stuck, |()| Outcome::Unchanged);
         Err(failure)
     }
 }
 
-/// The write that failed, and how rolling back went.
+/// The write that failed, and what became of the files.
 struct Failure {
     index: usize,
     cause: io::Error,
-    undone: io::Result<()>,
+    outcome: Outcome,
+}
+
+enum Outcome {
+    Unchanged,
+    /// The only file has its new content, but the rename did not reach the disk.
+    Unsynced,
+    /// Rolling back failed.
+    Stuck(io::Error),
 }
 
 impl Failure {
     fn at(index: usize) -> impl Fn(io::Error) -> Self {
-        move |cause| Self { index, cause, undone: Ok(()) }
+        move |cause| Self { index, cause, outcome: Outcome::Unchanged }
     }
 }
 
@@ -172,7 +186,7 @@ impl Failure {
 fn apply(writes: &[Write], twins: &mut [Option<Twin>], touched: &mut usize) -> Result<(), Failure> {
     for (index, (write, twin)) in writes.iter().zip(&*twins).enumerate() {
         twin.iter()
-            .try_for_each(|twin| twin.fill(&write.content(), write.target, writes.len() == 1))
+            .try_for_each(|twin| twin.fill(&write.content(), write.target))
             .map_err(Failure::at(index))?;
     }
     pause::point("edit-staged");

@@ -46,34 +46,6 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
     }
 }
 
-/// Sees to it that a later rename of `file` cannot outlast a power cut without its data.
-///
-/// On ext4 it is enough that the drive has the data, because the journal's commit of the rename
-/// flushes the drive's cache first. For a large file, that flush is half of an edit's time.
-pub fn write_before_rename(file: &File) -> io::Result<()> {
-    #[cfg(target_os = "linux")]
-    {
-        use nix::libc;
-        use nix::sys::statfs::{EXT4_SUPER_MAGIC, fstatfs};
-
-        const WRITE_AND_WAIT: libc::c_uint = libc::SYNC_FILE_RANGE_WAIT_BEFORE
-            | libc::SYNC_FILE_RANGE_WRITE
-            | libc::SYNC_FILE_RANGE_WAIT_AFTER;
-        if fstatfs(file).is_ok_and(|system| system.filesystem_type() == EXT4_SUPER_MAGIC) {
-            // SAFETY: the descriptor is open, and the call touches no memory.
-            if unsafe { libc::sync_file_range(file.as_raw_fd(), 0, 0, WRITE_AND_WAIT) } == 0 {
-                return Ok(());
-            }
-            // A failed write is reported once, so only a missing call may fall back to the sync.
-            let error = io::Error::last_os_error();
-            if !matches!(error.raw_os_error(), Some(libc::ENOSYS | libc::EPERM)) {
-                return Err(error);
-            }
-        }
-    }
-    file.sync_all()
-}
-
 /// An empty buffer whose memory is mapped in one call, rather than by a fault on each page.
 pub fn ready_buffer(capacity: usize) -> Vec<u8> {
     let buffer = Vec::<u8>::with_capacity(capacity);

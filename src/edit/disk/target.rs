@@ -12,12 +12,11 @@ use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::system::{has_attributes, mount_of, sync_folder, try_lock, write_before_rename};
+use super::system::{has_attributes, mount_of, sync_folder, try_lock};
 use crate::sys::files::{self, FileId};
 use crate::testing::pause;
 
 const COMPARE_BYTES: usize = 32 << 10;
-const ALWAYS_SYNCED_BYTES: u64 = 256 << 10;
 
 /// A file that this process has locked, and what it held when it was read.
 pub struct Target {
@@ -43,18 +42,15 @@ impl Drop for Twin {
 }
 
 impl Twin {
-    /// Writes the content and syncs it. `alone` says that no other file changes with this one.
-    pub fn fill(&self, content: &[&[u8]], like: &Target, alone: bool) -> io::Result<()> {
-        let length = write_from_start(&self.file, content)?;
+    /// Writes the content and syncs it.
+    pub fn fill(&self, content: &[&[u8]], like: &Target) -> io::Result<()> {
+        write_from_start(&self.file, content)?;
         // After the write, which would clear a set-user-ID bit.
         let wanted = like.file.metadata()?.permissions();
         if self.file.metadata()?.permissions() != wanted {
             self.file.set_permissions(wanted)?;
         }
-        match alone && length > ALWAYS_SYNCED_BYTES {
-            true => write_before_rename(&self.file),
-            false => self.file.sync_all(),
-        }
+        self.file.sync_all()
     }
 
     /// Takes the target's place. The twin is locked, so the path stays locked while it lives.
@@ -142,7 +138,7 @@ impl Target {
     pub fn restore(&self, content: &[u8]) -> io::Result<()> {
         match self.twin()? {
             Some(mut twin) => {
-                twin.fill(&[content], self, false)?;
+                twin.fill(&[content], self)?;
                 twin.replace(self)?;
                 sync_folder(self.folder())
             }

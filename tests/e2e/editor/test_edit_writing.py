@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from support.mounts import with_mounts
@@ -38,6 +39,23 @@ def test_a_file_keeps_its_mode_owner_links_and_attributes(editor):
     assert (a.stat().st_mode & 0o7777, a.stat().st_uid, a.stat().st_gid) == (0o4750, *owner)
     assert (editor.work / "symlink").is_symlink()
     assert os.getxattr(c, "user.colour") == b"green"
+
+
+def test_an_edit_is_on_the_disk_before_it_is_acknowledged(editor):
+    library, log = editor.box.root / "watch_syncs.so", editor.box.root / "calls"
+    source = Path(__file__).with_name("watch_syncs.c")
+    editor.box.run("cc", "-shared", "-fPIC", "-o", library, source)
+    watched = ["env", f"LD_PRELOAD={library}", f"SYNC_LOG={log}"]
+    for size in (0, 1 << 20):
+        editor.file("a", "old a\n" + "." * size)
+        log.write_text("")
+        assert editor.batch(EDITS[0], prefix=watched)["success"]
+        calls = [call for call in log.read_text().splitlines() if str(editor.work) in call]
+        twin = calls[0].removeprefix("fsync ")
+        assert calls == [f"fsync {twin}", f"rename {twin}", f"fsync {editor.work}"]
+
+    failing = [*watched, f"SYNC_FAILS={editor.work}"]
+    assert "power cut may undo" in editor.batch(EDITS[1], prefix=failing)["error"]
 
 
 def test_a_failed_write_changes_nothing(editor):
