@@ -20,11 +20,11 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Replace the one place of a text in a file: {"path", "find", "replace"}.
+    /// Replace the one place of a text in a file: {"path", "find", "replace", "encoding"}.
     Patch(PluginFlags),
-    /// Make several edits, all or none: {"edits": [{"path", "find", "replace"}, ...]}.
+    /// Make several edits, all or none: {"edits": [{"path", "find", "replace"}, ...], "encoding"}.
     Batch(PluginFlags),
-    /// Show the lines that match: {"path", "query", "context_lines", "max_matches"}.
+    /// Show the lines that match: {"path", "query", "context_lines", "max_matches", "encoding"}.
     Read(PluginFlags),
     /// Revert the last edit or batch, unless one of its files has changed since.
     Undo {

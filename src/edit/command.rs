@@ -74,16 +74,31 @@ fn search(arguments: &Value, disk: &mut Disk, options: &Options) -> Result<Value
     disk.recover();
     let named = |error: String| format!("{}: {error}", query.path);
     let content = disk::read(&options.resolve(&query.path)).map_err(named)?;
-    let decoded = Decoded::new(&content).map_err(|reason| named(reason.to_string()))?;
+    let decoded =
+        Decoded::new(&content, query.encoding).map_err(|reason| named(reason.to_string()))?;
     let found = read::search(&Document::new(&decoded.text), &query, options.hide_keys)?;
-    Ok(joined(json!({"success": true, "path": query.path}), found))
+    let mut result = joined(json!({"success": true, "path": query.path}), found);
+    if decoded.is_assumed() {
+        result["note"] = "the file is not UTF-8, and was read as Windows-1252. If it is in \
+                          another encoding, name that in the encoding argument."
+            .into();
+    }
+    Ok(result)
 }
 
 fn edit(tool: Tool, items: &[Value], disk: &mut Disk, options: &Options) -> Result<Value, String> {
     let edits: Vec<_> = items.iter().map(request::edit).collect();
     let paths: Vec<_> = edits.iter().flatten().map(|edit| options.resolve(&edit.path)).collect();
     let Locked { targets, numbers } = disk.lock(&paths)?;
-    let decoded: Vec<_> = targets.iter().map(|target| Decoded::new(&target.content)).collect();
+    // The first edit to name a file's encoding names it for the others too.
+    let mut encodings = vec![None; targets.len()];
+    for (edit, file) in edits.iter().flatten().zip(&numbers) {
+        if let Ok(file) = *file {
+            encodings[file] = encodings[file].or(edit.encoding);
+        }
+    }
+    let files = targets.iter().zip(&encodings);
+    let decoded: Vec<_> = files.map(|(file, &named)| Decoded::new(&file.content, named)).collect();
     let sources: Vec<_> = decoded.iter().map(|file| file.as_ref().map(Source::new)).collect();
 
     let mut numbers = numbers.into_iter();
@@ -92,6 +107,9 @@ fn edit(tool: Tool, items: &[Value], disk: &mut Disk, options: &Options) -> Resu
         let unfit = |cause: &dyn std::fmt::Display| Fault::Unfit(format!("{}: {cause}", edit.path));
         let file =
             numbers.next().expect("each valid edit has a path").map_err(|cause| unfit(&cause))?;
+        if edit.encoding.is_some() && edit.encoding != encodings[file] {
+            return Err(unfit(&"an earlier edit names another encoding for this file."));
+        }
         sources[file].as_ref().map_err(|cause| unfit(cause))?.place(file, &edit.find, &edit.replace)
     };
     let plan = Plan::new(edits.iter().map(place).collect());

@@ -25,7 +25,26 @@ const WINDOWS: [char; 32] = [
 enum Encoding {
     Utf8,
     Latin1,
-    Utf16 { big_endian: bool },
+    Utf16 {
+        big_endian: bool,
+    },
+    /// Any other that a request names. ASCII is itself there, and each character stands alone.
+    Named(Named),
+}
+
+/// An encoding that a request names.
+pub type Named = &'static encoding_rs::Encoding;
+
+/// The encoding with this label in the WHATWG Encoding Standard.
+pub fn named(label: &str) -> Result<Named, String> {
+    let known = encoding_rs::Encoding::for_label_no_replacement(label.as_bytes());
+    // What a byte means in ISO-2022-JP depends on those before it, so it cannot be spliced.
+    known.filter(|&encoding| encoding != encoding_rs::ISO_2022_JP).ok_or_else(|| {
+        format!(
+            "encoding {label:?} is not supported. Use a name such as utf-8, utf-16le, latin1, \
+             windows-1250, iso-8859-2, koi8-r, shift_jis, gbk, big5 or euc-kr."
+        )
+    })
 }
 
 /// A file as text.
@@ -39,7 +58,8 @@ pub struct Decoded<'a> {
 }
 
 impl<'a> Decoded<'a> {
-    pub fn new(bytes: &'a [u8]) -> Result<Self, Reason> {
+    /// Reads a file in the encoding that is named, or else as UTF-8, UTF-16 or Windows-1252.
+    pub fn new(bytes: &'a [u8], named: Option<Named>) -> Result<Self, Reason> {
         if bytes.len() > MAX_FILE_BYTES {
             return Err(Reason::TooLarge);
         }
@@ -50,10 +70,13 @@ impl<'a> Decoded<'a> {
             marks: Vec::new(),
             other_script: OnceCell::new(),
         };
-        match (utf16_order(bytes), std::str::from_utf8(bytes)) {
-            (Some(big_endian), _) => file.decode(Encoding::Utf16 { big_endian }),
-            (None, Ok(text)) => file.text = Cow::Borrowed(text),
-            (None, Err(_)) => file.decode(eight_bit_encoding(bytes).unwrap_or(Encoding::Utf8)),
+        match (named.map(|named| check(bytes, named)).transpose()?, utf16_order(bytes)) {
+            (Some(Encoding::Utf8), _) | (None, None) => match std::str::from_utf8(bytes) {
+                Ok(text) => file.text = Cow::Borrowed(text),
+                Err(_) => file.decode(eight_bit_encoding(bytes).unwrap_or(Encoding::Utf8)),
+            },
+            (Some(encoding), _) => file.decode(encoding),
+            (None, Some(big_endian)) => file.decode(Encoding::Utf16 { big_endian }),
         }
         if file.looks_binary() { Err(Reason::Binary) } else { Ok(file) }
     }
@@ -68,6 +91,18 @@ impl<'a> Decoded<'a> {
             at += width;
         }
         (self.text, self.encoding) = (Cow::Owned(text), encoding);
+    }
+
+    /// Whether some of the file was read as Windows-1252 only because it is not UTF-8.
+    pub fn is_assumed(&self) -> bool {
+        !self.marks.is_empty() && matches!(self.encoding, Encoding::Utf8 | Encoding::Latin1)
+    }
+
+    /// Whether writing `text` as `bytes` over `range` adds letters on that assumption.
+    pub fn adds_assumed_letters(&self, range: &Range<usize>, text: &str, bytes: &[u8]) -> bool {
+        let mut old = self.bytes[range.clone()].iter();
+        let mut letters = bytes.iter().filter(|byte| !byte.is_ascii());
+        self.is_assumed() && bytes != text.as_bytes() && !letters.all(|new| old.any(|b| b == new))
     }
 
     fn looks_binary(&self) -> bool {
@@ -109,7 +144,7 @@ impl<'a> Decoded<'a> {
     /// The bytes of `new`, to take the place of `old_bytes`, which read as `old_text`.
     fn rewrite(&self, old_text: &str, old_bytes: &[u8], new: &str) -> Result<Vec<u8>, Reason> {
         let encoding = match self.encoding {
-            Encoding::Utf16 { .. } => self.encoding,
+            Encoding::Utf16 { .. } | Encoding::Named(_) => self.encoding,
             _ => eight_bit_encoding(old_bytes).unwrap_or(self.encoding),
         };
         if encode(old_text.chars(), encoding).is_ok_and(|bytes| bytes == old_bytes) {
@@ -129,6 +164,27 @@ impl<'a> Decoded<'a> {
         }
         Ok(bytes)
     }
+}
+
+/// Refuses a file that cannot be in the encoding that was named.
+fn check(bytes: &[u8], named: Named) -> Result<Encoding, Reason> {
+    let encoding = match named {
+        _ if named == encoding_rs::UTF_8 => Encoding::Utf8,
+        _ if named == encoding_rs::UTF_16LE => Encoding::Utf16 { big_endian: false },
+        _ if named == encoding_rs::UTF_16BE => Encoding::Utf16 { big_endian: true },
+        _ => Encoding::Named(named),
+    };
+    let fits = match encoding_rs::Encoding::for_bom(bytes) {
+        Some((marked, _)) => marked == named,
+        // Any ASCII is valid UTF-16, and read so, its secrets would pass redaction.
+        None => !matches!(encoding, Encoding::Utf16 { .. }) || bytes.contains(&0),
+    };
+    let is_valid = fits && strictly(bytes, named).is_some();
+    if is_valid { Ok(encoding) } else { Err(Reason::NotInEncoding(named.name())) }
+}
+
+fn strictly(bytes: &[u8], named: Named) -> Option<Cow<'_, str>> {
+    named.decode_without_bom_handling_and_without_replacement(bytes)
 }
 
 /// Whether UTF-16 is big-endian, by its BOM or by where its zero bytes are.
@@ -168,6 +224,9 @@ fn characters(mut bytes: &[u8], encoding: Encoding) -> impl Iterator<Item = (cha
                 (c, c.len_utf16() * 2)
             }
             _ if first.is_ascii() => (first.into(), 1),
+            Encoding::Named(named) => (1..=head.len()).find_map(|width| {
+                Some((strictly(&head[..width], named)?.chars().next()?, width))
+            })?,
             _ => match head.utf8_chunks().next()?.valid().chars().next() {
                 Some(c) => (c, c.len_utf8()),
                 None => {
@@ -188,6 +247,16 @@ fn encode(text: impl Iterator<Item = char>, encoding: Encoding) -> Result<Vec<u8
             Encoding::Utf16 { big_endian } => {
                 let pair = if big_endian { u16::to_be_bytes } else { u16::to_le_bytes };
                 bytes.extend(c.encode_utf16(&mut [0; 2]).iter().flat_map(|&unit| pair(unit)));
+            }
+            Encoding::Named(named) => {
+                let mut buffer = [0; 4];
+                let letter = &*c.encode_utf8(&mut buffer);
+                let (encoded, ..) = named.encode(letter);
+                // For a character that an encoding lacks, the library writes a stand-in.
+                if strictly(&encoded, named).as_deref() != Some(letter) {
+                    return Err(Reason::Unencodable(c));
+                }
+                bytes.extend(&*encoded);
             }
             Encoding::Latin1 => {
                 let windows = || WINDOWS.iter().position(|&w| w == c).map(|at| 0x80 + at as u8);

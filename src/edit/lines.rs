@@ -1,5 +1,10 @@
 //! Lines, their parts, and the classes of character that the editor tells apart.
 
+use std::borrow::Cow;
+
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::is_combining_mark;
+
 pub const BOM: &str = "\u{feff}";
 /// Stands where a long line was cut.
 pub const CUT: &str = "[…]";
@@ -19,6 +24,41 @@ pub fn plain(c: char) -> char {
     }
 }
 
+/// How a dash or an ellipsis is typed in ASCII.
+pub fn typed(c: char) -> Option<&'static str> {
+    match c {
+        '-' | '\u{2010}'..='\u{2013}' | '\u{2212}' => Some("-"),
+        '\u{2014}' => Some("--"),
+        '.' => Some("."),
+        '\u{2026}' => Some("..."),
+        _ => None,
+    }
+}
+
+/// The form that all spellings of a token share: one space for a gap, composed accents, and
+/// ASCII for quotes, dashes and ellipses.
+pub fn spelling(token: &str) -> Cow<'_, str> {
+    if token.starts_with(is_blank) {
+        return " ".into();
+    }
+    if token.is_ascii() {
+        return token.into();
+    }
+    let mut out = String::new();
+    for c in token.nfc() {
+        match typed(c) {
+            Some(ascii) => out += ascii,
+            None => out.push(plain(c)),
+        }
+    }
+    out.into()
+}
+
+/// Whether a character is an accent or another mark that belongs to the one before it.
+fn is_mark(c: char) -> bool {
+    !c.is_ascii() && is_combining_mark(c)
+}
+
 /// Whether a character continues a word. Scripts written without spaces have no such runs.
 pub fn is_word(c: char) -> bool {
     match c {
@@ -29,31 +69,59 @@ pub fn is_word(c: char) -> bool {
     }
 }
 
-/// Whether a cut at `at` goes through a word or a number.
+/// Whether a cut at `at` goes through a word or a number, or parts a letter from its accent.
 pub fn splits_word(text: &str, at: usize) -> bool {
     let (mut before, mut after) = (text[..at].chars().rev(), text[at..].chars());
     let digit = |c: Option<char>| c.is_some_and(|c| c.is_ascii_digit());
     match (before.next(), after.next()) {
         (left, Some('.')) => digit(left) && digit(after.next()),
+        (Some(left), Some(right)) if is_mark(right) => !left.is_whitespace(),
         (Some('.'), right) => digit(right) && digit(before.next()),
         (Some(left), Some(right)) => is_word(left) && is_word(right),
         _ => false,
     }
 }
 
-/// Splits text into words, runs of blanks and single other characters.
+/// Splits text into words, runs of blanks, of dashes and of dots, and single other characters.
+///
+/// Accents stay with their letter, so texts that differ only in [`spelling`] split alike.
 pub fn tokens(mut text: &str) -> impl Iterator<Item = &str> {
+    let stroke = |c| typed(c).map(|ascii| &ascii[..1]);
     std::iter::from_fn(move || {
         let first = text.chars().next()?;
         let rest = match first {
-            _ if is_word(first) => text.trim_start_matches(is_word),
+            _ if is_word(first) => text.trim_start_matches(|c| is_word(c) || is_mark(c)),
             _ if is_blank(first) => text.trim_start_matches(is_blank),
-            _ => &text[first.len_utf8()..],
+            _ if stroke(first).is_some() => text.trim_start_matches(|c| stroke(c) == stroke(first)),
+            _ => text[first.len_utf8()..].trim_start_matches(is_mark),
         };
         let token = &text[..text.len() - rest.len()];
         text = rest;
         Some(token)
     })
+}
+
+/// For each token of a line, whether it stands between quotes.
+///
+/// A `'` that nothing closes is an apostrophe. Any other quote runs to the end of the line.
+pub fn quoted(tokens: &[&str]) -> Vec<bool> {
+    let first = |token: &str| token.chars().next().map_or(' ', plain);
+    let last_apostrophe = tokens.iter().rposition(|token| first(token) == '\'');
+    let (mut open, mut escaped) = (None, false);
+    let step = |(index, token): (usize, &&str)| {
+        let c = first(token);
+        match open {
+            _ if escaped => {}
+            Some(quote) if quote == c => open = None,
+            None if matches!(c, '"' | '\'' | '`') && Some(index) != last_apostrophe => {
+                open = Some(c)
+            }
+            _ => {}
+        }
+        escaped = c == '\\' && !escaped;
+        open.is_some()
+    };
+    tokens.iter().enumerate().map(step).collect()
 }
 
 /// How many bytes two texts share at their start, in whole characters.

@@ -57,7 +57,7 @@ pub struct Splice {
 /// The file may be UTF-8, UTF-16 or Latin-1, with any line ends. Time and memory are linear
 /// in its size.
 pub fn locate(file: &[u8], find: &str, replace: &str) -> Result<Splice, Reason> {
-    let decoded = encoding::Decoded::new(file)?;
+    let decoded = encoding::Decoded::new(file, None)?;
     let anchor =
         anchor::Document::new(&decoded.text).anchor(find, replace).map_err(|miss| miss.reason())?;
     let (span, bytes) = decoded.encode(&anchor.span, &anchor.text)?;

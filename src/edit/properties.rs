@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
+use unicode_normalization::UnicodeNormalization;
+use unicode_normalization::char::canonical_combining_class;
+
 use super::anchor::{Document, Miss, nearest};
 use super::disk::change::Change;
 use super::disk::stored::{load, store};
 use super::encoding::Decoded;
 use super::excerpt::Excerpts;
 use super::index::Lines;
-use super::lines::{is_blank, plain};
+use super::lines::{BOM, is_blank, plain, typed};
 use super::plan::{Plan, Source};
 use super::request::Query;
 use super::{Reason, Splice, Tolerance, locate, read};
@@ -22,7 +25,7 @@ pub fn check_anchor(data: &[u8]) {
     let file = parts.next().unwrap_or_default();
     let [find, replace] =
         [(); 2].map(|()| String::from_utf8_lossy(parts.next().unwrap_or_default()));
-    let Ok(decoded) = Decoded::new(file) else { return };
+    let Ok(decoded) = Decoded::new(file, None) else { return };
     let outcome = locate(file, &find, &replace);
     check_exact(file, &find, &replace, &outcome);
 
@@ -65,6 +68,8 @@ fn check_exact(file: &[u8], find: &str, replace: &str, outcome: &Result<Splice, 
         // Beside a CR, new lines get the file's line ends.
         1 if text.contains('\r')
             && (find.starts_with('\n') || !find.contains('\n') && replace.contains('\n')) => {}
+        // The file's byte-order mark is not doubled.
+        1 if text.starts_with(BOM) && replace.starts_with(BOM) && find != replace => {}
         1 if find == replace => assert_eq!(outcome, &Err(Reason::NoChange)),
         1 => {
             let splice = outcome.as_ref().expect("a unique exact match is accepted");
@@ -93,7 +98,11 @@ fn check_words(actual: &str, given: &str, tolerances: &[Tolerance]) {
     let has = |tolerance| tolerances.contains(&tolerance);
     let essence = |text: &str| -> Vec<char> {
         let visible = text.chars().filter(|&c| !is_blank(c) && !matches!(c, '\n' | '\u{feff}'));
-        visible.map(plain).collect()
+        let ascii = |c| typed(c).map_or_else(|| vec![plain(c)], |text| text.chars().collect());
+        let mut essence: Vec<_> = visible.nfd().flat_map(ascii).collect();
+        // Composing may reorder a letter's accents, so they go last, in a fixed order.
+        essence.sort_by_key(|&c| (canonical_combining_class(c) != 0).then_some(c));
+        essence
     };
     let (actual, given) = (essence(actual), essence(given));
     if !has(Tolerance::Escaping) && !has(Tolerance::LineNumbers) {
@@ -110,8 +119,13 @@ fn check_words(actual: &str, given: &str, tolerances: &[Tolerance]) {
 /// Each region that a search shows can be pasted back as `find`.
 fn check_pasting_back(document: &Document, text: &str) {
     let is_plain_text = !text.is_empty() && !text.contains(|c| "\\.+*?()|[]{}^$".contains(c));
-    let query =
-        Query { path: String::new(), text: text.to_owned(), context_lines: 1, max_matches: 3 };
+    let query = Query {
+        path: String::new(),
+        text: text.to_owned(),
+        context_lines: 1,
+        max_matches: 3,
+        encoding: None,
+    };
     let Some(Ok(found)) = is_plain_text.then(|| read::search(document, &query, false)) else {
         return;
     };
@@ -131,7 +145,7 @@ fn check_pasting_back(document: &Document, text: &str) {
 pub fn check_batch(data: &[u8]) {
     let parts: Vec<_> = data.split(|&byte| byte == SEPARATOR).take(18).collect();
     let Some((files, requests)) = parts.split_first_chunk::<2>() else { return };
-    let [Ok(first), Ok(second)] = files.map(Decoded::new) else { return };
+    let [Ok(first), Ok(second)] = files.map(|file| Decoded::new(file, None)) else { return };
     let sources = [Source::new(&first), Source::new(&second)];
     let edits: Vec<_> = requests
         .as_chunks::<2>()
@@ -204,9 +218,41 @@ mod tests {
 
     use super::*;
 
-    const PIECES: [&str; 26] = [
-        "a", "b", "ab", "if x:", "1", "2|", "3\t", ".", " ", "  ", "    ", "\t", "\n", "\n", "\n",
-        "\n    ", "\r\n", "\"", "“", "'", "\u{a0}", "\\", "\\n", "é", "語", "\u{feff}",
+    const PIECES: [&str; 34] = [
+        "a",
+        "b",
+        "ab",
+        "if x:",
+        "1",
+        "2|",
+        "3\t",
+        ".",
+        " ",
+        "  ",
+        "    ",
+        "\t",
+        "\n",
+        "\n",
+        "\n",
+        "\n    ",
+        "\r\n",
+        "\"",
+        "“",
+        "'",
+        "\u{a0}",
+        "\\",
+        "\\n",
+        "é",
+        "語",
+        "\u{feff}",
+        "e\u{301}",
+        "\u{323}",
+        "-",
+        "--",
+        "—",
+        "...",
+        "…",
+        "\u{1112}\u{1161}",
     ];
 
     fn text(most: usize) -> impl Strategy<Value = String> {
@@ -217,7 +263,7 @@ mod tests {
     type Recipe = (Index, usize, Index, String, u8);
 
     fn recipe() -> impl Strategy<Value = Recipe> {
-        (any::<Index>(), 1..24usize, any::<Index>(), text(4), 0..12u8)
+        (any::<Index>(), 1..24usize, any::<Index>(), text(4), 0..16u8)
     }
 
     fn request(file: &str, (start, length, at, insert, bend): Recipe) -> [Vec<u8>; 2] {
@@ -236,6 +282,10 @@ mod tests {
                 5 => text.replace('"', "\\\"").replace('\n', "\\n"),
                 6 => text.chars().map(plain).collect(),
                 7 => text.lines().zip(1..).map(|(line, n)| format!("{n}|{line}\n")).collect(),
+                8 => text.lines().zip(1..).map(|(line, n)| format!("{n}|{n}|{line}\n")).collect(),
+                9 => text.nfc().collect(),
+                10 => text.replace('—', "--").replace('…', "..."),
+                11 => text.replace("  ", " "),
                 _ => text,
             };
             bent.into_bytes()

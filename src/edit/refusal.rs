@@ -28,6 +28,8 @@ pub enum Reason {
     Binary,
     /// The file is larger than 128 MiB.
     TooLarge,
+    /// The request names this encoding, and the file's bytes or byte-order mark say otherwise.
+    NotInEncoding(&'static str),
 }
 
 impl std::error::Error for Reason {}
@@ -54,14 +56,20 @@ impl fmt::Display for Reason {
             Self::NoChange => f.write_str(NO_CHANGE),
             Self::Unencodable(c) => write!(
                 f,
-                "the file is not UTF-8, and Latin-1 (Windows-1252) has no {c:?} (U+{:04X}). \
-                 Use an escape sequence, or convert the file to UTF-8 first.",
+                "the file's encoding, which is taken for Latin-1 (Windows-1252) unless the encoding \
+                 argument names another, has no {c:?} (U+{:04X}). Use an escape sequence, or \
+                 convert the file to UTF-8 first.",
                 u32::from(*c)
             ),
             Self::OtherEncoding(name) => write!(
                 f,
                 "the file seems to be in {name}, where only ASCII can be added and find must not \
-                 start or end inside a character. Convert the file to UTF-8 first."
+                 start or end inside a character. Name its encoding in the encoding argument."
+            ),
+            Self::NotInEncoding(name) => write!(
+                f,
+                "the file is not in {name}: its bytes or its byte-order mark do not fit. \
+                 Correct the encoding argument, or leave it out."
             ),
             Self::Binary => f.write_str("this is a binary file; only text is supported."),
             Self::TooLarge => {

@@ -15,6 +15,9 @@ const SHOWN_PLACES: usize = 5;
 /// Lines shown around each place of an ambiguous `find`, to tell them apart.
 const CONTEXT_LINES: usize = 2;
 const CANDIDATE_BYTES: usize = 4000;
+const ASSUMED_ENCODING: &str = "the file is not UTF-8, so text beyond ASCII was written as \
+    Windows-1252. If the file is in another encoding, correct that text with an edit that names \
+    it in the encoding argument.";
 
 /// How much a report shows of the file.
 #[derive(Clone, Copy)]
@@ -33,7 +36,7 @@ pub struct Applied {
     #[serde(skip_serializing_if = "Option::is_none")]
     diff: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<&'static str>,
+    note: Option<String>,
 }
 
 impl Applied {
@@ -50,12 +53,15 @@ impl Applied {
             ),
             () => None,
         };
+        let notes = Vec::from_iter(
+            edit.assumes_encoding.then_some(ASSUMED_ENCODING).into_iter().chain(note),
+        );
         Self {
             line: lines.line_of(anchor.span.start) + 1,
             replaced_chars: lines.text[anchor.span.clone()].chars().count(),
             tolerance: if tolerances.is_empty() { "exact".into() } else { tolerances.join(", ") },
             diff: detail.quote.then(|| Excerpts::new(lines, detail.hide_keys).diff(anchor)),
-            note,
+            note: (!notes.is_empty()).then(|| notes.join(" Also, ")),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use serde_json::{Map, Value};
 
+use super::encoding::{self, Named};
 use super::refusal::Reason;
 
 /// The most edits in one batch.
@@ -17,6 +18,7 @@ pub struct Edit {
     pub path: String,
     pub find: String,
     pub replace: String,
+    pub encoding: Option<Named>,
 }
 
 /// A search in one file.
@@ -26,6 +28,7 @@ pub struct Query {
     pub text: String,
     pub context_lines: usize,
     pub max_matches: usize,
+    pub encoding: Option<Named>,
 }
 
 /// Parses what came on stdin.
@@ -41,24 +44,38 @@ pub fn edit(arguments: &Value) -> Result<Edit, String> {
     let find = find.ok_or_else(|| Reason::EmptyFind.to_string())?;
     let replace = text(fields, "replace")?;
     let replace = replace.ok_or("replace required: give the new text, or \"\" to delete.")?;
-    Ok(Edit { path, find, replace })
+    Ok(Edit { path, find, replace, encoding: encoding(fields)? })
 }
 
 /// The items of `edits`, each still to be checked by [`edit`].
+///
+/// An `encoding` beside the list goes to each item that has none.
 pub fn batch(mut arguments: Value) -> Result<Vec<Value>, String> {
     let edits = match arguments.get_mut("edits").map(Value::take) {
         Some(Value::String(text)) if !text.trim().is_empty() => serde_json::from_str(&text)
             .map_err(|cause| format!("edits is a string, and not valid JSON: {cause}."))?,
         other => other.unwrap_or_default(),
     };
-    match edits {
+    let mut items = match edits {
         Value::Array(items) if items.len() > MAX_EDITS => {
-            Err(format!("too many edits: {}, and the limit is {MAX_EDITS}.", items.len()))
+            return Err(format!("too many edits: {}, and the limit is {MAX_EDITS}.", items.len()));
         }
-        Value::Array(items) if !items.is_empty() => Ok(items.into_iter().map(unwrapped).collect()),
-        Value::Object(_) => Ok(vec![edits]),
-        _ => Err("edits required: a list of one or more {path, find, replace} objects.".into()),
+        Value::Array(items) if !items.is_empty() => items.into_iter().map(unwrapped).collect(),
+        Value::Object(_) => vec![edits],
+        _ => {
+            return Err(
+                "edits required: a list of one or more {path, find, replace} objects.".into()
+            );
+        }
+    };
+    if let Some(shared) = arguments.as_object().map_or(Ok(None), encoding)? {
+        for fields in items.iter_mut().filter_map(Value::as_object_mut) {
+            if encoding(fields) == Ok(None) {
+                fields.insert("encoding".into(), shared.name().into());
+            }
+        }
     }
+    Ok(items)
 }
 
 /// The object that a string holds, or else the value itself.
@@ -79,12 +96,18 @@ pub fn query(arguments: &Value) -> Result<Query, String> {
         text: text.ok_or("query required: give text or a regular expression to look for.")?,
         context_lines: count(fields, "context_lines", 0)?.unwrap_or(CONTEXT_LINES),
         max_matches: count(fields, "max_matches", 1)?.unwrap_or(MAX_MATCHES),
+        encoding: encoding(fields)?,
     })
 }
 
 fn path(fields: &Object) -> Result<String, String> {
     let path = text(fields, "path")?.filter(|path| !path.trim().is_empty());
     path.ok_or_else(|| "path required: name the file.".into())
+}
+
+fn encoding(fields: &Object) -> Result<Option<Named>, String> {
+    let label = text(fields, "encoding")?.filter(|label| !label.trim().is_empty());
+    label.map(|label| encoding::named(&label)).transpose()
 }
 
 fn text(fields: &Object, key: &str) -> Result<Option<String>, String> {

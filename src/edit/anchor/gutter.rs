@@ -10,9 +10,7 @@ const SEPARATORS: [&str; 5] = ["|", "\t", "→", " |", ":"];
 /// Reads `find` as numbered lines, if every line has a number and they count up by one.
 pub fn strip(find: &str, replace: &str) -> Option<Reading> {
     let lines = split(find, '\n');
-    let (separator, first) = SEPARATORS
-        .iter()
-        .find_map(|&s| Some((s, lines[0].text.split_once(s).and(parse(lines[0].text, s))?.0)))?;
+    let (separator, first) = numbering(find)?;
     let mut bare = String::new();
     for (index, line) in filled(&lines).iter().enumerate() {
         let (_, text) = parse(line.text, separator).filter(|(n, _)| *n == first + index)?;
@@ -42,6 +40,36 @@ pub fn strip(find: &str, replace: &str) -> Option<Reading> {
         from_line_start,
         to_line_end,
     })
+}
+
+/// Reads `find` as lines that were numbered twice, such as `2|2|text`.
+pub fn strip_twice(find: &str, replace: &str) -> Option<Reading> {
+    let once = strip(find, "").filter(|once| once.from_line_start && once.to_line_end)?;
+    let ((left, outer), (right, inner)) = (numbering(find)?, numbering(&once.find)?);
+    let (mut numbered_once, mut is_clear) = (String::new(), true);
+    for line in split(replace, '\n') {
+        let mut text = line.text;
+        if let Some((first, rest)) = parse(text, left) {
+            match parse(rest, right) {
+                Some((second, _)) if first + inner == second + outer => text = rest,
+                // A single number goes with the inner numbering, if it looks like that.
+                None if left == right => {}
+                _ => is_clear = false,
+            }
+        }
+        numbered_once.extend([text, line.end]);
+    }
+    let mut reading = strip(&once.find, &numbered_once)?;
+    reading.replace = reading.replace.filter(|_| is_clear);
+    // A second number that differs from the first may be data, so it has to be true.
+    reading.pin = reading.pin.map(|pin| Pin { strict: pin.strict || outer != inner, ..pin });
+    Some(reading)
+}
+
+/// The separator and the number with which a text starts.
+fn numbering(text: &str) -> Option<(&'static str, usize)> {
+    let line = text.lines().next()?;
+    SEPARATORS.iter().filter(|&s| line.contains(s)).find_map(|&s| Some((s, parse(line, s)?.0)))
 }
 
 /// The lines without the empty one that follows a final line end.

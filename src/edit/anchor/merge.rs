@@ -3,14 +3,15 @@
 //! What the request leaves alone is copied from the file. Only what it changes comes from
 //! `replace`, in the file's indentation and line ends.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::ops::Range;
 
 use similar::DiffTag;
 
 use super::indent::Indenter;
+use super::wording::Wording;
 use crate::edit::compare;
-use crate::edit::lines::{Line, is_blank, plain, tokens};
+use crate::edit::lines::{Line, is_blank, tokens};
 
 /// How many old lines are looked at for the one that a changed line came from.
 const LOOKAHEAD: usize = 8;
@@ -36,7 +37,7 @@ impl Merge<'_> {
             .zip(self.found)
             .map(|(given, actual)| (given.body, actual.body))
             .collect();
-        let curled = self.curled();
+        let wording = Wording::learn(self.find, self.found);
         let mut out = String::new();
         for (index, (line, (near, same))) in self.replace.iter().zip(self.origins()).enumerate() {
             let origin = same.then(|| (&self.find[near], &self.found[near]));
@@ -46,9 +47,9 @@ impl Merge<'_> {
                     (Some((given, actual)), _) if given.body == line.body => out += actual.body,
                     (_, Some(moved)) => out += moved,
                     (Some((given, actual)), _) if given.body != actual.body => {
-                        merge_words(given.body, actual.body, line.body, &curled, &mut out);
+                        wording.write_changed(given.body, actual.body, line.body, &mut out);
                     }
-                    _ => straighten(line.body, &curled, &mut out),
+                    _ => wording.write_new(line.body, &mut out),
                 }
             }
             // Blanks at the very end run on into the text after the span.
@@ -116,18 +117,6 @@ impl Merge<'_> {
         }
         origins
     }
-
-    /// The plain characters that the request made typographic and the file never does.
-    fn curled(&self) -> HashSet<char> {
-        let (mut curled, mut genuine) = (HashSet::new(), HashSet::new());
-        for (given, actual) in self.find.iter().zip(self.found) {
-            for (given, actual) in tokens(given.body).zip(tokens(actual.body)) {
-                let set = if actual.is_ascii() { &mut curled } else { &mut genuine };
-                set.extend(given.chars().filter(|&c| plain(c) != c).map(plain));
-            }
-        }
-        &curled - &genuine
-    }
 }
 
 /// How alike two lines are, in thousandths. None if one is no edit of the other.
@@ -147,20 +136,4 @@ fn likeness(old: &str, new: &str) -> Option<usize> {
     let same_edge = old.first() == new.first() || old.last() == new.last();
     let quarters = if same_edge { 2 } else { 3 };
     (shared > 0 && 4 * shared >= quarters * old.len().min(new.len())).then_some(score)
-}
-
-/// Writes `new`, with the file's form of each token that it shares with `given`.
-fn merge_words(given: &str, actual: &str, new: &str, curled: &HashSet<char>, out: &mut String) {
-    let [given, actual, new] = [given, actual, new].map(|text| tokens(text).collect::<Vec<_>>());
-    for (tag, from, to) in compare::steps(&given, &new) {
-        if tag == DiffTag::Equal {
-            out.extend(actual[from].iter().copied());
-        } else {
-            new[to].iter().for_each(|token| straighten(token, curled, out));
-        }
-    }
-}
-
-fn straighten(text: &str, curled: &HashSet<char>, out: &mut String) {
-    out.extend(text.chars().map(|c| if curled.contains(&plain(c)) { plain(c) } else { c }));
 }

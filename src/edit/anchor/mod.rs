@@ -13,6 +13,7 @@ mod reading;
 mod tests;
 mod tolerant;
 pub(super) mod view;
+mod wording;
 
 use std::cell::OnceCell;
 use std::fmt;
@@ -21,7 +22,7 @@ use std::ops::Range;
 use self::reading::Reading;
 use self::view::Level;
 use super::index::Lines;
-use super::lines::{Line, is_blank, split};
+use super::lines::{BOM, Line, is_blank, split};
 use super::refusal::Reason;
 
 /// The search for an ambiguous `find` stops at this many places.
@@ -39,12 +40,18 @@ pub enum Tolerance {
     Indentation,
     /// Tabs for spaces, or the reverse, between words.
     Tabs,
-    /// Typographic quotes and spaces for plain ones, or the reverse.
+    /// Typographic quotes, spaces, dashes and ellipses for plain ones, or the reverse.
     Typography,
     /// One level of backslash escapes too many.
     Escaping,
     /// Line numbers pasted along with the text.
     LineNumbers,
+    /// Another number of spaces between words outside quotes, as in aligned columns.
+    Alignment,
+    /// Composed accents for decomposed ones, or the reverse.
+    Accents,
+    /// A byte-order mark before `replace`, in a file that has its own.
+    ByteOrderMark,
 }
 
 impl fmt::Display for Tolerance {
@@ -57,6 +64,9 @@ impl fmt::Display for Tolerance {
             Self::Typography => "typography",
             Self::Escaping => "escaping",
             Self::LineNumbers => "line numbers",
+            Self::Alignment => "alignment",
+            Self::Accents => "accents",
+            Self::ByteOrderMark => "byte-order mark",
         })
     }
 }
@@ -136,6 +146,25 @@ impl<'a> Document<'a> {
         if find.is_empty() {
             return Err(Miss::EmptyFind);
         }
+        let text = self.lines.text;
+        let has_bom = text.starts_with(BOM);
+        let bare = replace.strip_prefix(BOM).filter(|_| has_bom && !find.starts_with(BOM));
+        let mut anchor = self.search(find, bare.unwrap_or(replace))?;
+        // A reading can uncover a mark too, from behind a line number or an escape.
+        let is_doubled = has_bom
+            && anchor.span.start == BOM.len()
+            && anchor.text.starts_with(BOM)
+            && !text[BOM.len()..].starts_with(BOM);
+        if is_doubled {
+            anchor.text = anchor.text.trim_start_matches(BOM).to_owned();
+        }
+        anchor
+            .tolerances
+            .extend((is_doubled || bare.is_some()).then_some(Tolerance::ByteOrderMark));
+        Ok(anchor)
+    }
+
+    fn search(&self, find: &str, replace: &str) -> Result<Anchor, Miss> {
         let mut outcome = self.exact(find, replace);
         if matches!(outcome, Err(Miss::Absent)) {
             for reading in Reading::all(find, replace) {
@@ -171,10 +200,11 @@ impl<'a> Document<'a> {
 
     /// The line at which the file already reads as `replace`, if it does so exactly once.
     pub fn already_has(&self, find: &str, replace: &str) -> Option<usize> {
-        let view = self.view(Level::Shapes);
+        let view = self.view(Level::Spelling);
         Reading::all(find, replace).iter().find_map(|reading| {
             let replace = reading.replace.as_ref()?.trim_matches(|c| c == '\n' || is_blank(c));
-            let needle = Some(Level::Shapes.fold(&split(replace, '\n'))).filter(|n| n.len() > 2)?;
+            let needle =
+                Some(Level::Spelling.fold(&split(replace, '\n'))).filter(|n| n.len() > 2)?;
             let mut places = view::occurrences(view, &needle);
             places.next().filter(|_| places.next().is_none()).map(|at| view::position(view, at).0)
         })

@@ -39,8 +39,9 @@ impl Reading {
             to_line_end: false,
         }];
         readings.extend(escape::readings(&readings[0]));
-        let numbered: Vec<_> = readings.iter().filter_map(Self::without_numbers).collect();
-        readings.extend(numbered);
+        let numbered = [gutter::strip, gutter::strip_twice]
+            .map(|strip| Vec::from_iter(readings.iter().filter_map(|r| r.without_numbers(strip))));
+        readings.extend(numbered.into_iter().flatten());
         let trimmed: Vec<_> = readings.iter().filter_map(Self::without_blank_edges).collect();
         readings.extend(trimmed);
         readings
@@ -50,8 +51,8 @@ impl Reading {
         Self { find, replace, tolerances: [&self.tolerances[..], &[tolerance]].concat(), ..*self }
     }
 
-    fn without_numbers(&self) -> Option<Self> {
-        let mut reading = gutter::strip(&self.find, self.replace.as_deref().unwrap_or(""))?;
+    fn without_numbers(&self, strip: fn(&str, &str) -> Option<Self>) -> Option<Self> {
+        let mut reading = strip(&self.find, self.replace.as_deref().unwrap_or(""))?;
         reading.replace = reading.replace.filter(|_| self.replace.is_some());
         reading.tolerances.extend(&self.tolerances);
         Some(reading)

@@ -45,6 +45,9 @@ fn several_places_are_ambiguous() {
             ["x\nx\nx\n", "x\nx\n", ""],
             ["  a\n  b\n    a\n    b\n", "a\nb", "c"],
             ["x\n\nx\n", "7|x", "y"],
+            ["a  b\na   b\n", "a b", "c"],
+            ["a—b…\na--b…\n", "a--b...", "c"],
+            ["e\u{301} é\né e\u{301}\n", "é é", "c"],
         ],
     );
 }
@@ -157,7 +160,18 @@ fn other_words_numbers_or_nesting_are_not_a_match() {
             ["if a:\n    b\n    c\n", "if a:\n    b\nc", "if a:\n    b\nd"],
             ["a\n\nb\n", "a\nb", "c"],
             ["s = \"a  b\"\n", "s = \"a b\"", "s = \"c\""],
-            ["a – b\n", "a - b", "c"],
+            ["s = 'a  b'\n", "a b", "c"],
+            ["s = \"\\\" a  b\"\n", "a b", "c"],
+            ["ab c\n", "a b c", "d"],
+            ["a — b\n", "a - b", "c"],
+            ["a — b\n", "a -", "c"],
+            ["a — b\n", "- b", "c"],
+            ["wait…\n", "wait..", "c"],
+            ["cafe\u{301} = 1\n", "cafe = 1", "c"],
+            ["cafe\u{301} = 1\n", "cafè = 1", "c"],
+            ["a  =\u{338} b\n", "a =", "c"],
+            ["x²\n", "x2", "c"],
+            ["a\nx\n", "3|5|x", "y"],
             ["Total\n", "total", "sum"],
             ["a", "\n", "b"],
             ["7|a\n", "1|a", "1|b"],
@@ -183,6 +197,84 @@ fn typography_and_tabs_stay_the_files() {
         ["他说“你好”就走了\n", "说\"你好\"就", "说\"再见\"就", "他说“再见”就走了\n"],
         ["a “b”\nc\nd\n", "a \"b\"\nc\nd", "c\nd\na \"b\"", "c\nd\na “b”\n"],
     ]);
+}
+
+#[test]
+fn accents_match_however_they_are_composed() {
+    writes(&[
+        ["cafe\u{301} = 1\n", "café = 1", "café = 2", "cafe\u{301} = 2\n"],
+        ["café = 1\n", "cafe\u{301} = 1", "cafe\u{301} = 2", "café = 2\n"],
+        // A name stays the same name on a new line.
+        ["e\u{301} = 1\n", "é = 1", "é = 1\nf(é, à)", "e\u{301} = 1\nf(e\u{301}, à)\n"],
+        ["e\u{302}\u{323} 1\n", "ệ 1", "ệ 2", "e\u{302}\u{323} 2\n"],
+        ["x \u{1112}\u{1161}\u{11ab} 1 y\n", "한 1", "한 2", "x \u{1112}\u{1161}\u{11ab} 2 y\n"],
+        ["はか\u{3099}き 1\n", "がき 1", "がき 2", "はか\u{3099}き 2\n"],
+    ]);
+}
+
+#[test]
+fn aligned_columns_match_and_stay() {
+    let file = "\tID   int    // key\n\tName string // shown\n";
+    let changed = |old, new| file.replace(old, new);
+    writes(&[
+        [file, "ID int // key", "ID int // the key", &changed("key", "the key")],
+        [file, "ID  int  // key", "ID  i64  // key", &changed("int", "i64")],
+        [file, "\tID int // key\n", "\tID int // key\n\tN int\n", &changed("key", "key\n\tN int")],
+        ["a: &'a str,   // x\n", "str, // x", "u8, // x", "a: &'a u8,   // x\n"],
+        ["f(\"a\",   \"b\")\n", "f(\"a\", \"b\")", "f(\"a\", \"c\")", "f(\"a\",   \"c\")\n"],
+        // Padding has no place in a string.
+        ["f(a,   b)\n", "f(a, b)", "f(\"a, b\")", "f(\"a, b\")\n"],
+    ]);
+}
+
+#[test]
+fn dashes_and_ellipses_match_their_ascii_and_stay() {
+    writes(&[
+        ["# a — b… 1\n", "a -- b... 1", "a -- b... 2", "# a — b… 2\n"],
+        ["pages 3–5, −1\n", "3-5, -1", "3-6, -1", "pages 3–6, −1\n"],
+        ["Loading…\n", "Loading...", "Saving...", "Saving…\n"],
+        ["ls --all\n", "ls —all", "ls —all —long", "ls --all --long\n"],
+        ["a—b c\n", "a--b c", "a---b c", "a---b c\n"],
+        ["wait… now\n", "wait... now", "wait. now", "wait. now\n"],
+    ]);
+}
+
+#[test]
+fn typography_is_not_carried_into_new_text() {
+    writes(&[
+        ["say(\"good\u{a0}day\")", "say(\"good day\")", "say(\"bye now\")", "say(\"bye now\")"],
+        ["say(\"a — b\")", "say(\"a -- b\")", "say(\"git -- c\")", "say(\"git -- c\")"],
+        ["run — it now", "run -- it now", "run --it now", "run --it now"],
+        ["f(\"wait…\")", "f(\"wait...\")", "f(...rest)", "f(...rest)"],
+        ["in 10\u{a0}ms", "in 10 ms", "in 20 ms", "in 20\u{a0}ms"],
+        ["1,a\tb,2", "1,a b,2", "1,c d,2", "1,c\td,2"],
+    ]);
+}
+
+#[test]
+fn a_file_keeps_one_byte_order_mark() {
+    writes(&[
+        ["\u{feff}a\n", "a", "\u{feff}b", "\u{feff}b\n"],
+        ["\u{feff}a\n", "\u{feff}a", "\u{feff}b", "\u{feff}b\n"],
+        ["\u{feff}a\n", "1|a", "1|\u{feff}b", "\u{feff}b\n"],
+        ["\u{feff}a\nb\n", "b", "\u{feff}c", "\u{feff}a\nc\n"],
+        ["\u{feff}  a\r\n  b\r\n", "a\nb", "\u{feff}a\nc", "\u{feff}  a\r\n  c\r\n"],
+        ["a\n", "a", "\u{feff}a", "\u{feff}a\n"],
+    ]);
+}
+
+#[test]
+fn line_numbers_pasted_twice_are_dropped() {
+    writes(&[
+        ["a\nb\n", "2|2|b", "2|2|c", "a\nc\n"],
+        ["a\nb\n", "2|2|b", "2|c", "a\nc\n"],
+        ["b\nb\n", "2|2|b", "c", "b\nc\n"],
+        ["a\nb\n", "7|7|a\n8|8|b", "7|7|a\nc\n8|8|b", "a\nc\nb\n"],
+        ["a\nb\n", "1\t2|b", "1\t2|c", "a\nc\n"],
+        ["a\n\nb\n", "1|1\ta\n2|2\n3|3\tb", "1|1\ta\n2|2\n3|3\tc", "a\n\nc\n"],
+        ["b\n2|b\n", "2|2|b", "2|2|c", "b\n2|c\n"],
+    ]);
+    refuses(Reason::Unclear, &[["a\nb\n", "2|2|b", "2|7|c"], ["a\nb\n", "1\t2|b", "1\t2|b\n2\tc"]]);
 }
 
 #[test]
@@ -289,7 +381,7 @@ fn an_older_encoding_of_another_script_takes_only_ascii_edits() {
         assert!(is_refused("print", "café"), "{words}");
         assert!(!file.contains(&b'\\') || is_refused("\\", "/"), "{words}");
 
-        let read = crate::edit::encoding::Decoded::new(&file).unwrap().text.into_owned();
+        let read = crate::edit::encoding::Decoded::new(&file, None).unwrap().text.into_owned();
         let kept = locate(&file, &read, &read.replace("print", "log")).unwrap();
         assert_eq!(kept.bytes, saved(&line.replace("print", "log")), "{words}");
         assert_eq!(locate(&file, "\")", "\", 1)").unwrap().bytes, b"\", 1)");

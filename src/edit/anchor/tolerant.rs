@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
+use unicode_normalization::UnicodeNormalization;
+
 use super::indent::Indenter;
 use super::merge::Merge;
 use super::reading::Reading;
 use super::view::{self, Level};
 use super::{Anchor, Document, MAX_PLACES, Miss, Tolerance};
-use crate::edit::lines::{Line, is_blank, plain, split, splits_word, tokens};
+use crate::edit::lines::{Line, is_blank, quoted, spelling, split, splits_word, tokens};
 
 /// Places a reading. `Miss::Absent` means that the next reading may be tried.
 pub fn place(file: &Document, reading: &Reading) -> Result<Anchor, Miss> {
@@ -149,7 +151,9 @@ impl<'a> Search<'a> {
             tolerances.push(Tolerance::LineEnds);
         }
         let find = &find[..];
-        tolerances.extend(differences(find, &found).ok_or(Miss::Absent)?);
+        let lead = &lines.text[lines.start(top)..span.start];
+        let tail = lines.text[span.end..].split(lines.breaker).next().unwrap_or("");
+        tolerances.extend(differences(find, &found, [lead, tail]).ok_or(Miss::Absent)?);
 
         let learn = |found: &[Line<'a>], skip: usize| {
             Indenter::learn(&find[skip..], &found[skip..], &replace[skip..], lines, top)
@@ -224,18 +228,35 @@ fn drop_final_end(lines: &mut Vec<Line>) {
     }
 }
 
-/// How the lines differ apart from indentation. None if a gap has another number of spaces,
-/// which matters in a string or a table.
-fn differences(find: &[Line], found: &[Line]) -> Option<Vec<Tolerance>> {
+/// How the lines differ apart from indentation. `lead` and `tail` are the rest of the file's
+/// first and last line.
+///
+/// None if a gap in a string has another number of spaces, or the match has half of a character.
+fn differences(find: &[Line], found: &[Line], [lead, tail]: [&str; 2]) -> Option<Vec<Tolerance>> {
     let mut tolerances = Vec::new();
-    for (given, actual) in find.iter().zip(found) {
+    for (index, (given, actual)) in find.iter().zip(found).enumerate() {
         tolerances.extend((given.end != actual.end).then_some(Tolerance::LineEnds));
         tolerances.extend((given.trail != actual.trail).then_some(Tolerance::TrailingBlanks));
-        for (a, b) in tokens(given.body).zip(tokens(actual.body)).filter(|(a, b)| a != b) {
+        if given.body == actual.body {
+            continue;
+        }
+        if !tokens(given.body).map(spelling).eq(tokens(actual.body).map(spelling)) {
+            return None;
+        }
+        let mut line = Vec::from_iter(tokens(if index == 0 { lead } else { "" }));
+        let before = line.len();
+        line.extend(tokens(actual.body));
+        line.extend(tokens(if index + 1 == found.len() { tail } else { "" }));
+        let in_string = quoted(&line);
+        let pairs = tokens(given.body).zip(&line[before..]).zip(&in_string[before..]);
+        for ((a, b), in_string) in pairs.filter(|((a, b), _)| a != *b) {
+            let is_realigned = a.starts_with(is_blank) && a.chars().count() != b.chars().count();
             tolerances.push(match () {
                 () if a.contains('\t') || b.contains('\t') => Tolerance::Tabs,
-                () if a.chars().map(plain).eq(b.chars().map(plain)) => Tolerance::Typography,
-                () => return None,
+                () if is_realigned && *in_string => return None,
+                () if is_realigned => Tolerance::Alignment,
+                () if a.nfc().eq(b.nfc()) => Tolerance::Accents,
+                () => Tolerance::Typography,
             });
         }
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use memchr::memmem::Finder;
 
 use crate::edit::index::Lines;
-use crate::edit::lines::{Line, is_blank, plain};
+use crate::edit::lines::{Line, is_blank, plain, spelling, tokens};
 
 /// What a view ignores. Each level also ignores what the earlier ones do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,11 +18,13 @@ pub enum Level {
     Indentation,
     /// The shape of quotes and of the gaps between words.
     Shapes,
+    /// Whether accents are composed, and whether dashes and ellipses are typed in ASCII.
+    Spelling,
 }
 
 impl Level {
-    pub const ALL: [Self; 4] =
-        [Self::LineEnds, Self::TrailingBlanks, Self::Indentation, Self::Shapes];
+    pub const ALL: [Self; 5] =
+        [Self::LineEnds, Self::TrailingBlanks, Self::Indentation, Self::Shapes, Self::Spelling];
 
     fn fold_line(self, line: &Line, out: &mut String) {
         match self {
@@ -31,6 +33,8 @@ impl Level {
             Self::Indentation => out.push_str(line.body),
             Self::Shapes if has_plain_shapes(line.body) => out.push_str(line.body),
             Self::Shapes => out.extend(shapes(line.body).map(|(_, c)| c)),
+            Self::Spelling if line.body.is_ascii() => Self::Shapes.fold_line(line, out),
+            Self::Spelling => out.extend(tokens(line.body).map(spelling)),
         }
     }
 
@@ -41,6 +45,9 @@ impl Level {
             return (!text.is_empty() && !text.ends_with('\n')).then(|| [text, "\n"].concat());
         }
         if self == Self::TrailingBlanks && !lines.has_trailing_blanks() {
+            return None;
+        }
+        if self == Self::Spelling && text.is_ascii() {
             return None;
         }
         let mut out = String::with_capacity(lines.text.len() + 1);
@@ -74,6 +81,18 @@ impl Level {
                     seen > folded
                 });
                 line.indent.len() + reached.map_or(line.body.len(), |(at, _)| at)
+            }
+            Self::Spelling => {
+                let (mut column, mut left) = (line.indent.len(), folded);
+                for token in tokens(line.body) {
+                    let spelled = spelling(token);
+                    let Some(rest) = left.checked_sub(spelled.len()) else {
+                        // A token that was respelled has no columns inside it.
+                        return column + if spelled == token { left } else { 0 };
+                    };
+                    (column, left) = (column + token.len(), rest);
+                }
+                column
             }
         }
     }

@@ -31,8 +31,8 @@ class Editor:
         assert (done.returncode, done.stderr) == (0 if result["success"] else 1, "")
         return result
 
-    def patch(self, path, find, replace):
-        return self.call("patch", {"path": str(path), "find": find, "replace": replace})
+    def patch(self, path, find, replace, **more):
+        return self.call("patch", {"path": str(path), "find": find, "replace": replace, **more})
 
     def batch(self, *edits, prefix=()):
         return self.call("batch", self.edits(*edits), prefix)

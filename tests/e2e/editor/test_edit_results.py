@@ -152,4 +152,4 @@ def test_generated_cases_are_all_right(editor):
     )
     # The cases change with this source tree, so a rare refusal must not fail the test.
     right, refused, *bad = map(int, table.stdout.split()[-4:])
-    assert (right + refused, bad) == (300, [0, 0]) and right >= 297, table.stdout
+    assert (right + refused, bad) == (330, [0, 0]) and right >= 327, table.stdout

@@ -69,7 +69,8 @@ def test_gates_see_the_tools_as_edit_and_read(box):
         )
     )
     events = [json.loads(line) for line in seen.read_text().split("\n") if line]
-    assert [event["tool_name"] for event in events] == ["Read", "Edit", "Edit"]
+    calls = dict.fromkeys((event["tool_use_id"], event["tool_name"]) for event in events)
+    assert [tool for _, tool in calls] == ["Read", "Edit", "Edit"]
     assert {event["tool_input"]["file_path"] for event in events} == {str(path)}
     assert path.read_text() == "old\n"
 
@@ -99,11 +100,12 @@ def test_the_tools_work_behind_tool_search(box):
     assert [path.read_text() for path in (a, b, rules)] == ["new\n", "new\n", "old\n"]
 
 
-def test_new_syntax_errors_are_reported_as_patch_reports_them(box):
+def test_syntax_errors_are_reported_and_an_encoding_is_passed_on(box):
     for name in ("ours.py", "theirs.py", "second.py"):
         write(box.work / name, "\ufeffx = 1\n")
     write(box.work / "broken.py", "x = 1\ny = (\n")
     write(box.work / "a", "x = 1\n")
+    (box.work / "polish").write_bytes("żółć = 1\n".encode("cp1250"))
     inside_hermes(
         box,
         """
@@ -117,6 +119,13 @@ def test_new_syntax_errors_are_reported_as_patch_reports_them(box):
         edits = [dict(path=path, find="1", replace="(") for path in ("a", "second.py")]
         files = call("smart_patch_batch", edits=edits)["files"]
         assert [file.get("lint") for file in files] == [None, ours["lint"]]
+
+        named = {"path": "polish", "encoding": "windows-1250"}
+        assert call("read_relevant", query="żółć", **named)["matches"] == 1
+        assert call("smart_patch", find="1", replace="ł", **named)["success"]
+        edits = [dict(find="= ł", replace="= ś", **named)]
+        assert call("smart_patch_batch", edits=edits)["success"]
+        assert Path("polish").read_text("cp1250") == "żółć = ś\\n"
 
         from tools.file_operations import ShellFileOperations
         ShellFileOperations._check_lint_delta = lambda *args, **kwargs: 1 / 0
@@ -230,6 +239,8 @@ def test_a_remote_backend_gets_the_edit_and_the_local_namesake_does_not(box):
         assert "not found" in patch("only-here")["error"]
         assert "denied" in patch("innocent")["error"]
         assert "not plain UTF-8" in patch("latin")["error"], patch("latin")
+        assert "only UTF-8" in patch("latin", encoding="latin1")["error"]
+        assert call("read_relevant", path="b", query="old", encoding="UTF-8")["success"]
         assert "mixed line ends" in patch("mixed")["error"]
         # Hermes refuses to write the second file, which would no longer be JSON.
         edits = [dict(path=path, find="old", replace='"') for path in ("b", "c.json")]

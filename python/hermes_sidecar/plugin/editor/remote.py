@@ -41,7 +41,8 @@ class Remote(Local):
 
     def run(self, action: str, arguments: Json, flags: Sequence[str] = ()) -> Json:
         items = arguments.get("edits", [arguments])
-        if any(item and item.get("encoding") for item in items):
+        named = {str(item.get("encoding") or "").lower() for item in [arguments, *items] if item}
+        if named - {"", "utf-8", "utf8"}:
             raise Refusal("a remote backend carries only UTF-8, so leave encoding out.")
         paths = {item["path"] for item in items if item and item.get("path")}
         originals = {path: self._read(path, whole=action != "read") for path in paths}

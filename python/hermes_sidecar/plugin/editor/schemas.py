@@ -3,6 +3,11 @@
 from ..host import Json
 
 _PATH = {"type": "string", "description": "An existing text file (absolute, relative or ~/path)."}
+_ENCODING = {
+    "type": "string",
+    "description": "Only for a file that is neither UTF-8 nor UTF-16: its encoding, such as "
+    "windows-1250 or shift_jis. Without it, such a file is read as windows-1252.",
+}
 
 _EDIT: Json = {
     "type": "object",
@@ -18,6 +23,7 @@ _EDIT: Json = {
             "description": "What takes its place, indented as find is. Repeat the lines of find "
             "that should stay. An empty string deletes.",
         },
+        "encoding": _ENCODING,
     },
     "required": ["path", "find", "replace"],
 }
@@ -71,6 +77,7 @@ READ_RELEVANT: Json = {
                 "description": "The most matching lines to show.",
                 "default": 20,
             },
+            "encoding": _ENCODING,
         },
         "required": ["path", "query"],
     },

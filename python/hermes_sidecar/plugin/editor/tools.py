@@ -82,7 +82,8 @@ def smart_patch_batch(call: Call) -> Json:
         error = f"no file was written. Edit {failed[0]['index']}: {failed[0]['error']}"
         counts = {"validated_ok": 0, "total": len(edits)}
         return {"success": False, "error": error, **counts, "failed": failed}
-    return guards.redacted(editing.edit(call, "batch", {"edits": edits}, paths))
+    request = {"edits": edits, **_fields(call.arguments, "encoding")}
+    return guards.redacted(editing.edit(call, "batch", request, paths))
 
 
 def _fields(arguments: Json, *names: str) -> Json:
