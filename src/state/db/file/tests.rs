@@ -6,9 +6,10 @@ use crate::state::sqlite::CheckpointMode;
 
 /// A client that keeps the file open.
 struct Client {
+    /// Dropped before the slot, as in a session.
+    _keep_open: KeepOpen,
     file: Arc<DatabaseFile>,
     slot: Arc<Slot>,
-    _keep_open: KeepOpen,
 }
 
 impl Client {
@@ -77,8 +78,8 @@ fn new_database(db: &Database) -> PathBuf {
 fn the_wal_goes_with_the_last_user_and_not_before() {
     let (_home, db) = Database::scratch();
     let (writer, other) = (Client::of_old_database(&db), Client::new(&db));
-    drop(writer);
     assert_eq!(other.read(), "old");
+    drop(writer);
     assert!(db.file().wal_bytes() > 0);
     drop(other);
     assert!(!db.file().companion("-wal").exists());
