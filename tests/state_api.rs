@@ -24,6 +24,9 @@ fn connect(handle: &Handle, busy_timeout: Duration) -> Connection {
     handle.connect(options).wait().unwrap()
 }
 
+const ENDLESS: &str =
+    "WITH RECURSIVE n(x) AS (VALUES (1) UNION ALL SELECT x FROM n) SELECT max(x) FROM n";
+
 fn column(handle: &Handle) -> Vec<Value> {
     handle.query("SELECT x FROM t ORDER BY rowid", vec![]).wait().unwrap().rows.concat()
 }
@@ -73,9 +76,8 @@ fn a_timeout_binds_behind_an_idle_holder_but_not_what_takes_no_lock() {
 #[test]
 fn a_transaction_outlasts_its_timeout_behind_a_holder_at_work() {
     let (_home, layer, handle, holder) = layer();
-    let endless = "INSERT INTO t WITH RECURSIVE n(x) AS (VALUES (1) UNION ALL SELECT x FROM n) SELECT max(x) FROM n";
     let turns = handle.status().wait().unwrap().writes.turns;
-    let working = holder.execute(endless, vec![]);
+    let working = holder.execute(format!("INSERT INTO t {ENDLESS}"), vec![]);
     while handle.status().wait().unwrap().writes.turns == turns {
         thread::yield_now();
     }
@@ -133,4 +135,49 @@ fn bad_requests_name_their_cause() {
     layer.shut_down();
     assert!(matches!(handle.leases(None).wait(), Err(Error::ShuttingDown)));
     assert!(matches!(db.execute("SELECT 1", vec![]).wait(), Err(Error::ShuttingDown)));
+}
+
+#[test]
+fn a_pooled_query_is_one_statement() {
+    let (_home, _layer, handle, _db) = layer();
+    for sql in ["SELECT 1; SELECT 2", "SELECT 1; DELETE FROM t", "SELECT 1;;x", "SELECT 1\0; x"] {
+        assert!(matches!(handle.query(sql, vec![]).wait(), Err(Error::Invalid(_))), "{sql}");
+    }
+    for sql in ["SELECT 1;", "SELECT 1; -- one\r\n", "SELECT 1 /* ; x */; /* y */"] {
+        assert_eq!(handle.query(sql, vec![]).wait().unwrap().rows, [[Value::from(1)]], "{sql}");
+    }
+}
+
+#[test]
+fn a_request_is_given_up_in_the_queue_or_while_it_runs() {
+    let (_home, _layer, handle, _db) = layer();
+    let hasty = handle.with_timeout(Duration::from_millis(20));
+    assert!(matches!(hasty.query(ENDLESS, vec![]).wait(), Err(Error::TimedOut)));
+    let running: Vec<_> = (0..4).map(|_| handle.query(ENDLESS, vec![])).collect();
+    assert!(matches!(hasty.query("SELECT 1", vec![]).wait(), Err(Error::TimedOut)));
+    let queued = handle.query("SELECT 1", vec![]);
+    for request in [queued].into_iter().chain(running) {
+        request.cancel();
+        assert!(matches!(request.wait(), Err(Error::Cancelled)));
+    }
+    assert_eq!(column(&handle), []);
+}
+
+#[test]
+fn a_cancelled_write_leaves_nothing_and_takes_its_transaction_along() {
+    let (_home, _layer, handle, holder) = layer();
+    holder.script("BEGIN IMMEDIATE; INSERT INTO t VALUES (1)").wait().unwrap();
+    let other = connect(&handle, Duration::from_secs(60));
+    let waiting = other.execute("INSERT INTO t VALUES (2)", vec![]);
+    wait_for_queue(&handle, 1);
+    waiting.cancel();
+    assert!(matches!(waiting.wait(), Err(Error::Cancelled)));
+
+    let endless = holder.execute(format!("INSERT INTO t {ENDLESS}"), vec![]);
+    let commit = holder.execute("COMMIT", vec![]);
+    endless.cancel();
+    assert!(matches!(endless.wait(), Err(Error::Cancelled)) && is_locked(commit.wait()));
+    holder.execute("ROLLBACK", vec![]).wait().unwrap();
+    holder.execute("INSERT INTO t VALUES (3)", vec![]).wait().unwrap();
+    assert_eq!(column(&handle), [Value::from(3)]);
 }
