@@ -148,7 +148,7 @@ def test_an_open_transaction_commits_whole_or_not_at_all(lab, pauses, number):
     strike(pauses, "request", number)
     hermes.reply()
     if number == signal.SIGKILL:
-        for code in (META, "db._conn.commit()", "db.message_count()"):
+        for code in (META, "db._conn.commit()", "db._conn.execute('SELECT 1')"):
             hermes.run(code, "third")
             assert hermes.error == "OperationalError('database is locked')"
         hermes.run("db._conn.rollback()")

@@ -1,12 +1,16 @@
 """Work that is kept off the writers' path. How long it takes is for the benchmark to say."""
 
+import pytest
 from support.box import wait_until
+from support.environments import at_least
 from support.lab import Hermes
 
-SEGMENTS = "[db._conn.execute(f'SELECT count(DISTINCT segid) FROM {t}_idx').fetchone()[0] for t in db._FTS_TABLES]"  # noqa: E501
+SEGMENTS = "[db._conn.execute(f'SELECT count(DISTINCT segid) FROM {t}_idx').fetchone()[0] for t in ('messages_fts', 'messages_fts_trigram')]"  # noqa: E501
 SEARCH = "[(m['id'], m['snippet']) for m in db.search_messages(arg, limit=999)]"
+optimises = pytest.mark.skipif(at_least(20), reason="Hermes no longer optimises by itself")
 
 
+@optimises
 def test_the_thousandth_write_leaves_optimising_to_the_background(lab, pauses):
     hermes = Hermes(lab)
     hermes.append(300)
@@ -24,6 +28,7 @@ def test_the_thousandth_write_leaves_optimising_to_the_background(lab, pauses):
     lab.assert_whole()
 
 
+@optimises
 def test_merging_ends_although_a_chat_goes_on(lab):
     hermes = Hermes(lab)
     hermes.append(200)
@@ -73,8 +78,8 @@ def test_one_message_is_enough_to_change_the_mtime_that_mcp_serve_watches(lab):
     wait_until(lambda: lab.db.stat().st_mtime_ns != before, "state.db has changed")
 
 
-def test_every_acknowledged_commit_was_synced(lab, pauses):
-    """SQLite syncs a connection's first commit itself; the daemon does the later ones."""
+def test_a_commit_waits_for_its_sync_and_the_next_writer_does_not(lab, pauses):
+    """That the sync itself happens is for tests/durability.rs to show."""
     hermes = Hermes(lab)
     hermes.append()
     assert hermes.value("db._conn.execute('PRAGMA synchronous').fetchone()[0]") == 2
