@@ -1,25 +1,41 @@
-"""Scratch Hermes homes for the benchmarks, with the release binary or without."""
+"""Scratch Hermes homes for the benchmarks, with the release binary or without, and no network."""
 
 import os
 import subprocess
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 REPO = Path(__file__).resolve().parent.parent
 if "HERMES_TEST_BINARY" not in os.environ:
-    subprocess.run(["cargo", "build", "--quiet", "--release", "--locked"], cwd=REPO, check=True)
+    build = ["cargo", "build", "--quiet", "--release", "--locked", "--bins", "--example", "limit"]
+    subprocess.run(build, cwd=REPO, check=True)
     os.environ["HERMES_TEST_BINARY"] = str(REPO / "target/release/hermes-sidecar")
 sys.path.insert(0, str(REPO / "tests/e2e"))
 
+from support import environments  # noqa: E402
 from support.box import Box  # noqa: E402
-from support.environments import BINARY, install_hermes, once  # noqa: E402
+from support.environments import BINARY, VERSION, install_hermes, python_minor  # noqa: E402
+from support.network import go_offline, online  # noqa: E402
 
-__all__ = ["BINARY", "REPO", "Box", "new_box", "once", "row"]
+__all__ = ["BINARY", "REPO", "VERSION", "Box", "new_box", "once", "row"]
+
+if not go_offline():
+    print("cannot make a network namespace, so Hermes has the network", file=sys.stderr)
 
 
-def new_box(root: Path, sidecar: bool) -> Box:
-    # An environment of its own, since `setup` puts the binary there and the tests use another.
-    box = Box(root, once("hermes-bench", install_hermes) / "bin/python")
+def once(name: str, install: Callable[[Path], object]) -> Path:
+    """Return .test-env/NAME, which `install` makes on first use. It has the network for that."""
+    with online():
+        return Path(environments.once(name, install))
+
+
+def new_box(root: Path, sidecar: bool, version: str = VERSION) -> Box:
+    # Environments of their own, since `setup` puts the binary there and the tests use another.
+    # The one for stock has never seen the sidecar.
+    name = f"bench-{version}-py{python_minor(version)}{'' if sidecar else '-stock'}"
+    box = Box(root, once(name, partial(install_hermes, version=version)) / "bin/python")
     if sidecar:
         box.setup()
         (box.home / "sidecar/config.toml").write_text("[backup]\nevery_hours = 0\n")

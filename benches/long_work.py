@@ -7,20 +7,17 @@ Run scripts/test-env first.
 
 import argparse
 import os
-import shutil
 import signal
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 
-from harness import REPO, new_box, row
+from harness import row
 from support.box import wait_until
 from support.lab import Hermes, Lab
 from support.processes import wait_for_exit
 
-from state import filled
+from state import SIDECAR, STOCK, prepared
 
 TIMED_WRITES = """
 out, (stop, message) = [], arg
@@ -40,13 +37,8 @@ assert _safe_copy_db(db.db_path, db.db_path.with_name("copy"))
 
 
 @contextmanager
-def prepared(database: Path, sidecar: bool) -> Iterator[Lab]:
-    with (
-        tempfile.TemporaryDirectory(dir=REPO / ".test-env") as root,
-        closing(new_box(Path(root), sidecar)) as box,
-    ):
-        shutil.copy(database, box.db)
-        os.sync()
+def new_lab(side: str, messages: int) -> Iterator[Lab]:
+    with prepared(side, messages) as box:
         yield Lab(box)
 
 
@@ -65,13 +57,13 @@ def beside_writers(lab: Lab, kind: str, name: str, work: Callable[[], object]) -
     return seconds
 
 
-def copies(database: Path, kind: str) -> None:
-    with prepared(database, sidecar=False) as lab:
+def copies(messages: int, kind: str) -> None:
+    with new_lab(STOCK, messages) as lab:
         copier = Hermes(lab)
         beside_writers(lab, kind, "Hermes's own copy", lambda: copier.run(HERMES_COPY))
-    with prepared(database, sidecar=True) as lab:
+    with new_lab(SIDECAR, messages) as lab:
         spent = beside_writers(lab, kind, "backup", lambda: lab.box.sidecar("backup", timeout=3600))
-    with prepared(database, sidecar=True) as lab:
+    with new_lab(SIDECAR, messages) as lab:
         beside_writers(lab, kind, "the sidecar, no backup", lambda: time.sleep(spent))
 
 
@@ -95,11 +87,11 @@ def main() -> None:
     parser.add_argument("--messages", type=int, default=20_000)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
-    database = filled(options.messages)
+    messages = options.messages
     for kind in [*MESSAGES] * options.rounds:
-        copies(database, kind)
-    with prepared(database, sidecar=True) as lab:
-        size_mb = database.stat().st_size >> 20
+        copies(messages, kind)
+    with new_lab(SIDECAR, messages) as lab:
+        size_mb = lab.db.stat().st_size >> 20
         sigterm_in_vacuum(
             lab, "SIGTERM while VACUUM builds its copy", lambda spent: spent > size_mb / 2000
         )

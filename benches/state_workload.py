@@ -1,6 +1,6 @@
 """Times Hermes's own SessionDB on agent-shaped work, and prints one JSON object.
 
-Run it with the Python of a Hermes environment. It uses only SessionDB's public
+Run it with the Python of a Hermes environment. It times only SessionDB's public
 methods, so the same command measures stock Hermes and Hermes behind the sidecar.
 
     python state_workload.py fill HOME --messages 20000
@@ -9,6 +9,8 @@ methods, so the same command measures stock Hermes and Hermes behind the sidecar
 """
 
 import argparse
+import gc
+import importlib
 import json
 import multiprocessing
 import os
@@ -21,6 +23,9 @@ from pathlib import Path
 from typing import Any
 
 SESSION_ROWS = 500
+LARGE_BYTES = 200_000_000
+# Those of a connection's settings that bear on the speed of a write.
+SETTINGS = ("synchronous", "foreign_keys", "cache_size", "cell_size_check", "secure_delete")
 
 
 def open_db() -> Any:
@@ -68,14 +73,25 @@ def fill(messages: int) -> dict[str, Any]:
     return {"messages": total}
 
 
-def writer(number: int, messages: int, start: Any, results: Any) -> None:
-    db, text, rng = open_db(), source_text(), random.Random(number)
-    session = f"write-{os.getpid()}-{time.time_ns()}"
+def conversation(text: str, seed: int, messages: int) -> list[dict[str, Any]]:
+    rng = random.Random(seed)
+    return [message(text, rng, i) for i in range(messages)]
+
+
+def daemon_cpu_seconds() -> float:
+    lock = Path(os.environ["HERMES_HOME"], "sidecar/.cache/lock")
+    if not lock.exists():
+        return 0
+    about = Path("/proc", lock.read_text().strip(), "stat").read_text()
+    return sum(map(int, about.rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
+def writer(session: str, rows: list[dict[str, Any]], together: Any, results: Any) -> None:
+    db = open_db()
     db.create_session(session, "cli")
-    rows = [message(text, rng, i) for i in range(messages)]
     seconds, failed = [], 0
-    start.wait()
-    began = time.monotonic()
+    together.wait()
+    began, cpu_before = time.monotonic(), time.process_time()
     for row in rows:
         before = time.monotonic()
         try:
@@ -83,39 +99,88 @@ def writer(number: int, messages: int, start: Any, results: Any) -> None:
         except Exception:
             failed += 1
         seconds.append(time.monotonic() - before)
-    results.put((session, seconds, failed, began, time.monotonic()))
+    results.put((seconds, failed, began, time.monotonic(), time.process_time() - cpu_before))
     # Closing and exiting cost CPU time, which the slower writers would otherwise be charged.
-    start.wait()
+    together.wait()
     db.close()
 
 
 def write(writers: int, messages: int) -> dict[str, Any]:
-    open_db().close()
-    context = multiprocessing.get_context("spawn")
-    start, results = context.Barrier(writers), context.Queue()
+    # The writers are forked before anything is open, so that Hermes is imported only once.
+    importlib.import_module("hermes_state")
+    context, text = multiprocessing.get_context("fork"), source_text()
+    together, results = context.Barrier(writers + 1, timeout=900), context.Queue()
+    sessions = {
+        f"write-{time.time_ns()}-{n}": conversation(text, n, messages) for n in range(writers)
+    }
+    gc.freeze()
     processes = [
-        context.Process(target=writer, args=(n, messages, start, results)) for n in range(writers)
+        context.Process(target=writer, args=(session, rows, together, results))
+        for session, rows in sessions.items()
     ]
     for process in processes:
         process.start()
+    together.wait()
+    daemon_before = daemon_cpu_seconds()
     runs = [results.get(timeout=900) for _ in processes]
+    daemon_cpu = daemon_cpu_seconds() - daemon_before
+    together.wait()
     for process in processes:
         process.join()
-    sessions, timings, failures, began, ended = zip(*runs, strict=True)
+    timings, failures, began, ended, cpu = zip(*runs, strict=True)
     seconds = sorted(s for timing in timings for s in timing)
     acknowledged = len(seconds) - sum(failures)
     db = open_db()
     stored = sum(db.message_count(session) for session in sessions)
     db.close()
     return {
-        "writers": writers,
         "per_second": round(acknowledged / (max(ended) - min(began))),
         "p50_ms": round(seconds[len(seconds) // 2] * 1e3, 2),
         "p99_ms": round(seconds[len(seconds) * 99 // 100] * 1e3, 2),
         "max_ms": round(seconds[-1] * 1e3, 2),
+        "cpu_ms": round((sum(cpu) + daemon_cpu) / len(seconds) * 1e3, 3),
+        "hermes_cpu_ms": round(sum(cpu) / len(seconds) * 1e3, 3),
         "failed": sum(failures),
         "lost": acknowledged - stored,
     }
+
+
+class Recorder:
+    """Stands in for a connection, and notes what is run on it."""
+
+    def __init__(self, conn: Any) -> None:
+        self.conn = conn
+        self.statements: list[tuple[str, list[Any]]] = []
+
+    def execute(self, sql: str, parameters: Any = ()) -> Any:
+        self.statements.append((sql, [list(p) if type(p) is bytes else p for p in parameters]))
+        return self.conn.execute(sql, parameters)
+
+    def commit(self) -> None:
+        self.execute("COMMIT")
+
+    def take(self) -> list[tuple[str, list[Any]]]:
+        taken, self.statements = self.statements, []
+        return taken
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.conn, name)
+
+
+def record(messages: int) -> dict[str, Any]:
+    """The statements of one writer, for limit.rs."""
+    db = open_db()
+    recorder = db._conn = Recorder(db._conn)
+    for name in SETTINGS:
+        (value,) = recorder.conn.execute(f"PRAGMA {name}").fetchone()
+        recorder.execute(f"PRAGMA {name} = {int(value)}")
+    db.create_session("limit", "cli")
+    setup, writes = recorder.take(), []
+    for row in conversation(source_text(), 0, messages):
+        db.append_message("limit", **row)
+        writes.append(recorder.take())
+    db.close()
+    return {"setup": setup, "writes": writes}
 
 
 def median_ms(action: Callable[[], object], runs: int = 101) -> float:
@@ -143,8 +208,7 @@ def read() -> dict[str, Any]:
 
 
 def first_connection() -> dict[str, Any]:
-    import hermes_state  # noqa: F401
-
+    importlib.import_module("hermes_state")
     before = time.monotonic()
     db = open_db()
     seconds = time.monotonic() - before
@@ -152,28 +216,39 @@ def first_connection() -> dict[str, Any]:
     return {"first_ms": round(seconds * 1e3, 1)}
 
 
-def large_result() -> dict[str, Any]:
+def large_result(rows: int) -> dict[str, Any]:
+    query = """WITH n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n LIMIT ?)
+               SELECT randomblob(?) FROM n"""
     db = open_db()
-    query = """WITH n(i) AS (VALUES (1) UNION ALL SELECT i + 1 FROM n LIMIT 16384)
-               SELECT zeroblob(65536) FROM n"""
-    return {"bytes": sum(len(row[0]) for row in db._conn.execute(query))}
+    found = db._conn.execute(query, (rows, LARGE_BYTES // rows))
+    return {"mb": sum(len(row[0]) for row in found) / 2**20}
+
+
+def large_write() -> dict[str, Any]:
+    """Hermes does not index reasoning, so this is the cost of carrying and storing the bytes."""
+    open_db().append_message("fill-0", "assistant", "", reasoning="x" * LARGE_BYTES)
+    return {"mb": LARGE_BYTES / 2**20}
 
 
 def main() -> None:
+    jobs: dict[str, Callable[[], dict[str, Any]]] = {
+        "fill": lambda: fill(args.messages),
+        "write": lambda: write(args.writers, args.messages),
+        "record": lambda: record(args.messages),
+        "read": read,
+        "first": first_connection,
+        "large-result": lambda: large_result(2000),
+        "large-value": lambda: large_result(1),
+        "large-write": large_write,
+    }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("job", choices=["fill", "write", "read", "first", "large"])
+    parser.add_argument("job", choices=jobs)
     parser.add_argument("home", type=Path, help="a scratch HERMES_HOME")
     parser.add_argument("--writers", type=int, default=8)
     parser.add_argument("--messages", type=int, default=500, help="for `write`, per writer")
     args = parser.parse_args()
     os.environ["HERMES_HOME"] = str(args.home.resolve())
-    if args.job == "fill":
-        figures = fill(args.messages)
-    elif args.job == "write":
-        figures = write(args.writers, args.messages)
-    else:
-        figures = {"read": read, "first": first_connection, "large": large_result}[args.job]()
-    print(json.dumps(figures))
+    print(json.dumps(jobs[args.job]()))
 
 
 if __name__ == "__main__":
