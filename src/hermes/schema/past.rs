@@ -1,7 +1,7 @@
 //! Looking back: past tool calls, and which messages were active when each was made.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{HashMap, HashSet};
 
 use rusqlite::{Connection, params_from_iter};
 use serde::{Deserialize, Serialize};
@@ -59,6 +59,9 @@ pub fn past_calls(
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(Past::read(&snapshot, &schema, &session)?),
         };
+        if past.copies.contains(&message_id) {
+            continue;
+        }
         for (place, call) in calls::parse(&rows::text(row, 2)?).into_iter().enumerate().rev() {
             if !past.has_original_of(message_id, &call) {
                 found.push(PastCall {
@@ -86,6 +89,8 @@ fn exists(conn: &Connection, schema: &Schema, session: &str) -> rusqlite::Result
 /// The calls that a session may hold copies of: its compacted ones, and its parent's.
 struct Past {
     cwd: Option<String>,
+    /// The rows known to be copies. Older ones have no uid, or one of their own.
+    copies: HashSet<i64>,
     by_call_id: HashMap<String, Vec<(i64, StoredCall)>>,
 }
 
@@ -98,15 +103,20 @@ impl Past {
             schema.is_active(),
             schema.is_compacted(),
         ))?;
-        let mut originals =
-            statement.query((session, about.parent.filter(|_| !about.is_subagent)))?;
+        let parent = about.parent.filter(|_| !about.is_subagent);
+        let mut originals = statement.query((session, &parent))?;
         let mut by_call_id: HashMap<_, Vec<_>> = HashMap::new();
         while let Some(row) = originals.next()? {
             for call in calls::parse(&rows::text(row, 1)?) {
                 by_call_id.entry(call.id.clone()).or_default().push((row.get(0)?, call));
             }
         }
-        Ok(Self { cwd: about.cwd.map(|cwd| cwd.to_string_lossy().into_owned()), by_call_id })
+        let copied = copied_rows(conn, schema, session, parent.as_deref())?;
+        Ok(Self {
+            cwd: about.cwd.map(|cwd| cwd.to_string_lossy().into_owned()),
+            copies: copied.into_iter().map(|(_, copy)| copy).collect(),
+            by_call_id,
+        })
     }
 
     /// An id alone proves nothing, since some providers count from zero in every message.
@@ -118,6 +128,24 @@ impl Past {
                 && (original.arguments == call.arguments || shortened())
         })
     }
+}
+
+/// The id of each row that compaction carried forward, with the id of its copy.
+///
+/// From Hermes 0.22 the two share a `message_uid`, and the first has the flags of a rewound row.
+fn copied_rows(
+    conn: &Connection,
+    schema: &Schema,
+    session: &str,
+    parent: Option<&str>,
+) -> rusqlite::Result<Vec<(i64, i64)>> {
+    let uid = schema.message_column("message_uid");
+    let sql = format!(
+        "SELECT * FROM (SELECT lag(id) OVER (PARTITION BY {uid} ORDER BY id) AS original, id
+                        FROM messages WHERE session_id IN (?1, ?2) AND {uid} <> '')
+         WHERE original IS NOT NULL"
+    );
+    conn.prepare_cached(&sql)?.query_map((session, parent), |row| row.try_into())?.collect()
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -142,15 +170,18 @@ pub fn ids_as_of(
         schema.is_active(),
         schema.is_compacted()
     );
+    let carried: HashSet<i64> =
+        copied_rows(conn, schema, session, None)?.into_iter().map(|(id, _)| id).collect();
     let mut states: Vec<(i64, State)> = conn
         .prepare_cached(&sql)?
         .query_map((session, newest), |row| {
-            let state = match (row.get(1)?, row.get(2)?) {
+            let id = row.get(0)?;
+            let state = match (row.get(1)?, row.get(2)? || carried.contains(&id)) {
                 (true, _) => State::Active,
                 (false, true) => State::Compacted,
                 (false, false) => State::Rewound,
             };
-            Ok((row.get(0)?, state))
+            Ok((id, state))
         })?
         .collect::<Result<_, _>>()?;
     states.sort_unstable_by_key(|(id, _)| *id);
@@ -167,7 +198,7 @@ pub fn ids_as_of(
         }
         ids.push(id);
         let is_summary = |row: &rows::Message| {
-            row.role != "tool" && text::split_summary(&text::plain(&row.content)).0.is_some()
+            row.role != "tool" && text::split(&text::plain(&row.content)).summary.is_some()
         };
         if state != State::Active && messages.with(id, is_summary)? {
             break;

@@ -27,6 +27,8 @@ pub struct Message<'a> {
     pub tool_name: Cow<'a, str>,
     /// Overheard in a group chat, and not addressed to the agent.
     pub observed: bool,
+    /// How Hermes's own screens show it. Empty for an ordinary message.
+    pub display_kind: Cow<'a, str>,
 }
 
 pub fn session(conn: &Connection, schema: &Schema, id: &str) -> rusqlite::Result<Option<Session>> {
@@ -68,10 +70,11 @@ pub struct Messages<'conn>(CachedStatement<'conn>);
 impl<'conn> Messages<'conn> {
     pub fn new(conn: &'conn Connection, schema: &Schema) -> rusqlite::Result<Self> {
         let sql = format!(
-            "SELECT role, content, tool_calls, tool_call_id, {}, {} IS 1
+            "SELECT role, content, tool_calls, tool_call_id, {}, {} IS 1, {}
              FROM messages WHERE id = ?1",
             schema.message_column("tool_name"),
             schema.message_column("observed"),
+            schema.message_column("display_kind"),
         );
         conn.prepare_cached(&sql).map(Self)
     }
@@ -87,6 +90,7 @@ impl<'conn> Messages<'conn> {
                 tool_call_id: text(row, 3)?,
                 tool_name: text(row, 4)?,
                 observed: row.get(5)?,
+                display_kind: text(row, 6)?,
             }))
         })
     }

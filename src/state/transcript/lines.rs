@@ -72,26 +72,30 @@ struct Open {
 }
 
 /// A transcript being written.
+#[derive(Default)]
 pub struct Lines {
     session: Session,
     /// The calls of the last message that had any. Some providers reuse ids in each message.
     open: Vec<Open>,
     /// Where that message's line starts in `out`.
     open_at: usize,
+    /// Where the line after the last summary starts in `out`.
+    summary_end: Option<usize>,
+    /// What the person said last.
+    last_request: String,
     out: Vec<u8>,
 }
 
 impl Lines {
     pub fn new(session: Session) -> Self {
-        Self { session, open: Vec::new(), open_at: 0, out: Vec::new() }
+        Self { session, ..Self::default() }
     }
 
     /// Adds a message. Roles that are not part of the conversation add nothing.
     pub fn push(&mut self, message: &Message) -> io::Result<()> {
         let content = text::plain(&message.content);
         match &*message.role {
-            "user" => self.user(message, &content),
-            "assistant" => self.assistant(message, &content),
+            "user" | "assistant" => self.speech(message, &content),
             "tool" => self.result(message, &content),
             _ => Ok(()),
         }
@@ -107,21 +111,55 @@ impl Lines {
         Ok(transcript)
     }
 
-    fn user(&mut self, message: &Message, content: &str) -> io::Result<()> {
-        let own = self.after_summary(content)?;
-        if own.is_empty() && !content.is_empty() {
-            return Ok(());
+    /// Gives each thing that Hermes merged into the row a line of its own.
+    fn speech(&mut self, message: &Message, content: &str) -> io::Result<()> {
+        let parts = text::split(content);
+        // Hermes stores a summary under either role, but it is neither the person's request
+        // nor something that the agent told them.
+        if let Some(summary) = parts.summary {
+            let marks = Marks { is_meta: true, is_compact_summary: true, is_sidechain: false };
+            self.write("user", Content::Text(summary), marks)?;
+            self.summary_end = Some(self.out.len());
         }
-        let marks = Marks {
-            is_meta: message.observed || text::is_injected(own),
-            is_sidechain: self.session.is_subagent,
-            ..Marks::default()
-        };
-        self.write("user", Content::Text(own), marks)
+        if let Some(request) = parts.restated {
+            self.restate(text::as_typed(request))?;
+        }
+        let is_notice = text::is_notice(message, &parts);
+        if message.role == "assistant" && !is_notice {
+            self.assistant(message, parts.own)
+        } else if parts.own.is_empty() && !content.is_empty() {
+            Ok(())
+        } else {
+            self.user(text::as_typed(parts.own), is_notice || message.observed)
+        }
     }
 
-    fn assistant(&mut self, message: &Message, content: &str) -> io::Result<()> {
-        let own = self.after_summary(content)?;
+    fn user(&mut self, said: &str, is_meta: bool) -> io::Result<()> {
+        if !is_meta {
+            said.trim().clone_into(&mut self.last_request);
+        }
+        let marks = Marks { is_meta, is_sidechain: self.session.is_subagent, ..Marks::default() };
+        self.write("user", Content::Text(said), marks)
+    }
+
+    /// Puts a request that compaction has restated back before the work on it.
+    ///
+    /// At the end, where Hermes stores it, it would pass for the person's reply to that work.
+    fn restate(&mut self, request: &str) -> io::Result<()> {
+        if request == self.last_request {
+            return Ok(());
+        }
+        let end = self.out.len();
+        self.user(request, text::is_injected(request))?;
+        let (at, length) = (self.summary_end.unwrap_or(end), self.out.len() - end);
+        self.out[at..].rotate_right(length);
+        if self.open_at >= at {
+            self.open_at += length;
+        }
+        Ok(())
+    }
+
+    fn assistant(&mut self, message: &Message, own: &str) -> io::Result<()> {
         let mut blocks = Vec::new();
         if !own.is_empty() {
             blocks.push(Block::Text { text: own });
@@ -168,7 +206,11 @@ impl Lines {
             .filter_map(|(id, path)| Some((id, paths::correction(&path, &outcome.written)?)))
             .collect();
         if !corrected.is_empty() {
+            let length = self.out.len();
             paths::rewrite(&mut self.out, self.open_at, &corrected);
+            if let Some(end) = self.summary_end.as_mut().filter(|end| **end > self.open_at) {
+                *end = *end + self.out.len() - length;
+            }
         }
         let repeats = outcome.content.len() <= LONGEST_REPEATED_RESULT;
         let blocks: Vec<Block> = (0..call.parts)
@@ -179,19 +221,6 @@ impl Lines {
             })
             .collect();
         self.write("user", Content::Blocks(&blocks), Marks::default())
-    }
-
-    /// Gives a compaction summary a line of its own, and returns the rest of the text.
-    ///
-    /// Hermes stores it under either role, but it is neither the person's request
-    /// nor something that the agent told them.
-    fn after_summary<'a>(&mut self, content: &'a str) -> io::Result<&'a str> {
-        let (summary, own) = text::split_summary(content);
-        if let Some(summary) = summary {
-            let marks = Marks { is_meta: true, is_compact_summary: true, is_sidechain: false };
-            self.write("user", Content::Text(summary), marks)?;
-        }
-        Ok(own)
     }
 
     fn write(&mut self, role: &str, content: Content, marks: Marks) -> io::Result<()> {

@@ -13,7 +13,7 @@ use super::*;
 
 const SUMMARY: &str = "[CONTEXT COMPACTION — REFERENCE ONLY] Earlier turns were compacted.";
 
-/// A database with the columns and indexes of Hermes 0.19 that matter here, and a session `s`.
+/// A database with the columns and indexes of Hermes 0.22 that matter here, and a session `s`.
 struct Db {
     conn: Connection,
     folder: TempDir,
@@ -35,7 +35,8 @@ impl Db {
              CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT, session_id TEXT,
                  role TEXT, content TEXT, tool_call_id TEXT, tool_calls TEXT, tool_name TEXT,
                  timestamp REAL DEFAULT 1, observed INTEGER DEFAULT 0,
-                 active INTEGER DEFAULT 1, compacted INTEGER DEFAULT 0);
+                 active INTEGER DEFAULT 1, compacted INTEGER DEFAULT 0,
+                 display_kind TEXT, message_uid TEXT);
              CREATE INDEX by_session ON messages (session_id, timestamp);
              CREATE INDEX by_session_active ON messages (session_id, active, timestamp);
              INSERT INTO sessions (id, source, cwd) VALUES ('s', 'cli', '/work');",
@@ -74,6 +75,18 @@ impl Db {
 
     fn compact(&self) {
         self.run("UPDATE messages SET active = 0, compacted = 1 WHERE active = 1");
+    }
+
+    /// Compacts as Hermes 0.22 does, which carries the rows from `id` on past the summary.
+    fn compact_up_to(&self, id: i64) {
+        self.run("UPDATE messages SET message_uid = id WHERE message_uid IS NULL");
+        self.run(&format!("UPDATE messages SET active = 0, compacted = id < {id} WHERE active"));
+        let summary = self.say("user", SUMMARY);
+        let columns = "session_id, role, content, tool_calls, tool_call_id, message_uid";
+        self.run(&format!(
+            "INSERT INTO messages ({columns})
+             SELECT {columns} FROM messages WHERE id >= {id} AND id < {summary}"
+        ));
     }
 
     fn rewind_to(&self, id: i64) {

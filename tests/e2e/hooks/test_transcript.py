@@ -4,6 +4,9 @@ import json
 import stat
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+from support.environments import at_least
+
 STORE = r"""
 import json
 from hermes_state import SessionDB
@@ -58,7 +61,8 @@ def test_transcript_on_any_hermes(box, transcript):
 
 def test_a_gate_sees_the_call_about_to_run_and_a_rewind_removes_it(box, plugins, transcript):
     add_gate(box, SPY)
-    ask = {"name": "clarify", "arguments": {"question": "Merge?", "choices": ["Yes", "No"]}}
+    question = {"question": "Merge?", "choices": ["Yes", "No"]}
+    ask = {"name": "clarify", "arguments": {"questions": [question]} if at_least(22) else question}
     merge = {"name": "terminal", "arguments": {"command": "echo gh pr merge 12; exit 3"}}
     script = [{"tool_calls": [ask]}, {"text": "Merging.", "tool_calls": [merge]}, {"text": "Done."}]
     plugins.chat(script, {"clarify": {"timeout": 1}}, toolsets="terminal,clarify")
@@ -86,6 +90,32 @@ def test_a_gate_sees_the_call_about_to_run_and_a_rewind_removes_it(box, plugins,
         {"type": "user", "message": {"role": "user", "content": "Wait."}}
     ]
     assert box.stored("SELECT count(*) FROM messages WHERE tool_calls LIKE '%gh pr merge%'") == [1]
+
+
+@pytest.mark.skipif(not at_least(22), reason="the rows are those of a newer Hermes")
+def test_what_hermes_writes_as_the_user_is_told_from_the_person(box, transcript):
+    box.python(
+        """
+        from agent import context_compressor as words
+        from agent.prompt_builder import steer_user_row
+        from hermes_state import SessionDB
+
+        db = SessionDB()
+        db.create_session("s", "cli")
+        db.append_message("s", "user", f"{words.SUMMARY_PREFIX} Hi. {words._SUMMARY_END_MARKER}")
+        db.append_message("s", "assistant", "Shall I merge?")
+        db.append_message("s", "user", words._INFLIGHT_TASK_REPLAY_HEADER + "\\nLand it.")
+        db.append_message("s", "user", "A job ended.", display_kind="process_complete")
+        db.append_message("s", **steer_user_row("Wait."))
+        """
+    )
+    said = [(line["message"]["content"], "isMeta" in line) for line in transcript("s")]
+    assert said[1:] == [
+        ("Land it.", False),
+        ([{"type": "text", "text": "Shall I merge?"}], False),
+        ("A job ended.", True),
+        ("Wait.", False),
+    ]
 
 
 def test_concurrent_requests_each_get_a_whole_file_with_their_own_message(box):

@@ -5,6 +5,11 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
+const END: &str =
+    "--- END OF CONTEXT SUMMARY — respond to the message below, not the summary above ---";
+const RESTATED: &str = "[STILL IN PROGRESS — this is the active request, restated after the \
+    compaction boundary because it was not finished yet. Continue it; do not start over.]";
+
 /// The content and `is_error` of the result of one call.
 fn result_of(tool: &str, stored: impl ToString) -> (String, bool) {
     let db = Db::new();
@@ -164,8 +169,6 @@ fn broken_json_costs_only_what_it_held() {
 
 #[test]
 fn a_summary_is_neither_the_person_nor_the_agent() {
-    const END: &str =
-        "--- END OF CONTEXT SUMMARY — respond to the message below, not the summary above ---";
     let merged_after = format!(
         "[PRIOR CONTEXT — for reference only; not a new message]\nok\n\n\
          [END OF PRIOR CONTEXT — COMPACTION SUMMARY BELOW]\n\n{SUMMARY}\n\n{END}"
@@ -197,6 +200,54 @@ fn what_no_person_asked_for_is_marked() {
     assert_eq!(marks("isSidechain"), [false; 3]);
     db.run("UPDATE sessions SET source = 'subagent'");
     assert_eq!(marks("isSidechain"), [true; 3]);
+}
+
+#[test]
+fn the_display_kind_tells_a_notice_from_the_person() {
+    let steer = "[OUT-OF-BAND USER MESSAGE — from the user]\nok\n[/OUT-OF-BAND USER MESSAGE]";
+    for (role, kind, stored, is_meta) in [
+        ("user", "internal_notification", "ok", true),
+        ("user", "hidden", "ok", true),
+        ("user", "hidden", &format!("{SUMMARY}\n\n{END}\n\nok"), false),
+        ("user", "steer", steer, false),
+        ("assistant", "failed_turn", "ok", true),
+    ] {
+        let db = Db::new();
+        db.say(role, stored);
+        db.conn.execute("UPDATE messages SET display_kind = ?1", [kind]).unwrap();
+        let line = db.lines().pop().unwrap();
+        assert_eq!(line["message"], json!({"role": "user", "content": "ok"}), "{kind}");
+        assert_eq!(line["isMeta"] == true, is_meta, "{kind}: {stored}");
+    }
+}
+
+#[test]
+fn a_restated_request_stands_once_and_before_the_work_on_it() {
+    let (summary, restated) = (format!("{SUMMARY}\n\n{END}"), format!("{RESTATED}\nLand it."));
+    let in_summary = format!("{summary}\n\n{restated}");
+    let in_work = format!(
+        "[PRIOR CONTEXT — for reference only; not a new message]\nMerge?\n\n\
+         [END OF PRIOR CONTEXT — COMPACTION SUMMARY BELOW]\n\n{in_summary}"
+    );
+    let (request, work) = (json!("Land it."), json!([{"type": "text", "text": "Merge?"}]));
+    for rows in [
+        &[("user", &*summary), ("assistant", "Merge?"), ("user", &restated)][..],
+        &[("user", &in_summary), ("assistant", "Merge?")],
+        &[("assistant", &in_work)],
+    ] {
+        for original_is_kept in [false, true] {
+            let db = Db::new();
+            let mut expected = [json!(SUMMARY), request.clone(), work.clone()];
+            if original_is_kept {
+                db.say("user", "Land it.");
+                expected.swap(0, 1);
+            }
+            for (role, stored) in rows {
+                db.say(role, stored);
+            }
+            assert_eq!(db.contents(), expected, "{rows:?}");
+        }
+    }
 }
 
 proptest! {

@@ -49,6 +49,22 @@ fn copies_from_compaction_in_place_are_left_out() {
 }
 
 #[test]
+fn a_row_that_compaction_carried_forward_counts_once_and_was_not_rewound() {
+    let db = Db::new();
+    shell(&db, "c1", "a");
+    let carried = shell(&db, "c2", "b");
+    let last = db.say("user", "go on");
+    let before = db.lines();
+    db.compact_up_to(carried);
+    shell(&db, "c2", "b");
+    assert_eq!(commands(&db, None, 9), ["a", "b", "b"]);
+
+    // Compacting a single exchange carries forward the rows before it too.
+    db.run(&format!("UPDATE messages SET compacted = 1, message_uid = NULL WHERE id = {last}"));
+    assert_eq!(db.lines_as_of(Some(last)), before);
+}
+
+#[test]
 fn copies_in_a_continuation_are_left_out() {
     let db = Db::new();
     shell(&db, "c1", "a");
