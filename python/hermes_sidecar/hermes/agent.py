@@ -1,4 +1,4 @@
-"""The home, the plugin loader and the running agent."""
+"""The home, the running agent, and waiting until Hermes has loaded what is to be wrapped."""
 
 import importlib
 import logging
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from .lookup import Missing, NotLoaded, required
+from .lookup import Missing, NotLoaded, is_imported, required
 
 _logger = logging.getLogger("hermes_sidecar")
 _agent: ContextVar[Any] = ContextVar("hermes_sidecar_agent", default=None)
@@ -32,7 +32,7 @@ def has_hook(name: str) -> bool:
 
 def track_agent() -> None:
     """Make :func:`current_agent` work. No hook or tool handler is given the agent."""
-    when_ready(lambda: required("run_turn").wrap(_remember, "agent"))
+    with_first_agent(lambda: required("run_turn").wrap(_remember, "agent"))
 
 
 def _remember(original: Callable[..., Any], agent: Any, *args: Any, **kwargs: Any) -> Any:
@@ -48,22 +48,36 @@ def current_agent() -> Any:
     return _agent.get()
 
 
+def with_first_agent(attach: Callable[[], None]) -> None:
+    """Call ``attach`` before any agent runs, but no sooner than need be.
+
+    Hermes drops a plugin that is slow to load, and the agent's modules take seconds to import.
+    """
+    if is_imported("run_agent") or not _wait_for_agent(attach):
+        when_ready(attach)
+
+
 def when_ready(attach: Callable[[], None]) -> None:
     """Call ``attach`` now or, if it raises :class:`NotLoaded`, when an agent is next built."""
     try:
         attach()
-    except NotLoaded:
-        with _lock:
-            _waiting.append(attach)
-        try:
-            # AIAgent itself is out of reach, but its constructor always builds this helper.
-            required("agent_being_built").wrap(_before_agent, "waiting")
-        except (Missing, NotLoaded) as error:
-            _logger.warning("hermes-sidecar: cannot wait for Hermes to finish loading: %s", error)
+    except NotLoaded as error:
+        if not _wait_for_agent(attach):
+            _logger.warning("hermes-sidecar: cannot wait for Hermes to import %s", error)
+
+
+def _wait_for_agent(attach: Callable[[], None]) -> bool:
+    try:
+        required("agent_being_built").wrap(_before_agent, "waiting")
+    except (Missing, NotLoaded):
+        return False
+    with _lock:
+        _waiting.append(attach)
+    return True
 
 
 def attach_waiting() -> None:
-    """Try again what :func:`when_ready` put off."""
+    """Attach what has been put off."""
     with _lock:
         due, _waiting[:] = list(_waiting), []
         for attach in due:

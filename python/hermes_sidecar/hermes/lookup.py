@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from .code import names_in
-from .symbols import TABLE
+from .symbols import TABLE, features
 from .symbols.row import Symbol
 
 # Importing one of these builds Hermes's list of tools, which must wait for every plugin to load.
@@ -69,12 +69,21 @@ def at(place: str) -> Site | None:
             return None
         raise
     *outer, name = path.split(".")
-    owner = getattr(module, outer[0], None) if outer else module
-    if owner is not None and (not name or hasattr(owner, name)):
-        return Site(owner, name)
-    if getattr(module.__spec__, "_initializing", False):
+    # Not getattr: a module may forward a name that has moved, and Hermes calls it at its new place.
+    defined = vars(module)
+    if not outer and (not name or name in defined):
+        return Site(module, name)
+    if outer and outer[0] in defined and hasattr(defined[outer[0]], name):
+        return Site(defined[outer[0]], name)
+    if not is_imported(module_name):
         raise NotLoaded(module_name)
     return None
+
+
+def is_imported(module_name: str) -> bool:
+    """Whether a module has been imported to its end."""
+    module = sys.modules.get(module_name)
+    return module is not None and not getattr(module.__spec__, "_initializing", False)
 
 
 def locate(symbol: Symbol) -> tuple[str, Site] | None:
@@ -121,5 +130,5 @@ def required(name: str) -> Site:
 def need(feature: str) -> None:
     """Raise :class:`Missing` unless this Hermes has every row that the feature needs."""
     for symbol in TABLE.values():
-        if feature in symbol.features:
+        if feature in features.lost_with(symbol.features):
             locate(symbol)

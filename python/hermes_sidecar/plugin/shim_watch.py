@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from .. import locate, upkeep
-from ..hermes import layout
+from ..hermes import layout, loader
 from ..switch import has_opted_out
 from . import host
 
@@ -17,6 +17,8 @@ _warn = functools.cache(upkeep.warn)
 
 def register(ctx: Any) -> None:
     """Run before the other parts, which may import what the .pth file should have."""
+    if loader.is_examining():
+        return
     home = host.home()
     if not upkeep.is_covered(home):
         if not has_opted_out(home):

@@ -26,6 +26,13 @@ for number in range(20):
 db.close()
 """
 
+# What building the first agent does to the plugin, without the cost of building one.
+READY_FOR_AN_AGENT = """
+from run_agent import AIAgent
+from hermes_sidecar.hermes.agent import attach_waiting
+attach_waiting()
+"""
+
 
 class Plugins:
     """Third-party plugins in a box. Hermes loads them in the order of their names."""
@@ -63,6 +70,10 @@ class Plugins:
         load = "from hermes_cli.plugins import discover_plugins\ndiscover_plugins()"
         parts = [textwrap.dedent(part) for part in (before, load, code)]
         return self.box.python("\n".join(parts), *args, **options)
+
+    def with_agent(self, code, *args, **options):
+        """The same, with the hooks attached that wait for an agent."""
+        return self.python(READY_FOR_AN_AGENT + textwrap.dedent(code), *args, **options)
 
     def records(self):
         path = self.box.root / "records.jsonl"

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.environments import at_least
 
 # Prints the WAL's size after each of the calls named. A second connection stays open, since
 # the last close removes the WAL whatever the mode. VACUUM refills the WAL and truncates it
@@ -36,8 +37,11 @@ TRUNCATE = {
 }
 PASSIVE = {
     "close": {"passive": 1, "truncate": 0, "wal_emptied": False},
-    "vacuum": {"passive": 1, "truncate": 1, "wal_emptied": True},
+    # From 0.20 Hermes asks for a TRUNCATE after VACUUM, on top of the daemon's own.
+    "vacuum": {"passive": 1, "truncate": 2 if at_least(20) else 1, "wal_emptied": True},
 }
+# From 0.20 Hermes asks for PASSIVE itself, and no hook or setting makes that stronger.
+DEFAULT_MODE, DEFAULT = ("PASSIVE", PASSIVE) if at_least(20) else ("TRUNCATE", TRUNCATE)
 
 
 def measure(plugins, *methods):
@@ -45,7 +49,7 @@ def measure(plugins, *methods):
 
 
 @pytest.mark.parametrize("context", ["close", "vacuum"])
-def test_passive_is_honoured_and_anything_else_truncates(plugins, context):
+def test_passive_is_honoured_and_anything_else_is_left_to_hermes(plugins, context):
     plugins.add(
         "chooser",
         """
@@ -70,20 +74,20 @@ def test_passive_is_honoured_and_anything_else_truncates(plugins, context):
             ctx.register_hook("pre_db_checkpoint", choose)
         """,
     )
-    assert measure(plugins, *[context] * 7) == [PASSIVE[context]] + [TRUNCATE[context]] * 6
-    assert plugins.records() == [{"context": context, "default_mode": "TRUNCATE"}] * 7
+    assert measure(plugins, *[context] * 7) == [PASSIVE[context]] + [DEFAULT[context]] * 6
+    assert plugins.records() == [{"context": context, "default_mode": DEFAULT_MODE}] * 7
 
 
 def test_the_documented_example(plugins):
     plugins.add_example("pre_db_checkpoint")
-    assert measure(plugins, "close", "vacuum") == [PASSIVE["close"], TRUNCATE["vacuum"]]
+    assert measure(plugins, "close", "vacuum") == [PASSIVE["close"], DEFAULT["vacuum"]]
 
 
 @pytest.mark.parametrize(
     ("key", "expected"),
     [
-        ("on_close", [PASSIVE["close"], TRUNCATE["vacuum"]]),
-        ("before_vacuum", [TRUNCATE["close"], PASSIVE["vacuum"]]),
+        ("on_close", [PASSIVE["close"], DEFAULT["vacuum"]]),
+        ("before_vacuum", [DEFAULT["close"], PASSIVE["vacuum"]]),
     ],
 )
 def test_config_chooses_passive_whether_or_not_plugins_load(box, plugins, key, expected):
@@ -122,3 +126,22 @@ def test_the_hook_fires_once_for_a_real_checkpoint_and_may_use_the_database(plug
         """
     )
     assert plugins.records() == [{"sessions": 1}]
+
+
+@pytest.mark.skipif(not at_least(21), reason="Hermes shares no SessionDB")
+def test_a_shared_database_fires_the_hook_when_its_last_user_closes_it(plugins):
+    plugins.add(
+        "watcher",
+        """
+        def register(ctx):
+            ctx.register_hook("pre_db_checkpoint", lambda context, **_: print(context))
+        """,
+    )
+    code = """
+        from hermes_state_registry import acquire
+
+        for db in acquire(), acquire():
+            print("closing")
+            db.close()
+    """
+    assert plugins.python(code).stdout.split() == ["closing", "closing", "close"]

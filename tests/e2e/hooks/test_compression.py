@@ -5,7 +5,7 @@ import shlex
 
 import pytest
 from support.drive_hermes import MockModel, calling
-from support.environments import BINARY
+from support.environments import BINARY, at_least
 
 OVER_THE_THRESHOLD = 110_000
 
@@ -19,8 +19,9 @@ OVERFLOW = {
 }
 
 WATCHER = """
-def watch(agent, session_id, message_count, **_):
-    record(session=session_id, messages=message_count, agent=type(agent).__name__)
+def watch(agent, session_id, message_count, trigger, focus_topic, **_):
+    assert type(agent).__name__ == "AIAgent"
+    record(session=session_id, messages=message_count, trigger=trigger, topic=focus_topic)
     return RESULT
 
 def register(ctx):
@@ -82,7 +83,7 @@ def test_a_veto_holds_until_it_ends(box, plugins, long_session, ending):
     assert second[:-2] == first and third[:-2] == second
     locks, inactive_rows = json.loads(json.loads(run.tool_results[1])["output"])
     assert (locks, inactive_rows) == (0, 0)
-    assert len(last) < len(first) and compacted_rows(box, session)
+    assert len(last) < len(third) and compacted_rows(box, session)
     skips = [line for line in plugins.log().splitlines() if "skipped compression" in line]
     assert skips and all(reason in line and session in line for line in skips)
 
@@ -98,25 +99,30 @@ def test_without_a_veto_hermes_compresses_and_the_hook_fires_once(
     run = resume(plugins, session, [shell("true"), {"text": "Done."}])
 
     assert kinds(run.requests) == ["turn", "summary", "turn"]
-    assert plugins.records() == [{"session": session, "messages": 43, "agent": "AIAgent"}]
+    assert plugins.records() == [
+        {"session": session, "messages": 43, "trigger": "auto", "topic": None}
+    ]
     lines = [json.dumps(line) for line in transcript(session)]
+    assert sum("Follow the script." in line for line in lines if "isMeta" not in line) == 1
     assert len(set(lines)) == len(lines) < 43
     assert sum("isCompactSummary" in line for line in lines) == 1
-    assert not any("user 5:" in line for line in lines if "isCompactSummary" not in line)
+    assert not any("user 2:" in line for line in lines if "isCompactSummary" not in line)
 
 
 def test_an_overflow_recovers_under_a_lease_and_a_veto(box, plugins, long_session):
-    # This history is over the threshold, so the checks before the first request are vetoed too.
+    # This history is over the threshold, so every check before the overflow is vetoed.
     session = long_session(words=1800)
     take_lease(box, session)
     plugins.add("watcher", watcher({"skip": True}))
 
-    run = resume(plugins, session, [OVERFLOW, {"text": "Recovered."}])
+    run = resume(plugins, session, [shell("true"), OVERFLOW, {"text": "Recovered."}])
 
-    assert kinds(run.requests) == ["turn", "summary", "turn"]
+    assert kinds(run.requests) == ["turn", "turn", "summary", "turn"]
     assert "Recovered." in run.stdout and compacted_rows(box, session)
     assert "skipped compression" in plugins.log()
-    assert plugins.records() == [{"session": session, "messages": 41, "agent": "AIAgent"}]
+    assert plugins.records() == [
+        {"session": session, "messages": 43, "trigger": "auto", "topic": None}
+    ]
 
 
 def test_manual_compression_runs_under_a_lease_and_a_veto(box, plugins, long_session):
@@ -135,7 +141,7 @@ def test_manual_compression_runs_under_a_lease_and_a_veto(box, plugins, long_ses
             assert cli._init_agent()
             return cli
 
-        resumed("in-the-cli").process_command("/compress")
+        resumed("in-the-cli").process_command("/compress the merge")
 
         cli = resumed("in-the-tui")
         from tui_gateway.server import _compress_session_history
@@ -148,7 +154,8 @@ def test_manual_compression_runs_under_a_lease_and_a_veto(box, plugins, long_ses
 
     assert kinds(model.requests) == ["summary", "summary"]
     assert all(compacted_rows(box, session) for session in sessions)
-    assert [record["session"] for record in plugins.records()] == sessions
+    told = [(each["session"], each["trigger"], each["topic"]) for each in plugins.records()]
+    assert told == [("in-the-cli", "manual", "the merge"), ("in-the-tui", "manual", None)]
 
 
 def test_a_handler_can_rebind_the_engine_and_the_new_one_obeys_a_veto(plugins, long_session):
@@ -159,7 +166,7 @@ def test_a_handler_can_rebind_the_engine_and_the_new_one_obeys_a_veto(plugins, l
 
         class Engine(ContextCompressor):
             def should_compress(self, prompt_tokens=None):
-                return super().should_compress(prompt_tokens) or prompt_tokens == 777
+                return super().should_compress(prompt_tokens) or 777 <= prompt_tokens < 1000
 
             def compress(self, messages, *args, **kwargs):
                 record(event="compress", own_check=self.should_compress(777))
@@ -181,4 +188,49 @@ def test_a_handler_can_rebind_the_engine_and_the_new_one_obeys_a_veto(plugins, l
 
     assert kinds(run.requests) == ["turn", "summary", "turn", "turn"]
     hook = {"event": "hook"}
-    assert plugins.records() == [hook, {"event": "compress", "own_check": True}, hook]
+    # Hermes asks after the tools, and newer ones again with the same count before the request.
+    first, compressed, *vetoes = plugins.records()
+    assert (first, compressed) == (hook, {"event": "compress", "own_check": True})
+    assert vetoes in ([hook], [hook, hook])
+
+
+@pytest.mark.skipif(not at_least(21), reason="Hermes has only one kind of compression")
+def test_a_lease_also_holds_off_idle_compaction_pruning_and_micro_compaction(box, plugins):
+    code = """
+        import sys
+        from hermes_state import SessionDB
+        from run_agent import AIAgent
+
+        db = SessionDB()
+        for session in sys.argv[2:]:
+            db.create_session(session, "cli")
+            for number in range(20):
+                for role in ("user", "assistant"):
+                    db.append_message(session, role, f"{role} {number}: " + "words " * 600)
+            agent = AIAgent(
+                base_url=sys.argv[1], api_key="scripted-key", provider="custom",
+                model="scripted-model", enabled_toolsets=["terminal"], quiet_mode=True,
+                session_id=session, session_db=db,
+            )
+            engine = agent.context_compressor
+            if "idle" in session:
+                agent.compression_idle_compact_after_seconds, agent._last_activity_ts = 1, 0
+            elif "prune" in session:
+                engine.proactive_prune_tokens, engine.protect_last_n = 1, 1
+                engine.proactive_prune_min_reclaim_tokens = 0
+            else:
+                engine._micro_compact_enabled = True
+            history = db.get_messages_as_conversation(session)
+            agent.run_conversation(session, conversation_history=history)
+    """
+    free = ["idle", "prune", "micro"]
+    held = [f"held-{session}" for session in free]
+    for session in held:
+        take_lease(box, session)
+    done, long_output = {"text": "Done."}, calling("terminal", command="seq 3000")
+    script = [done, long_output, calling("terminal", command="true"), done, done]
+    with MockModel(script * 2) as model:
+        plugins.python(code, model.url, *held, *free, url=model.url)
+
+    assert not model.pending
+    assert set(box.stored("SELECT session_id FROM messages WHERE NOT active")) == set(free)

@@ -65,7 +65,7 @@ def test_any_other_result_leaves_hermes_to_resolve(plugins):
             ctx.register_hook("pre_delegation_credentials", answer)
         """,
     )
-    done = plugins.python(
+    done = plugins.with_agent(
         """
         import inspect, json, pytest
         from tools.delegate_tool import _resolve_delegation_credentials as resolve

@@ -28,11 +28,10 @@ def register(ctx):
 
 REPAIR = """
 import json, sys, types
-from agent.agent_runtime_helpers import repair_tool_call
 
 names = {"terminal", "browser_click", "mcp__tracker__delete_issues"}
 agent = types.SimpleNamespace(valid_tool_names=names)
-print(json.dumps([repair_tool_call(agent, name) for name in json.loads(sys.argv[1])]))
+print(json.dumps([AIAgent._repair_tool_call(agent, name) for name in json.loads(sys.argv[1])]))
 """
 
 TYPOS = ["termnal", "browser_clik", "mcp__tracker__get_issue", "tracker__delete_issue"]
@@ -50,7 +49,9 @@ def test_a_mistyped_mcp_tool_is_not_swapped_but_a_typo_is_repaired(plugins):
             calling("write_fle", path="guessed.txt", content="x"),
             calling("Terminal_tool", command="echo exact"),
             calling("MCP__Tracker__List_Labels"),
-        ]
+        ],
+        # Hermes repairs no name to a tool that its tool search hides.
+        {"tools": {"tool_search": {"enabled": "off"}}},
     )
 
     mcp, fuzzy, writer, exact, _ = run.tool_results
@@ -77,7 +78,7 @@ def test_a_mistyped_mcp_tool_is_not_swapped_but_a_typo_is_repaired(plugins):
 )
 def test_config_excludes_names_without_a_plugin(box, plugins, settings, repaired):
     (box.home / "sidecar/config.toml").write_text(settings)
-    done = plugins.python(REPAIR, json.dumps(TYPOS))
+    done = plugins.with_agent(REPAIR, json.dumps(TYPOS))
     assert json.loads(done.stdout) == repaired
     assert ("config.toml, line 1" in done.stderr) == (settings == "[repair\n")
 
@@ -99,12 +100,12 @@ def test_only_skip_true_stops_a_repair(plugins):
             ctx.register_hook("pre_fuzzy_repair", answer)
         """,
     )
-    done = plugins.python(REPAIR, json.dumps(["termnal"] * 7))
+    done = plugins.with_agent(REPAIR, json.dumps(["termnal"] * 7))
     assert json.loads(done.stdout) == ["terminal"] * 6 + [None]
 
 
 def test_a_home_without_the_switch_is_stock(box, plugins):
     plugins.add("watcher", WATCHER)
     (box.home / "sidecar/enabled").unlink()
-    assert json.loads(plugins.python(REPAIR, json.dumps(TYPOS)).stdout)[2] == DELETE
+    assert json.loads(plugins.with_agent(REPAIR, json.dumps(TYPOS)).stdout)[2] == DELETE
     assert plugins.records() == []

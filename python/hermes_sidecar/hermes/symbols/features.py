@@ -17,3 +17,15 @@ HOOKS = (CHECKPOINT_HOOK, REPAIR_HOOK, DELEGATION_HOOK, COMPRESSION_HOOK)
 OF_THE_SHIM = (STATE, MAINTENANCE, CHECKPOINT_POLICY)
 OF_THE_PLUGIN = (LEASES, *HOOKS, GATES, STOP_GATES, EDITOR_READ, EDITOR_WRITE)
 ALL = (*OF_THE_SHIM, *OF_THE_PLUGIN)
+
+_BUILT_ON = {
+    MAINTENANCE: STATE,
+    CHECKPOINT_POLICY: STATE,
+    CHECKPOINT_HOOK: STATE,
+    STOP_GATES: GATES,
+}
+
+
+def lost_with(names: tuple[str, ...]) -> tuple[str, ...]:
+    """These features, and those that cannot work without one of them."""
+    return tuple(each for each in ALL if each in names or _BUILT_ON.get(each) in names)

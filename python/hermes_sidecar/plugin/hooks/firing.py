@@ -3,16 +3,21 @@
 from contextvars import ContextVar
 from typing import Any
 
-from ... import hook_names
-from .. import host
+from ...hermes import loader
 from ..log import logger
 
 _firing: ContextVar[frozenset[str]] = ContextVar("hermes_sidecar_firing", default=frozenset())
+_live: set[str] = set()
+
+
+def make_live(name: str) -> None:
+    """Let :func:`fire` call this hook's handlers."""
+    _live.add(name)
 
 
 def is_native(name: str) -> bool:
     """Whether this Hermes fires the hook itself."""
-    return name in hook_names.declare(host.plugins())
+    return name in loader.declare_hooks()
 
 
 def fire(name: str, **arguments: Any) -> list[dict[Any, Any]]:
@@ -20,11 +25,11 @@ def fire(name: str, **arguments: Any) -> list[dict[Any, Any]]:
 
     A handler that sets off its own hook, by closing a database say, is not called again.
     """
-    if name in _firing.get() or is_native(name):
+    if name not in _live or name in _firing.get():
         return []
     token = _firing.set(_firing.get() | {name})
     try:
-        results = host.plugins().invoke_hook(name, **arguments)
+        results = loader.call_handlers(name, **arguments)
         return [result for result in results if isinstance(result, dict)]
     except (Exception, SystemExit) as error:
         logger.warning("hermes-sidecar: a handler of %s raised %s", name, type(error).__name__)

@@ -1,60 +1,37 @@
 """``pre_fuzzy_repair``, and the names that config.toml excludes from fuzzy repair."""
 
 import json
-from collections.abc import Callable, Iterator
 from typing import Any
 
+from ...hermes import tool_names
 from ...hook_names import REPAIR
-from .. import host, sites
+from .. import host
 from ..log import failing_open, logger
 from .firing import fire, first_skip, is_native
 
 _TIMEOUT_SECONDS = 5
 
 
-class _UnlistedNames(frozenset[str]):
-    """Names that can be tested but not listed, which leaves a fuzzy match no candidates."""
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(())
-
-
-class _ExactOnly:
-    """Stands in for an agent, so that Hermes's own code makes only its exact repairs."""
-
-    def __init__(self, agent: Any) -> None:
-        self._agent = agent
-        self.valid_tool_names = _UnlistedNames(agent.valid_tool_names)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._agent, name)
-
-
 def attach(ctx: Any) -> None:
     if is_native(REPAIR):
         ctx.register_hook(REPAIR, _skip_if_excluded)
-        return
-    site = sites.agent_function(
-        "agent.agent_runtime_helpers", "repair_tool_call", "_repair_tool_call"
-    )
-    site.wrap(_repair)
+    else:
+        tool_names.watch(_decide)
 
 
-def _repair(
-    original: Callable[..., Any], agent: Any, tool_name: Any, *args: Any, **kwargs: Any
-) -> Any:
+def _decide(repair: tool_names.Repair) -> str | None:
     with failing_open(f"{REPAIR} was not applied"):
-        if tool_name and host.active():
-            exact = original(_ExactOnly(agent), tool_name, *args, **kwargs)
+        if repair.name and host.active():
+            exact = repair.exact()
             if exact is not None:
                 return exact
-            names = set(agent.valid_tool_names)
-            if first_skip(fire(REPAIR, tool_name=tool_name, valid_tool_names=names)):
-                logger.info("hermes-sidecar: a plugin skipped the repair of %r", tool_name)
+            results = fire(REPAIR, tool_name=repair.name, valid_tool_names=repair.valid_names())
+            if first_skip(results):
+                logger.info("hermes-sidecar: a plugin skipped the repair of %r", repair.name)
                 return None
-            guess = original(agent, tool_name, *args, **kwargs)
-            return None if guess is None or _is_excluded(tool_name, guess) else guess
-    return original(agent, tool_name, *args, **kwargs)
+            guess = repair.stock()
+            return None if guess is None or _is_excluded(repair.name, guess) else guess
+    return repair.stock()
 
 
 def _skip_if_excluded(tool_name: str, **_: Any) -> dict[str, bool] | None:

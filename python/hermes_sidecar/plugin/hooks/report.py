@@ -1,12 +1,12 @@
 """The file that tells ``status`` and ``doctor`` which hooks are live."""
 
 import contextlib
-import importlib
 import json
 import os
 import tempfile
 from pathlib import Path
 
+from ...hermes import loader
 from ...link import cache_file
 from .. import host
 from ..log import failing_open
@@ -16,17 +16,18 @@ Entry = dict[str, str]
 _VERSION = 1
 
 
-def write(hooks: list[Entry]) -> None:
+def write(hooks: list[Entry], leases: bool) -> None:
     """Replace the report, unless it already says the same."""
     with failing_open("cannot record which hooks are live"):
         if not host.active():
             return
-        hermes = str(getattr(importlib.import_module("hermes_cli"), "__version__", ""))
-        content = json.dumps({"version": _VERSION, "hermes": hermes, "hooks": hooks}).encode()
+        report = {"version": _VERSION, "hermes": loader.version(), "hooks": hooks, "leases": leases}
+        content = json.dumps(report).encode()
         path = Path(cache_file(host.home(), "hooks.json"))
         with contextlib.suppress(OSError):
             if path.read_bytes() == content:
-                return
+                # `status` distrusts a report that is older than Hermes's files.
+                return path.touch()
         path.parent.mkdir(mode=0o700, exist_ok=True)
         descriptor, staged = tempfile.mkstemp(dir=path.parent)
         try:

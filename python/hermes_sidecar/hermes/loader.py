@@ -1,0 +1,100 @@
+"""Hermes's plugin loader: the names of hooks, calling their handlers, and how plugins run."""
+
+import importlib
+import logging
+import os
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from . import agent
+from .lookup import required
+from .symbols.features import HOOKS
+
+_native: frozenset[str] | None = None
+_is_examining = False
+
+
+def declare_hooks() -> frozenset[str]:
+    """Teach Hermes the names of the extension hooks, and return those that it already had."""
+    global _native
+    known = required("hook_names").value
+    if _native is None:
+        _native = frozenset(HOOKS).intersection(known)
+    known.update(HOOKS)
+    return _native
+
+
+def before_plugins_load(prepare: Callable[[], None]) -> None:
+    """Call ``prepare`` each time that Hermes starts to load a home's plugins."""
+
+    def load(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        prepare()
+        return original(*args, **kwargs)
+
+    required("load_plugins").wrap(load, "before_plugins_load")
+
+
+def call_handlers(hook: str, **arguments: Any) -> list[Any]:
+    """What the handlers of a hook return, in the order in which they registered."""
+    return list(required("call_handlers").value(hook, **arguments))
+
+
+def hide_exception_text(hook: str) -> None:
+    """Have Hermes log only the type of what a handler of this hook raises."""
+
+    def hide(record: logging.LogRecord) -> bool:
+        args = record.args if isinstance(record.args, tuple) else ()
+        if any(isinstance(arg, str) and arg == hook for arg in args):
+            record.args = tuple(
+                type(arg).__name__ if isinstance(arg, BaseException) else arg for arg in args
+            )
+            record.exc_info = None
+        return True
+
+    logging.getLogger("hermes_cli.plugins").addFilter(hide)
+
+
+def is_plugin_host() -> bool:
+    """Whether this is the process in which ``plugins.isolation: host`` keeps plugins apart."""
+    return os.environ.get("HERMES_PLUGIN_HOST_PROCESS") == "1"
+
+
+def version() -> str:
+    """What this Hermes calls its version. It is for people to read, and decides nothing."""
+    return str(getattr(importlib.import_module("hermes_cli"), "__version__", ""))
+
+
+def is_examining() -> bool:
+    """Whether this process only examines Hermes, and so must mend nothing."""
+    return _is_examining
+
+
+def import_agent() -> None:
+    """Import the agent in a process that only examines Hermes, and will run no turn."""
+    global _is_examining
+    _is_examining = True
+    # The real module completes a pending update, and may replace the process to do so.
+    stand_in = ModuleType("hermes_bootstrap")
+    vars(stand_in)["__getattr__"] = _idle_function
+    sys.modules.setdefault(stand_in.__name__, stand_in)
+    importlib.import_module("run_agent")
+
+
+def _idle_function(name: str) -> Callable[..., None]:
+    if name.startswith("__"):
+        raise AttributeError(name)
+    return lambda *args, **kwargs: None
+
+
+def load_plugins() -> str | None:
+    """Load the plugins as a chat does. Returns why Hermes did not load ours, if it did not."""
+    import_agent()
+    plugins = agent.plugins()
+    plugins.discover_plugins()
+    agent.attach_waiting()
+    for plugin in plugins.get_plugin_manager().list_plugins():
+        if plugin["name"] == "hermes-sidecar":
+            return None if plugin["enabled"] else plugin["error"] or "Hermes left it off"
+    return "Hermes does not find it"
