@@ -58,7 +58,7 @@ enum Command {
     Stop(stop::Args),
     /// Show whether the daemon runs, what it has done, and what needs attention.
     ///
-    /// This starts nothing, and exits 0 whether or not a daemon runs.
+    /// This starts no daemon, and exits 0 whether or not one runs.
     Status(status::Args),
     /// Copy the WAL into state.db.
     ///

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anyhow::{anyhow, bail};
 
 use super::output::conclude;
+use crate::health::features;
 use crate::hermes::home::{self, Home};
 use crate::install::{Environment, discover, homes};
 
@@ -29,6 +30,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let returning = args.profile.map(|name| homes::profile(&root, &name)).transpose()?;
     let environments = find(&root, args.python.as_deref())?;
     let mut account = crate::install::set_up(&root, &environments, returning.as_ref());
+    features::overview(&root).into_iter().for_each(|line| account.advise(line));
     if account.changed() {
         account.advise(
             "Restart running Hermes processes (chat, gateway, terminal UI) to use the sidecar.",

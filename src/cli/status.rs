@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::output::{self, say};
 use crate::client::Client;
 use crate::config::Config;
+use crate::health::features::{self, Features};
 use crate::health::hook_report::{self, HookReport};
 use crate::hermes::home::{self, Home};
 use crate::state::{self, Snapshot, Status};
@@ -32,6 +33,7 @@ pub(super) struct Report {
     pub wal_bytes: u64,
     pub last_backup: Option<Snapshot>,
     pub hooks: Option<HookReport>,
+    pub features: Features,
     #[serde(flatten)]
     pub status: Status,
 }
@@ -51,11 +53,16 @@ pub(super) fn gather(home: &Home) -> Report {
             (pid, None, Status { warnings, ..Status::default() })
         }
     };
+    let enabled = home.is_enabled() && !home::switched_off();
+    let features = enabled.then(|| Features::of(home)).transpose().unwrap_or_else(|error| {
+        status.warnings.push(features::unknown(&error));
+        None
+    });
     let hooks = hook_report::read(home);
     status.warnings.extend(state::damage_warning(home));
     status.warnings.extend(Config::warning(home));
     status.warnings.extend(crate::health::bypass::warnings(home));
-    status.warnings.extend(hooks.iter().flat_map(HookReport::warnings));
+    status.warnings.extend(hooks.iter().flat_map(HookReport::off).map(|off| off.to_string()));
     let database = home.state_db();
     let size = |suffix| companion(&database, suffix).metadata().ok().map(|about| about.len());
     Report {
@@ -63,11 +70,12 @@ pub(super) fn gather(home: &Home) -> Report {
         pid,
         version,
         home: home.root().display().to_string(),
-        enabled: home.is_enabled() && !home::switched_off(),
+        enabled,
         database_bytes: size(""),
         wal_bytes: size("-wal").unwrap_or(0),
         last_backup: state::last_good_snapshot(home),
         hooks,
+        features: features.unwrap_or_default(),
         status,
     }
 }
@@ -124,9 +132,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     }
     if let Some(hooks) = &report.hooks {
         say!("Hooks        {}", hooks.summary());
-        for note in hooks.notes() {
-            say!("             {note}");
-        }
+    }
+    for (number, line) in report.features.lines().iter().enumerate() {
+        say!("{:13}{line}", if number == 0 { "Features" } else { "" });
     }
     for warning in warnings {
         say!("Warning      {warning}");

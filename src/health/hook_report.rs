@@ -1,17 +1,16 @@
 //! Which extension hooks are live, as the plugin found when Hermes last loaded it.
 
+use std::path::PathBuf;
+use std::time::SystemTime;
+use std::{fmt, fs};
+
 use serde::{Deserialize, Serialize};
 
+use super::UPGRADE;
 use crate::hermes::home::Home;
 
 /// The version of the file that `plugin/hooks/report.py` writes.
 const VERSION: u32 = 1;
-
-/// What an older Hermes cannot do, and the first release that can.
-const LIMITS: [((u32, u32), &str); 2] = [
-    ((0, 15), "compresses at the start of a turn without asking, so no veto holds there"),
-    ((0, 18), "stores messages only when a turn ends, so transcripts lack the running turn"),
-];
 
 #[derive(Debug, Deserialize, Serialize)]
 pub struct HookReport {
@@ -20,6 +19,9 @@ pub struct HookReport {
     /// The version of the Hermes that loaded the plugin.
     hermes: String,
     hooks: Vec<Hook>,
+    /// Whether leases hold, which they can even without `pre_compression`.
+    #[serde(default)]
+    leases: bool,
 }
 
 #[derive(Debug, Deserialize, Serialize)]
@@ -28,6 +30,16 @@ struct Hook {
     state: State,
     /// Why the hook is off.
     reason: Option<String>,
+    /// What to do about it, where an upgrade is not the answer.
+    remedy: Option<String>,
+}
+
+/// A hook that is off.
+pub struct Off<'a> {
+    pub name: &'a str,
+    pub reason: &'a str,
+    pub remedy: &'a str,
+    pub stops_leases: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
@@ -41,8 +53,19 @@ enum State {
 
 /// The home's report, if Hermes has loaded the plugin there.
 pub fn read(home: &Home) -> Option<HookReport> {
-    let bytes = std::fs::read(home.cache_dir().join("hooks.json")).ok()?;
+    let bytes = fs::read(file(home)).ok()?;
     serde_json::from_slice(&bytes).ok().filter(|report: &HookReport| report.version == VERSION)
+}
+
+/// Drops a report from before Hermes or the plugin changed. The next chat writes another.
+pub fn forget_if_before(home: &Home, change: SystemTime) {
+    if fs::metadata(file(home)).and_then(|about| about.modified()).is_ok_and(|at| at < change) {
+        let _ = fs::remove_file(file(home));
+    }
+}
+
+fn file(home: &Home) -> PathBuf {
+    home.cache_dir().join("hooks.json")
 }
 
 impl HookReport {
@@ -52,26 +75,24 @@ impl HookReport {
         format!("{live} of {} live in Hermes {}", self.hooks.len(), self.hermes)
     }
 
-    /// A sentence for each hook that is off.
-    pub fn warnings(&self) -> Vec<String> {
-        let off = self.hooks.iter().filter(|hook| hook.state == State::Off);
-        off.map(|Hook { name, reason, .. }| {
-            let also = match name.as_str() {
-                "pre_compression" => ", and leases have no effect",
-                "pre_fuzzy_repair" => ", and no name is excluded from fuzzy repair",
-                _ => "",
-            };
-            format!("the hook {name} is off{also}: {}", reason.as_deref().unwrap_or("unknown"))
+    pub fn off(&self) -> impl Iterator<Item = Off<'_>> {
+        self.hooks.iter().filter(|hook| hook.state == State::Off).map(|hook| Off {
+            name: &hook.name,
+            reason: hook.reason.as_deref().unwrap_or("unknown"),
+            remedy: hook.remedy.as_deref().unwrap_or(UPGRADE),
+            stops_leases: hook.name == "pre_compression" && !self.leases,
         })
-        .collect()
     }
+}
 
-    /// The limits of this Hermes, which only an upgrade lifts.
-    pub fn notes(&self) -> Vec<String> {
-        let mut numbers = self.hermes.split('.').map_while(|part| part.parse::<u32>().ok());
-        let Some(release) = numbers.next().zip(numbers.next()) else { return Vec::new() };
-        let limits = LIMITS.iter().filter(|(lifted_in, _)| release < *lifted_in);
-        limits.map(|(_, limit)| format!("Hermes {} {limit}", self.hermes)).collect()
+impl fmt::Display for Off<'_> {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let also = match self.name {
+            _ if self.stops_leases => ", and leases have no effect",
+            "pre_fuzzy_repair" => ", and no name is excluded from fuzzy repair",
+            _ => "",
+        };
+        write!(out, "the hook {} is off{also}: {}", self.name, self.reason)
     }
 }
 
@@ -83,7 +104,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::at(folder.path());
         home.create_dirs().unwrap();
-        std::fs::write(home.cache_dir().join("hooks.json"), text).unwrap();
+        fs::write(file(&home), text).unwrap();
         read(&home)
     }
 
@@ -98,15 +119,7 @@ mod tests {
         .unwrap();
         assert_eq!(report.summary(), "2 of 3 live in Hermes 0.19.0");
         let warning = "the hook pre_compression is off, and leases have no effect: it moved";
-        assert_eq!(report.warnings(), [warning]);
-    }
-
-    #[test]
-    fn an_older_hermes_has_notes() {
-        for (hermes, count) in [("0.9.0", 2), ("0.15.0", 1), ("0.18.0", 0), ("1.0", 0), ("", 0)] {
-            let text = format!(r#"{{"version": 1, "hermes": "{hermes}", "hooks": []}}"#);
-            assert_eq!(report_of(&text).unwrap().notes().len(), count, "{hermes}");
-        }
+        assert_eq!(report.off().map(|off| off.to_string()).collect::<Vec<_>>(), [warning]);
     }
 
     #[test]

@@ -4,7 +4,9 @@ use super::{Finding, RUN_SETUP};
 use crate::client::Client;
 use crate::config::Config;
 use crate::gate;
-use crate::health::{bypass, hook_report};
+use crate::health::features::Features;
+use crate::health::survey::Survey;
+use crate::health::{UPGRADE, bypass, hook_report};
 use crate::hermes::home::Home;
 use crate::install::{Environment, daemons, holders, homes, proof};
 use crate::wire::address;
@@ -22,9 +24,12 @@ pub fn settings(home: &Home) -> Option<Finding> {
     Config::load(home).err().map(|error| Finding::problem("settings", error.to_string(), remedy))
 }
 
-pub fn shim(environment: &Environment, home: &Home) -> Finding {
+pub fn shim(environment: &Environment, home: &Home, surveys: &[Survey]) -> Finding {
     match proof::connection(environment, home) {
         Ok(()) => Finding::ok("shim", "a new connection goes through the daemon"),
+        Err(error) if surveys.iter().any(|survey| !survey.allows("state")) => {
+            Finding::problem("shim", format!("{error:#}"), UPGRADE)
+        }
         Err(error) => {
             let remedy = format!("{RUN_SETUP} The daemon's log is {}.", home.log_file().display());
             Finding::problem("shim", format!("{error:#}"), remedy)
@@ -97,13 +102,17 @@ pub fn hooks(home: &Home) -> Vec<Finding> {
             "Run one Hermes chat, then `doctor` again.",
         )];
     };
-    let upgrade = "Upgrade hermes-sidecar; if that does not help, report this output.";
-    let mut findings = vec![Finding::ok(CHECK, report.summary())];
-    findings.extend(report.warnings().into_iter().map(|off| Finding::problem(CHECK, off, upgrade)));
-    findings.extend(
-        report.notes().into_iter().map(|limit| Finding::note(CHECK, limit, "Upgrade Hermes.")),
-    );
-    findings
+    let off = report.off().map(|off| Finding::problem(CHECK, off.to_string(), off.remedy));
+    std::iter::once(Finding::ok(CHECK, report.summary())).chain(off).collect()
+}
+
+/// The summary. What is off is a note, since its cause is a problem of another check.
+pub fn features(features: &Features) -> Vec<Finding> {
+    const CHECK: &str = "features";
+    let on = features.on().map(|on| Finding::ok(CHECK, on));
+    let off = features.off().into_iter().map(|(off, remedy)| Finding::note(CHECK, off, remedy));
+    let limit = |limit| Finding::note(CHECK, format!("this Hermes {limit}"), "Upgrade Hermes.");
+    on.into_iter().chain(off).chain(features.limits.iter().map(limit)).collect()
 }
 
 pub fn gates(home: &Home) -> Vec<Finding> {

@@ -5,9 +5,6 @@ use crate::hermes::home;
 use crate::install::package::{self, State};
 use crate::install::{Environment, discover};
 
-/// What Debian's Python allows.
-const FULL_VARIABLE_LIMIT: i32 = 250_000;
-
 /// The findings, and the environments that have a package to try.
 pub fn check(environments: &[Environment]) -> (Vec<Finding>, Vec<&Environment>) {
     let (mut findings, mut usable) = (Vec::new(), Vec::new());
@@ -39,21 +36,7 @@ pub fn check(environments: &[Environment]) -> (Vec<Finding>, Vec<&Environment>) 
         let message = "HERMES_SIDECAR turns the sidecar off in this shell";
         findings.push(Finding::problem("switch", message, "Unset it, then restart Hermes."));
     }
-    let limit = rusqlite::Connection::open_in_memory()
-        .and_then(|sqlite| sqlite.limit(rusqlite::limits::Limit::SQLITE_LIMIT_VARIABLE_NUMBER));
-    findings.extend(limit.ok().and_then(judge_build));
     (findings, usable)
-}
-
-/// `cargo install --git` ignores `.cargo/config.toml`, which raises this limit.
-fn judge_build(variable_limit: i32) -> Option<Finding> {
-    (variable_limit < FULL_VARIABLE_LIMIT).then(|| {
-        let message =
-            format!("this build's SQLite takes only {variable_limit} values in a statement");
-        let remedy = "To work on more sessions than that at once, reinstall with pip or \
-                      `cargo install --locked --path`.";
-        Finding::note("build", message, remedy)
-    })
 }
 
 fn judge(environment: &Environment, state: anyhow::Result<State>) -> Finding {
@@ -69,15 +52,4 @@ fn judge(environment: &Environment, state: anyhow::Result<State>) -> Finding {
     };
     let reinstall = "Reinstall the wheel, and use the `hermes-sidecar` that comes with it.";
     Finding::problem("package", fault, if wheel.is_some() { reinstall } else { RUN_SETUP })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_build_with_sqlites_default_limit_gets_a_note() {
-        assert!(judge_build(32_766).unwrap().message.contains("32766"));
-        assert!(judge_build(250_000).is_none());
-    }
 }

@@ -1,43 +1,61 @@
 //! The checks behind `doctor`. They mend nothing, and each fault comes with its remedy.
 
+mod adapter;
 mod coverage;
 mod database;
 mod file_system;
 mod installation;
 mod report;
 
-use report::{Finding, HomeReport, Report};
+use report::{Finding, HomeReport, Level, Report};
 
+use super::RUN_SETUP;
+use super::features::Features;
+use super::survey::{Part, Survey};
 use crate::hermes::home::Home;
 use crate::install::{Environment, daemons, homes};
 
-const RUN_SETUP: &str = "Run `hermes-sidecar setup`, then restart Hermes.";
-
 /// Examines the environments, the root and each of its profiles.
 pub fn examine(root: &Home, environments: &[Environment]) -> Report {
-    let (installation, usable) = installation::check(environments);
-    let homes = homes::all(root).into_iter().map(|home| HomeReport {
-        path: home.root().display().to_string(),
-        findings: examine_home(&home, &usable),
-    });
-    Report::new(installation, homes.collect())
+    let (mut installation, usable) = installation::check(environments);
+    let (tables, surveys): (Vec<_>, Vec<_>) =
+        usable.iter().filter_map(|usable| adapter::check(usable, &mut installation)).unzip();
+    let homes = homes::all(root).into_iter().map(|home| examine_home(&home, &usable, &surveys));
+    Report::new(installation, homes.collect(), tables)
 }
 
-fn examine_home(home: &Home, environments: &[&Environment]) -> Vec<Finding> {
+fn examine_home(home: &Home, environments: &[&Environment], surveys: &[Survey]) -> HomeReport {
     let mut findings = vec![coverage::switch(home)];
+    let mut features = Features::default();
     if home.is_enabled() {
         findings.extend(coverage::settings(home));
         findings.extend(coverage::daemon(home));
         findings.push(coverage::holders(home));
         daemons::borrowing(home, || {
             findings.extend(database::check(home));
-            findings
-                .extend(environments.iter().map(|environment| coverage::shim(environment, home)));
+            let shim = |environment: &&Environment| coverage::shim(environment, home, surveys);
+            findings.extend(environments.iter().map(shim));
         });
         findings.push(coverage::plugin(environments, home));
         findings.extend(coverage::hooks(home));
         findings.extend(coverage::gates(home));
+        features = at_work(home, surveys, &findings);
+        findings.extend(coverage::features(&features));
     }
     findings.push(file_system::check(home));
-    findings
+    HomeReport { path: home.root().display().to_string(), findings, features }
+}
+
+/// The features, less those of a part that failed when it was tried.
+fn at_work(home: &Home, surveys: &[Survey], findings: &[Finding]) -> Features {
+    let mut features = Features::given(home, surveys);
+    for Finding { check, level, message, remedy } in findings {
+        let part = match (*check, level) {
+            ("shim", Level::Problem) => Part::Shim,
+            ("plugin", Level::Problem) => Part::Plugin,
+            _ => continue,
+        };
+        features.turn_off(part, message, remedy.as_deref().unwrap_or_default());
+    }
+    features
 }

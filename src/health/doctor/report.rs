@@ -4,6 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::adapter::Table;
+use crate::health::features::Features;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
@@ -49,6 +52,7 @@ impl Finding {
 pub struct HomeReport {
     pub path: String,
     pub findings: Vec<Finding>,
+    pub features: Features,
 }
 
 #[derive(Serialize)]
@@ -61,10 +65,12 @@ pub struct Report {
     /// The findings about Hermes's environments, which the homes share.
     installation: Vec<Finding>,
     homes: Vec<HomeReport>,
+    /// The adapter's table in each environment. The text names only what is missing.
+    adapter: Vec<Table>,
 }
 
 impl Report {
-    pub fn new(installation: Vec<Finding>, homes: Vec<HomeReport>) -> Self {
+    pub fn new(installation: Vec<Finding>, homes: Vec<HomeReport>, adapter: Vec<Table>) -> Self {
         let kernel = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
         let system = format!("{} {} {kernel}", std::env::consts::OS, std::env::consts::ARCH);
         let mut report = Self {
@@ -74,6 +80,7 @@ impl Report {
             system: system.trim_end().to_owned(),
             installation,
             homes,
+            adapter,
         };
         report.ok = report.problems() == 0;
         report

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.environments import at_least
 
 HOOKS = ["pre_db_checkpoint", "pre_fuzzy_repair", "pre_delegation_credentials", "pre_compression"]
 
@@ -17,6 +18,10 @@ def register(ctx):
 
 def states(box):
     return {hook["name"]: hook["state"] for hook in box.status()["hooks"]["hooks"]}
+
+
+def features_off(box):
+    return {feature["name"] for feature in box.status()["features"] if not feature["on"]}
 
 
 def fired(plugins):
@@ -40,40 +45,56 @@ def test_hooks_on_any_hermes(box, plugins, long_session):
     assert set(fired(plugins)) >= set(HOOKS[1:])
     assert "unknown hook" not in plugins.log() + run.stderr
     assert states(box) == dict.fromkeys(HOOKS, "live")
+    assert features_off(box) == set()
 
     before = fired(plugins)
     plugins.python("import hermes_state; hermes_state.SessionDB().close()")
     assert fired(plugins) == [*before, HOOKS[0]]
 
 
-@pytest.mark.parametrize(
-    ("hook", "module", "path"),
-    [
-        (HOOKS[0], "hermes_state", "SessionDB.vacuum"),
-        (HOOKS[1], "agent.agent_runtime_helpers", "repair_tool_call"),
-        (HOOKS[2], "tools.delegate_tool", "_resolve_delegation_credentials"),
-        (HOOKS[3], "agent.conversation_compression", "compress_context"),
-    ],
-)
-def test_a_missing_wrap_point_turns_off_that_hook_alone(box, plugins, hook, module, path):
-    # As a plugin, the removal also reaches the Hermes that `doctor` starts.
-    plugins.add("a-loads-first", f"import {module}\ndel {module}.{path}\nregister = id")
-    plugins.python("")
+def test_status_and_doctor_say_what_only_the_running_plugin_can_see(box, plugins):
+    plugins.add(
+        "a-loads-first",
+        """
+        import tools.delegate_tool
 
-    assert states(box) == dict.fromkeys(HOOKS, "live") | {hook: "off"}
+        del tools.delegate_tool._resolve_delegation_credentials
+        register = id
+        """,
+    )
+    plugins.with_agent("")
+
+    assert states(box) == dict.fromkeys(HOOKS, "live") | {HOOKS[2]: "off"}
+    assert features_off(box) == {HOOKS[2]}
     for command in ("status", "doctor"):
         said = box.sidecar(command, check=False).stdout
-        assert f"{hook} is off" in said and f"{module}.{path}" in said
+        assert f"{HOOKS[2]} is off" in said and "_resolve_delegation_credentials" in said
+
+
+@pytest.mark.skipif(not at_least(22), reason="Hermes has no plugin host")
+def test_a_plugin_host_is_named_as_what_turns_the_hooks_off(box):
+    config = {"plugins": {"enabled": ["hermes-sidecar"], "isolation": "host"}}
+    box.write_offline_config("http://127.0.0.1:9/v1", config)
+
+    said = box.sidecar("doctor", check=False).stdout
+
+    assert "plugins.isolation: host" in said and "Remove that setting" in said
+    assert features_off(box) >= {"leases", *HOOKS}
+
+
+def test_loading_the_plugin_imports_no_agent(plugins):
+    # From 0.22 Hermes drops a plugin that takes ten seconds to load.
+    plugins.python("import sys; assert 'agent.conversation_loop' not in sys.modules")
 
 
 def test_a_hook_that_hermes_fires_itself_fires_once(box, plugins):
     plugins.add("watcher", EVERY_HOOK)
-    done = plugins.python(
+    done = plugins.with_agent(
         """
         import types
 
         agent = types.SimpleNamespace(valid_tool_names={"terminal", "mcp__a__delete_issues"})
-        print([helpers.repair_tool_call(agent, name) for name in ("termnal", "mcp__a__get_issue")])
+        print([AIAgent._repair_tool_call(agent, name) for name in ("termnal", "mcp__a__get_issue")])
         hermes_state.SessionDB().close()
         """,
         before="""

@@ -11,7 +11,7 @@ from contextlib import closing
 import pytest
 from install.venvs import copy_hermes, site_packages
 from install.writer import Writer
-from support.environments import BINARY
+from support.environments import BINARY, at_least
 from support.mounts import with_mounts
 from support.processes import suspend
 
@@ -118,24 +118,41 @@ def test_a_damaged_installation(own_box):
     assert "cannot find Hermes" in problems(box, env={"PATH": ""})["hermes"]
 
 
+def rename(modules, name):
+    for module in list(modules):
+        source = module.read_text()
+        if name in source:
+            # The file is a hard link into the shared environment.
+            module.unlink()
+            module.write_text(source.replace(name, "_renamed"))
+
+
 def test_a_hermes_that_has_changed(own_box, python, tmp_path):
     box, site = own_box, site_packages(own_box.interpreter)
     box.setup()
-    module = site / "tools/delegate_tool.py"
-    source = module.read_text().replace("_resolve_delegation_credentials", "_renamed")
-    module.unlink()
-    module.write_text(source)
-    (site / "hermes_state_lockguard.py").touch()
+    assert all(feature["on"] for feature in box.status()["features"])
+    rename(site.glob("tools/delegate_tool*.py"), "_resolve_delegation_credentials")
+    rename(site.glob("hermes_state*.py"), "_execute_write")
     another = copy_hermes(python, tmp_path / "another")
 
-    found = {
-        (f["check"], f["level"]): f["message"]
-        for f in findings(box, env={"PATH": str(another.parent)})
-    }
+    found = findings(box, env={"PATH": str(another.parent)})
 
-    assert "pre_delegation_credentials" in found["hooks", "problem"]
-    assert "hermes_state_lockguard" in found["shim", "problem"]
-    assert str(another) in found["hermes", "note"]
+    def said(check, level):
+        return " ".join(f["message"] for f in found if (f["check"], f["level"]) == (check, level))
+
+    assert "resolve_subagent_credentials: cannot find" in said("adapter", "problem")
+    assert "write_transaction: cannot find" in said("adapter", "problem")
+    assert "pre_delegation_credentials" in said("hooks", "problem")
+    assert "_execute_write" in said("shim", "problem")
+    assert str(another) in said("hermes", "note")
+    remedies = [each["remedy"] for each in found if each["level"] == "problem"]
+    assert all(remedy.startswith("Upgrade hermes-sidecar") for remedy in remedies)
+    off = {feature["name"] for feature in box.status()["features"] if not feature["on"]}
+    assert {"state", "pre_db_checkpoint", "pre_delegation_credentials"} <= off
+    assert not off & {"gates", "leases", "editor_write"}
+    assert (
+        "off: pre_delegation_credentials: cannot find" in box.sidecar("setup", check=False).stdout
+    )
 
 
 def test_a_process_that_holds_the_database_itself(used_box):
@@ -180,7 +197,10 @@ def test_a_damaged_page_and_a_missing_database(used_box):
     "damage",
     [
         "UPDATE messages_fts_data SET block = zeroblob(length(block)) WHERE id > 10",
-        "UPDATE messages_fts_trigram_content SET c0 = 'other words' WHERE id = 3",
+        # From 0.20 an index keeps no copy of the text.
+        "UPDATE messages_fts_trigram_data SET block = zeroblob(length(block)) WHERE id > 10"
+        if at_least(20)
+        else "UPDATE messages_fts_trigram_content SET c0 = 'other words' WHERE id = 3",
     ],
 )
 def test_a_damaged_full_text_index(used_box, damage):
