@@ -1,0 +1,134 @@
+"""Each row of the adapter's table is taken from a real Hermes in turn, and a chat runs without it.
+
+A seeded sample has a row for each feature. HERMES_TEST_ALL_ROWS=1 takes every row, and also runs
+`doctor` without each; the sample asks only the survey that `doctor` prints.
+"""
+
+import json
+import os
+import random
+
+import pytest
+from support.environments import BINARY, REPO
+
+ALL_ROWS = os.environ.get("HERMES_TEST_ALL_ROWS") == "1"
+TESTS = REPO / "tests/e2e"
+# A chat does not show these. tests/e2e/state has their tests.
+UNSEEN = {"maintenance", "checkpoint_policy"}
+
+TABLE = """
+import json
+from hermes_sidecar.hermes.symbols import TABLE
+print(json.dumps({name: row._asdict() for name, row in TABLE.items()}))
+"""
+
+WITNESS = """
+import os
+
+def note(name):
+    with open(os.path.expanduser("~/seen"), "a") as file:
+        print(name, file=file)
+    return {"skip": name == "pre_compression"}
+
+def register(ctx):
+    for name in (
+        "pre_db_checkpoint", "pre_fuzzy_repair", "pre_delegation_credentials", "pre_compression"
+    ):
+        ctx.register_hook(name, lambda name=name, **_: note(name))
+"""
+
+GATES = {
+    "PreToolUse": "if grep -q forbidden; then echo The gate says no >&2; exit 2; fi",
+    "Stop": 'echo stop_gates >> "$HOME/seen"',
+}
+
+
+def prepare(box):
+    witness = box.home / "plugins/witness"
+    witness.mkdir()
+    (witness / "plugin.yaml").write_text("name: witness\n")
+    (witness / "__init__.py").write_text(WITNESS)
+    hooks = {
+        event: [{"hooks": [{"type": "command", "command": command}]}]
+        for event, command in GATES.items()
+    }
+    (box.root / "settings.json").write_text(json.dumps({"hooks": hooks}))
+    box.sidecar("gates", "import", box.root / "settings.json")
+    config = {"plugins": {"enabled": ["hermes-sidecar", "witness"]}}
+    box.write_offline_config("http://127.0.0.1:9/v1", config)
+
+
+def chats_without(box, cases):
+    env = {"PYTHONPATH": str(TESTS), "HERMES_SIDECAR": "off"}
+    command = box.interpreter, "-m", "adapter.chat_without", BINARY
+    box.run(*command, input=json.dumps(cases), env=env, timeout=None)
+    return [json.loads((box.root / f"{number}.json").read_text()) for number in range(len(cases))]
+
+
+def sample(table, features):
+    """For each feature a row that names it, and one row that no feature needs."""
+    choose = random.Random(11).choice
+    groups = [[name for name in table if each in table[name]["features"]] for each in features]
+    groups.append([name for name in table if not table[name]["features"]])
+    return sorted({choose(group) for group in groups if group})
+
+
+def doctor_without(box, places):
+    """The problems and notes of `doctor` about the adapter, in a home that costs no other check."""
+    folder = box.root / "hiding"
+    folder.mkdir(exist_ok=True)
+    hider = f"from adapter.hiding import hide_from_lookup\nhide_from_lookup({places!r})"
+    (folder / "sitecustomize.py").write_text(hider)
+    env = {
+        "PYTHONPATH": f"{folder}:{TESTS}",
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "HERMES_HOME": str(folder),
+        "PATH": f"{box.interpreter.parent}:{box.env['PATH']}",
+    }
+    report = json.loads(box.sidecar("doctor", "--json", env=env, check=False).stdout)
+    findings = [each for each in report["installation"] if each["check"] == "adapter"]
+    return [each["message"] for each in findings if each["level"] != "ok"]
+
+
+def faults_of(outcome, row, lost):
+    """How a chat without a row differs from one in which just the `lost` features are off."""
+    if "crash" in outcome:
+        return [outcome["crash"]]
+    features = {each["name"]: each["reason"] for each in outcome["survey"]["features"]}
+    missing = {each["name"] for each in outcome["survey"]["symbols"] if each["state"] == "missing"}
+    reported_off = {name for name, reason in features.items() if reason}
+    seen_off = features.keys() - UNSEEN - set(outcome["worked"])
+    checks = {
+        "the chat did not finish": outcome["answered"],
+        f"the survey misses {sorted(missing)}": row in missing if row else not missing,
+        f"reported off: {sorted(reported_off)}": reported_off == lost,
+        f"seen to be off: {sorted(seen_off)}": seen_off == lost - UNSEEN,
+    }
+    faults = [fault for fault, holds in checks.items() if not holds]
+    return faults and [*faults, f"expected off: {sorted(lost)}", *outcome["evidence"]]
+
+
+@pytest.mark.timeout(3600 if ALL_ROWS else 600)
+def test_only_the_features_that_need_a_row_go_off_without_it(box):
+    prepare(box)
+    report = json.loads(box.sidecar("doctor", "--json", check=False).stdout)
+    found = {row["name"]: row for row in report["adapter"][0]["symbols"] if row["place"]}
+    features = [feature["name"] for feature in report["homes"][0]["features"]]
+    table = {
+        name: row for name, row in json.loads(box.python(TABLE).stdout).items() if name in found
+    }
+    rows = list(table) if ALL_ROWS else sample(table, features)
+    assert {feature for row in rows for feature in found[row]["features"]} >= set(features) - UNSEEN
+
+    whole, *outcomes = chats_without(box, [[], *(table[row]["places"] for row in rows)])
+
+    faults = {"with every row": faults_of(whole, None, set())}
+    for row, outcome in zip(rows, outcomes, strict=True):
+        places = table[row]["places"]
+        # Two rows may name one place, each for its own features.
+        gone = [each for each in found.values() if each["place"] in places]
+        faults[row] = faults_of(outcome, row, {name for each in gone for name in each["features"]})
+        if ALL_ROWS and not any(said.startswith(f"{row}:") for said in doctor_without(box, places)):
+            faults[row].append("doctor does not name it")
+    listed = ["\n    ".join([f"{row}:", *found]) for row, found in faults.items() if found]
+    assert not listed, "\n".join(listed)
