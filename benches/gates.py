@@ -3,8 +3,9 @@
 
     scripts/test-env && python3 benches/gates.py
 
-Both packs are on and the daemon is running, as it is while Hermes runs. The cases take turns, so
-a busy moment falls on all of them.
+The packs `safety` and `workflow` are on and the daemon is running, as it is while Hermes runs. The
+cases take turns, so a busy moment falls on all of them. With `--against BINARY`, a call that
+nothing matches is also timed on that binary and on ours, with and without a Claude Code policy.
 """
 
 import argparse
@@ -19,7 +20,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness import BINARY, REPO, new_box, once
+from harness import BINARY, REPO, Box, new_box, once
 
 PEER = "cc-safety-net@2.4.5"
 MERGE = "gh pr merge 12 --squash"
@@ -37,6 +38,23 @@ print("ready", flush=True)
 sys.stdin.read()
 db.close()
 """
+NO_MATCH = "cargo test --quiet 2>&1 | tail -n 20"
+PERMISSIONS = {
+    "deny": [
+        *(f"Bash({each}:*)" for each in ("rm -rf", "sudo", "curl", "wget", "git push --force")),
+        *(f"Read({each})" for each in ("./.env", "./.env.*", "./secrets/**", "~/.ssh/**")),
+        *("Edit(/migrations/**)", "Edit(*.lock)", "WebFetch(domain:*.example.com)", "mcp__db"),
+    ],
+    "ask": ["Bash(git push *)", "Bash(npm publish *)", "Bash(docker * prune *)"],
+}
+# Events, each with the matcher of its hook.
+HOOKS = {
+    "PreToolUse": "Edit|Write",
+    "PostToolUse": "mcp__.*__write.*",
+    "PostToolUseFailure": "Edit",
+    "PermissionRequest": "Write",
+    **dict.fromkeys(["SessionStart", "SessionEnd", "Stop", "PreCompact", "Notification"], ""),
+}
 
 Json = dict[str, Any]
 
@@ -48,6 +66,8 @@ class Case(NamedTuple):
     payloads: Sequence[Json]
     # Text that every answer holds, so that no failure is timed as a result.
     expected: str
+    # The Hermes home, if it is not the one with the daemon.
+    home: Path | None = None
 
 
 def history(name: str, commands: Sequence[str], calls_per_turn: int) -> list[Json]:
@@ -84,7 +104,7 @@ def cases(work: Path, commands: Sequence[str]) -> list[Case]:
     mixed = [command for command in commands if "gh pr" not in command]
     return [
         ours("hook, mixed commands", mixed, "{"),
-        ours("hook, no gate fires", ["cargo test --quiet 2>&1 | tail -n 20"], "{}"),
+        ours("hook, no gate fires", [NO_MATCH], "{}"),
         ours("hook, a gate asks and is logged", ["git add -A && git push"], "git-push"),
         ours(
             "hook, merge briefing over 500 rows", [MERGE], '"rule_key":"hermes-sidecar:gh-pr-merge"'
@@ -98,14 +118,39 @@ def cases(work: Path, commands: Sequence[str]) -> list[Case]:
     ]
 
 
+def imported_cases(box: Box, other: Path) -> list[Case]:
+    """A call that nothing matches, on each binary in a home of its own."""
+    hooks = {
+        event: [{"matcher": matcher, "hooks": [{"type": "command", "command": "exit 2"}]}]
+        for event, matcher in HOOKS.items()
+    }
+    settings = box.root / "settings.json"
+    settings.write_text(json.dumps({"permissions": PERMISSIONS, "hooks": hooks}))
+    call = {"tool_name": "terminal", "tool_input": {"command": NO_MATCH}}
+    payload = {"hook_event_name": "pre_tool_call", "cwd": str(box.work), **call}
+    found: list[Case] = []
+    for policy in ("no policy", "imported policy"):
+        for name, binary in (("ours", BINARY), ("the other", other)):
+            home = box.root / f"home-{len(found)}"
+            home.mkdir()
+            if policy != "no policy":
+                box.run(binary, "gates", "import", settings, env={"HERMES_HOME": str(home)})
+            command = [binary, "hook", "--plugin"]
+            found.append(
+                Case(f"no match, {policy}, {name}", command, [payload], '{"listening', home)
+            )
+    return found
+
+
 def measure(all_cases: Sequence[Case], rounds: int, env: dict[str, str]) -> list[list[float]]:
     times: list[list[float]] = [[] for _ in all_cases]
     for number in range(-3, rounds):
         for case, taken in zip(all_cases, times, strict=True):
             data = json.dumps(case.payloads[number % len(case.payloads)]).encode()
+            its_env = env | {"HERMES_HOME": str(case.home)} if case.home else env
             started = time.perf_counter()
             done = subprocess.run(
-                case.command, input=data, env=env, capture_output=True, check=True
+                case.command, input=data, env=its_env, capture_output=True, check=True
             )
             if number >= 0:
                 taken.append((time.perf_counter() - started) * 1000)
@@ -117,6 +162,7 @@ def measure(all_cases: Sequence[Case], rounds: int, env: dict[str, str]) -> list
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rounds", type=int, default=200)
+    parser.add_argument("--against", type=Path, metavar="BINARY", help="an earlier release")
     options = parser.parse_args()
     rows = (REPO / "tests/data/gates/commands.jsonl").read_text().splitlines()
     commands = [json.loads(row)["command"] for row in rows]
@@ -131,6 +177,8 @@ def main() -> None:
         print(json.dumps(sessions), file=writer.stdin, flush=True)
         assert writer.stdout.readline() == "ready\n"
         all_cases = cases(box.work, commands)
+        if options.against:
+            all_cases[-1:-1] = imported_cases(box, options.against.absolute())
         times = measure(all_cases, options.rounds, box.env)
         entries = json.loads(box.sidecar("gates", "log", "--json").stdout)["entries"]
         errors = [f for entry in entries for f in entry["findings"] if f["effect"] == "error"]
@@ -142,7 +190,7 @@ def main() -> None:
     print(f"{'Whole process, ms':40}{'min':>8}{'median':>8}{'p95':>8}")
     for case, taken in zip(all_cases, times, strict=True):
         p95 = statistics.quantiles(taken, n=20)[-1]
-        print(f"{case.label:40}{min(taken):8.1f}{statistics.median(taken):8.1f}{p95:8.1f}")
+        print(f"{case.label:40}{min(taken):8.2f}{statistics.median(taken):8.2f}{p95:8.2f}")
     print(f"hook is {statistics.median(times[-1]) / statistics.median(times[0]):.0f} times as fast")
     print(f"replay: {report['calls']} calls, {report['errors']} errors, {seconds:.2f} s")
 

@@ -9,6 +9,7 @@ use super::output::{self, say};
 use crate::gate::hook::{self, Caller};
 use crate::gate::{Ability, catalog};
 use crate::hermes::home::{self, Home};
+use crate::hermes::hooks::{BEFORE_TOOL, SHELL_HOOK_TIMEOUT};
 
 /// Hermes lets a call through if its hook dies, so a second run answers for the fail-closed gates.
 const GUARDED: &str = r#""$0" hook || "$0" hook --after-death </dev/null"#;
@@ -18,7 +19,7 @@ pub struct Args {
     /// Print the `hooks:` entries for Hermes's config.yaml, to use instead of the plugin
     #[arg(long, exclusive = true)]
     print_config: bool,
-    /// What your Hermes lets a shell hook do besides block (0.19.0: nothing); the rest is blocked
+    /// What your Hermes lets a shell hook do besides block (0.20: modify; later: both)
     #[arg(long, value_delimiter = ',', value_name = "ABILITIES")]
     can: Vec<Ability>,
     /// Answer for a `hook` that died: block if a gate fails closed
@@ -26,11 +27,17 @@ pub struct Args {
     after_death: bool,
     #[arg(long, hide = true)]
     plugin: bool,
+    #[arg(long, hide = true)]
+    background: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     if args.print_config {
         return print_config();
+    }
+    if args.background {
+        hook::finish_in_background(&Home::from_env()?, std::io::stdin().lock());
+        return Ok(ExitCode::SUCCESS);
     }
     let caller = Caller { can: args.can, is_plugin: args.plugin, after_death: args.after_death };
     let answer = match Home::from_env() {
@@ -47,12 +54,12 @@ fn print_config() -> anyhow::Result<ExitCode> {
     say!("hooks:");
     for event in catalog::hermes_hooks() {
         let command = match event {
-            "pre_tool_call" => format!("sh -c '{GUARDED}' {}", shlex::try_quote(binary)?),
+            BEFORE_TOOL => format!("sh -c '{GUARDED}' {}", shlex::try_quote(binary)?),
             _ => shlex::try_join([binary, "hook"])?,
         };
         say!("  {event}:");
         say!("    - command: '{}'", command.replace('\'', "''"));
-        say!("      timeout: {}", hook::SHELL_HOOK_TIMEOUT.as_secs());
+        say!("      timeout: {}", SHELL_HOOK_TIMEOUT.as_secs());
     }
     Ok(ExitCode::SUCCESS)
 }

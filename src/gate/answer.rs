@@ -1,10 +1,12 @@
 //! A verdict in the words of Hermes's hook protocol.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::payload::{Event, Request};
-use super::verdict::{Decision, Effect, Verdict};
+use super::verdict::{Decision, Effect, Verdict, Voice};
+use crate::hermes::hooks::reply::Reply;
+use crate::hermes::toolmap;
 
 /// How often Stop gates may continue one turn, as in Claude Code. Hermes's own bound may be lower.
 const MAX_CONTINUATIONS: u64 = 8;
@@ -20,45 +22,41 @@ pub enum Ability {
 
 pub fn render(request: &Request, verdict: &Verdict, can: &[Ability]) -> Value {
     let objections = lines(verdict, &[Effect::Deny, Effect::Advise]);
-    let mut answer = json!({});
-    match request.events.last() {
-        Some(Event::PreToolUse) => return before_tool(request, verdict, can),
-        Some(Event::Stop) if verdict.halts || request.attempt() >= MAX_CONTINUATIONS => {}
-        Some(Event::Stop) if !objections.is_empty() => {
-            answer = json!({"action": "continue", "message": objections});
-        }
+    let is_denied = verdict.decision() == Decision::Deny;
+    let must_stop = verdict.halts || request.details.attempt() >= MAX_CONTINUATIONS;
+    let reply = match request.events.last() {
+        Some(Event::PreToolUse) => return before_tool(request, verdict, can).into(),
+        Some(Event::Stop) if must_stop || objections.is_empty() => Reply::default(),
+        Some(Event::Stop) => Reply::keep_going(objections),
+        Some(Event::PermissionRequest) if is_denied => Reply::block(objections),
+        Some(Event::PreCompact) if is_denied => Reply::skip_compression(objections),
         // Hermes cannot take a prompt back, so the model is told not to act on it.
-        Some(Event::UserPromptSubmit) if verdict.decision() == Decision::Deny => {
+        Some(Event::UserPromptSubmit) if is_denied => {
             let lead = "A gate rejected this prompt. Do not act on it; tell the user why:";
-            answer["context"] = format!("{lead}\n{objections}").into();
+            Reply::default().with_context(format!("{lead}\n{objections}"))
         }
-        _ if !objections.is_empty() => answer["context"] = objections.into(),
-        _ => {}
+        _ => Reply::default().with_context(objections),
+    };
+    match &verdict.rewrite {
+        Some(Value::String(text)) => reply.with_result(text.clone()).into(),
+        Some(result) => reply.with_result(result.to_string()).into(),
+        None => reply.into(),
     }
-    if let Some(result) = &verdict.rewrite {
-        answer["result"] = result.as_str().map_or_else(|| result.to_string(), str::to_owned).into();
-    }
-    answer
 }
 
-fn before_tool(request: &Request, verdict: &Verdict, can: &[Ability]) -> Value {
+fn before_tool(request: &Request, verdict: &Verdict, can: &[Ability]) -> Reply {
     let args = verdict.rewrite.as_ref().unwrap_or(&request.args);
-    let mut answer = match (verdict.decision(), &verdict.rewrite) {
-        (Decision::Deny, _) => {
-            return json!({"action": "block", "message": lines(verdict, &[Effect::Deny, Effect::Advise])});
+    let mut reply = match verdict.decision() {
+        Decision::Deny => return Reply::block(lines(verdict, &[Effect::Deny, Effect::Advise])),
+        Decision::Ask => {
+            let question = [lines(verdict, &[Effect::Ask]), quoted(&request.tool, args)].join("\n");
+            Reply::ask(question, rule_key(verdict, args))
         }
-        (Decision::Ask, _) => json!({
-            "action": "approve",
-            // Hermes shows the person this message, and not the arguments.
-            "message": format!("{}\n{}", lines(verdict, &[Effect::Ask]), quoted(&request.tool, args)),
-            "rule_key": rule_key(verdict, args),
-        }),
-        (Decision::Allow, Some(_)) => json!({"action": "modify"}),
-        (Decision::Allow, None) => json!({}),
+        Decision::Allow => Reply::default(),
     };
     let mut obstacles = Vec::new();
     if let Some(args) = &verdict.rewrite {
-        answer["args"] = args.clone();
+        reply = reply.with_args(args.clone());
         if !can.contains(&Ability::Modify) {
             obstacles.push(format!(
                 "{}\nThis Hermes cannot apply the rewrite, so the call was blocked. Make this call \
@@ -75,15 +73,10 @@ fn before_tool(request: &Request, verdict: &Verdict, can: &[Ability]) -> Value {
             lines(verdict, &[Effect::Ask])
         ));
     }
-    // A Hermes that does not know the `action` ignores it and would run the call. It obeys these.
     if !obstacles.is_empty() {
-        answer["decision"] = "block".into();
-        answer["reason"] = obstacles.join("\n").into();
+        reply = reply.or_block(obstacles.join("\n"));
     }
-    if verdict.with(Effect::Advise).next().is_some() {
-        answer["context"] = lines(verdict, &[Effect::Advise]).into();
-    }
-    answer
+    reply.with_context(lines(verdict, &[Effect::Advise]))
 }
 
 fn lines(verdict: &Verdict, effects: &[Effect]) -> String {
@@ -92,9 +85,9 @@ fn lines(verdict: &Verdict, effects: &[Effect]) -> String {
 }
 
 fn quoted(tool: &str, args: &Value) -> String {
-    let text = match (args["command"].as_str(), args["workdir"].as_str()) {
-        (Some(command), None) if tool == "terminal" => format!("$ {command}"),
-        (Some(command), Some(folder)) if tool == "terminal" => format!("{folder}$ {command}"),
+    let text = match (toolmap::command(tool, args), toolmap::own_folder(tool, args)) {
+        (Some(command), None) => format!("$ {command}"),
+        (Some(command), Some(folder)) => format!("{folder}$ {command}"),
         _ => format!("{tool} {args}"),
     };
     // A control character could redraw the prompt that the person reads.
@@ -107,13 +100,17 @@ fn quoted(tool: &str, args: &Value) -> String {
     shown
 }
 
-/// What an answer of "always" is remembered for: these gates, or for a command gate this very call.
+/// What an answer of "always" is remembered for: these gates or permission rules, or for a
+/// command gate this very call.
 fn rule_key(verdict: &Verdict, args: &Value) -> String {
-    let mut gates = Vec::from_iter(verdict.with(Effect::Ask).map(|finding| finding.gate.as_str()));
+    let mut gates = Vec::from_iter(verdict.with(Effect::Ask).map(|finding| match finding.voice {
+        Voice::Permissions => format!("{}:{:x}", finding.gate, xxh3_128(finding.reason.as_bytes())),
+        _ => finding.gate.clone(),
+    }));
     gates.sort_unstable();
     gates.dedup();
     let key = format!("hermes-sidecar:{}", gates.join("+"));
-    match verdict.with(Effect::Ask).any(|finding| finding.by_command) {
+    match verdict.with(Effect::Ask).any(|finding| finding.voice == Voice::Command) {
         true => format!("{key}:{:032x}", xxh3_128(args.to_string().as_bytes())),
         false => key,
     }

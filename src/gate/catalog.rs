@@ -6,21 +6,25 @@ use std::sync::LazyLock;
 
 use serde::Deserialize;
 
+use super::fail_closed::{self, Stamps};
 use super::manifest::{Gate, Kind, Manifest};
 use super::payload::Event;
 use super::{claude, json};
 use crate::config::{self, Config};
 use crate::hermes::home::Home;
 
-const SHIPPED: [(&str, &str); 2] = [
-    ("safety", include_str!("../../manifests/safety.json")),
+/// The only shipped pack that is on unless the settings say otherwise.
+const ON_BY_DEFAULT: &str = "safety";
+const SHIPPED: [(&str, &str); 3] = [
+    (ON_BY_DEFAULT, include_str!("../../manifests/safety.json")),
+    ("careful", include_str!("../../manifests/careful.json")),
     ("workflow", include_str!("../../manifests/workflow.json")),
 ];
 
 #[derive(Deserialize)]
 struct Platform {
     host_id: String,
-    /// The Hermes hook that carries each event.
+    /// The Hermes hook that carries each event that a shell hook can serve.
     events: serde_json::Map<String, serde_json::Value>,
 }
 
@@ -67,34 +71,54 @@ pub struct Catalog {
 impl Catalog {
     /// The shipped packs alone, as they are by default.
     pub fn shipped() -> Self {
-        let packs = SHIPPED.map(|(name, text)| Pack {
-            name: name.to_owned(),
-            path: None,
-            manifest: json::parse(text).expect("shipped manifests are valid"),
-        });
-        Self { packs: packs.into(), problems: Vec::new(), settings: config::Gates::default() }
+        let packs = shipped_packs(|_, _| true);
+        Self { packs, problems: Vec::new(), settings: config::Gates::default() }
     }
 
     /// Loads whatever can be loaded. A broken file costs only its own gates.
     pub fn load(home: &Home) -> Self {
-        let mut catalog = Self::shipped();
-        catalog.settings = Config::load(home).map(|config| config.gates).unwrap_or_else(|error| {
-            catalog.problems.push(error.to_string());
-            gates_table_alone(home).unwrap_or_default()
+        Self::load_with(home, |_, _, _| true)
+    }
+
+    /// The same, without the cost of parsing shipped packs in which nothing is on.
+    pub fn load_for_a_call(home: &Home) -> Self {
+        Self::load_with(home, |settings, pack, text| {
+            let is_its = |name: &String| name == pack || text.contains(&format!("\"{name}\""));
+            pack == ON_BY_DEFAULT || settings.enable.iter().any(is_its)
+        })
+    }
+
+    fn load_with(home: &Home, is_wanted: fn(&config::Gates, &str, &str) -> bool) -> Self {
+        let (mut problems, mut stamps) = (Vec::new(), Stamps::default());
+        let paths = manifest_files(&home.gates_dir(), &mut stamps).unwrap_or_else(|error| {
+            let cause = || format!("{}: cannot be read: {error}", home.gates_dir().display());
+            problems.extend((error.kind() != io::ErrorKind::NotFound).then(cause));
+            Vec::new()
         });
-        match manifest_files(&home.gates_dir()) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            Err(error) => {
-                catalog
-                    .problems
-                    .push(format!("{}: cannot be read: {error}", home.gates_dir().display()));
-            }
-            Ok(paths) => paths.into_iter().for_each(|path| catalog.add_file(path)),
+        // Only the user's own gates can fail closed.
+        let needs_record = !stamps.is_empty();
+        if needs_record {
+            stamps.add("config.toml".to_owned(), &home.config_file());
         }
+        let settings = Config::load(home).map(|config| config.gates).unwrap_or_else(|error| {
+            problems.insert(0, error.to_string());
+            config::Gates::alone(&home.config_file()).unwrap_or_default()
+        });
+        let packs = shipped_packs(|pack, text| is_wanted(&settings, pack, text));
+        let mut catalog = Self { packs, problems, settings };
+        paths.into_iter().for_each(|path| catalog.add_file(path));
         for gate in catalog.packs.iter_mut().flat_map(|pack| &mut pack.manifest.gates) {
-            if let Kind::Rule { action, .. } | Kind::Builtin { action, .. } = &mut gate.kind {
+            if let Kind::Rule { action, .. }
+            | Kind::Builtin { action, .. }
+            | Kind::Permissions { action, .. } = &mut gate.kind
+            {
                 *action = catalog.settings.decisions.get(&gate.name).copied().unwrap_or(*action);
             }
+        }
+        if needs_record {
+            let strict = catalog.listening(Event::PreToolUse).find(|gate| gate.fails_closed);
+            // Without a current record the plugin refuses, so failing to write one is safe.
+            let _ = fail_closed::record(home, strict.map(|gate| gate.name.as_str()), &stamps);
         }
         catalog
     }
@@ -124,6 +148,12 @@ impl Catalog {
         } else {
             State::Off
         }
+    }
+
+    pub fn enabled(&self) -> impl Iterator<Item = &Gate> {
+        self.gates()
+            .filter(|(pack, gate)| self.state(pack, gate) == State::On)
+            .map(|(_, gate)| gate)
     }
 
     /// The gates that are on and listen to `event`.
@@ -174,6 +204,15 @@ impl Catalog {
     }
 }
 
+fn shipped_packs(is_wanted: impl Fn(&str, &str) -> bool) -> Vec<Pack> {
+    let pack = |(name, text): (&str, &str)| Pack {
+        name: name.to_owned(),
+        path: None,
+        manifest: json::parse(text).expect("shipped manifests are valid"),
+    };
+    SHIPPED.into_iter().filter(|(name, text)| is_wanted(name, text)).map(pack).collect()
+}
+
 /// Why a gate that loads would still never speak.
 pub fn mistakes(gate: &Gate) -> Vec<String> {
     let missing = match &gate.kind {
@@ -187,32 +226,16 @@ pub fn mistakes(gate: &Gate) -> Vec<String> {
     missing.into_iter().chain(misspelt).collect()
 }
 
-/// A mistake in `config.toml` costs only its own entry, and must not turn the user's gates off.
-fn gates_table_alone(home: &Home) -> Option<config::Gates> {
-    let text = std::fs::read_to_string(home.config_file()).ok()?;
-    let table = text.parse::<toml::Table>().ok()?.remove("gates")?;
-    let names = |key| {
-        let listed = table.get(key).and_then(toml::Value::as_array).into_iter().flatten();
-        listed.filter_map(|name| name.as_str().map(String::from)).collect()
-    };
-    let decisions = table.get("decisions").and_then(toml::Value::as_table).into_iter().flatten();
-    let decisions = decisions
-        .filter_map(|(gate, action)| Some((gate.clone(), action.clone().try_into().ok()?)));
-    Some(config::Gates {
-        enable: names("enable"),
-        disable: names("disable"),
-        decisions: decisions.collect(),
-    })
-}
-
 /// The folder's manifests in name order, without the hidden files that editors leave.
-fn manifest_files(folder: &Path) -> io::Result<Vec<PathBuf>> {
+/// Every other file is stamped, so that the plugin need not know which are manifests.
+fn manifest_files(folder: &Path, stamps: &mut Stamps) -> io::Result<Vec<PathBuf>> {
     let mut paths = Vec::new();
     for entry in std::fs::read_dir(folder)? {
         let entry = entry?;
-        let name = entry.file_name().to_string_lossy().to_lowercase();
-        if name.ends_with(".json") && !name.starts_with('.') {
-            paths.push(entry.path());
+        let name = entry.file_name().to_string_lossy().into_owned();
+        if !name.starts_with('.') {
+            stamps.add(format!("gates/{name}"), &entry.path());
+            paths.extend(name.to_lowercase().ends_with(".json").then(|| entry.path()));
         }
     }
     paths.sort();

@@ -27,6 +27,7 @@ pub struct Conditions {
     fields: BTreeMap<String, Expression>,
     not_fields: BTreeMap<String, Expression>,
     within: Option<String>,
+    subagent: Option<bool>,
 }
 
 /// A program and its subcommands, such as `gh pr merge`.
@@ -101,7 +102,8 @@ impl Conditions {
             let mut places = subject.cwd.iter().cloned().chain(subject.file());
             places.any(|place| place.starts_with(&folder) || real(place).starts_with(&folder))
         };
-        if !self.fields.iter().all(matches)
+        if self.subagent.is_some_and(|wanted| wanted != subject.request.details.in_subagent())
+            || !self.fields.iter().all(matches)
             || self.not_fields.iter().any(matches)
             || !self.within.iter().all(is_within)
         {

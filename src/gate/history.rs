@@ -25,7 +25,7 @@ impl<'a> History<'a> {
 
     /// The transcript as JSONL, up to and including the message that makes the call.
     pub fn text(&self) -> Result<&str, String> {
-        if self.request.extra["transcript_lags"] == true {
+        if self.request.details.transcript_lags() {
             return Err(unavailable("this Hermes stores a turn only when it ends"));
         }
         self.text.get_or_init(|| self.fetch()).as_deref().map_err(Clone::clone)
@@ -43,6 +43,14 @@ impl<'a> History<'a> {
             Ok((path.map_err(|cause| unavailable(&cause))?.display().to_string(), None))
         });
         file.as_ref().map(|(path, _)| path.as_str()).map_err(Clone::clone)
+    }
+
+    /// The path of the transcript of the session that delegated to this one.
+    pub fn parents_path(&self) -> Option<String> {
+        let parent = self.request.details.parent_session()?;
+        Some(
+            self.daemon.ask(|client| client.publish_transcript(parent)).ok()?.display().to_string(),
+        )
     }
 
     fn session(&self) -> Result<&str, String> {
@@ -65,7 +73,7 @@ impl<'a> History<'a> {
     /// which Hermes has not stored yet when Stop gates run.
     fn private_copy(&self) -> Result<NamedTempFile, String> {
         let mut text = self.fetch()?;
-        if let Some(answer) = self.request.extra["final_response"].as_str() {
+        if let Some(answer) = self.request.details.final_answer() {
             let message =
                 json!({"role": "assistant", "content": [{"type": "text", "text": answer}]});
             text += &format!("{}\n", json!({"type": "assistant", "message": message}));

@@ -4,9 +4,12 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use super::background::Slot;
 use super::claude;
+use super::history::History;
 use super::manifest::Program;
 use super::payload::Event;
+use super::subject::Subject;
 use super::verdict::Opinion;
 use crate::sys::process;
 
@@ -18,10 +21,37 @@ pub type Outcome = Result<Opinion, String>;
 
 /// A command gate that is ready to start.
 pub struct Job<'a> {
-    pub program: &'a Program,
-    pub event: Event,
-    pub command: Command,
-    pub input: Vec<u8>,
+    program: &'a Program,
+    event: Event,
+    command: Command,
+    input: Vec<u8>,
+    /// Held until a background job ends.
+    _slot: Option<Slot>,
+}
+
+impl<'a> Job<'a> {
+    pub fn new(program: &'a Program, subject: &Subject, history: &History) -> Result<Self, String> {
+        let slot = program.in_background.then(|| Slot::take(subject.home)).transpose()?;
+        let own = match program.transcript {
+            Some(false) => "",
+            Some(true) => history.path()?,
+            None => history.path().unwrap_or_default(),
+        };
+        let mut payload = subject.payload().clone();
+        payload["transcript_path"] = own.into();
+        if subject.event.is_about_subagent() {
+            let parents = (program.transcript != Some(false)).then(|| history.parents_path());
+            payload["transcript_path"] = parents.flatten().unwrap_or_default().into();
+            payload["agent_transcript_path"] = own.into();
+        }
+        Ok(Self {
+            program,
+            event: subject.event,
+            command: claude::command(program, subject),
+            input: format!("{payload}\n").into_bytes(),
+            _slot: slot,
+        })
+    }
 }
 
 /// How long the jobs may take in all; `None` if there are none.

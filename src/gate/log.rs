@@ -8,7 +8,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::daemon::Daemon;
 use super::payload::{Event, Request};
 use super::redact::redact;
-use super::verdict::{Decision, Effect, Finding, Verdict};
+use super::verdict::{Decision, Effect, Finding, Verdict, Voice};
 use crate::hermes::home::Home;
 use crate::state::Retention;
 use crate::sys::files;
@@ -40,16 +40,16 @@ pub(super) fn verdict(daemon: &Daemon, request: &Request, verdict: &Verdict) -> 
         return Ok(());
     }
     let cut = |text: &str, chars| text.chars().take(chars).collect::<String>();
-    let extra = &request.extra;
     let sources =
-        [&request.args, &extra["result"], &extra["user_message"], &extra["final_response"]];
+        Vec::from_iter(request.details.private_texts().into_iter().chain([&request.args]));
     let mut findings = verdict.findings.clone();
     findings.sort_by_key(|finding| finding.effect);
     findings.truncate(MAX_FINDINGS);
     for finding in &mut findings {
         // Later lines are where gates quote things.
         let line = finding.reason.lines().next().unwrap_or_default();
-        let line = if finding.by_command { redact(line, &sources) } else { line.to_owned() };
+        let line =
+            if finding.voice == Voice::Command { redact(line, &sources) } else { line.to_owned() };
         finding.reason = cut(&line, MAX_REASON_CHARS);
     }
     let entry = Entry {

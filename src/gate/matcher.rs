@@ -3,6 +3,8 @@
 use regex::Regex;
 use serde::Deserialize;
 
+use super::wildcard;
+use crate::hermes::toolmap::names;
 use crate::sys::regex_error;
 
 /// A regular expression, checked when its manifest loads.
@@ -27,6 +29,9 @@ pub enum Matcher {
     #[default]
     Any,
     Names(Vec<String>),
+    /// The alternatives of a simple expression, as wildcard patterns. These need no compiling,
+    /// which would otherwise be most of the cost of a call.
+    Simple(Vec<String>),
     Expression {
         wanted: Expression,
         unwanted: Option<Expression>,
@@ -45,6 +50,9 @@ impl TryFrom<String> for Matcher {
                 text.split([',', '|']).map(|name| name.trim().into()).collect(),
             ));
         }
+        if let Some(patterns) = text.split('|').map(as_wildcards).collect() {
+            return Ok(Self::Simple(patterns));
+        }
         let text = if text.contains("mcp__") { either_dash(&text) } else { text };
         // `^(?!...)` is how matchers say "every tool but", and the regex crate has no look-ahead.
         let Some((unwanted, rest)) = text.strip_prefix("^(?!").and_then(split_at_closer) else {
@@ -55,12 +63,16 @@ impl TryFrom<String> for Matcher {
     }
 }
 
-/// Hermes turns each `-` in an MCP tool's name into `_`, and Claude Code does not.
-pub fn as_in_hermes(name: &str) -> String {
-    if name.starts_with("mcp__") { name.replace('-', "_") } else { name.to_owned() }
+/// An expression of only names, `.*`, `^` and `$`, as a wildcard pattern.
+fn as_wildcards(expression: &str) -> Option<String> {
+    let (start, rest) = expression.strip_prefix('^').map_or(("*", expression), |rest| ("", rest));
+    let (rest, end) = rest.strip_suffix('$').map_or((rest, "*"), |rest| (rest, ""));
+    let pieces = Vec::from_iter(rest.split(".*"));
+    let is_name = |piece: &&str| piece.bytes().all(|c| c.is_ascii_alphanumeric() || c == b'_');
+    pieces.iter().all(is_name).then(|| format!("{start}{}{end}", pieces.join("*")))
 }
 
-/// The expression with each literal `-` also matching `_`; see [`as_in_hermes`].
+/// The expression with each literal `-` also matching `_`, which Hermes has in an MCP tool's name.
 fn either_dash(expression: &str) -> String {
     let (mut widened, mut in_class) = (String::new(), false);
     for c in expression.replace("\\-", "-").chars() {
@@ -85,27 +97,33 @@ fn split_at_closer(text: &str) -> Option<(&str, &str)> {
 impl Matcher {
     /// A listed name that no call has, and the name that it stands for here.
     pub fn near_miss(&self) -> Option<(&str, &'static str)> {
-        let Self::Names(names) = self else { return None };
-        let tools = "Bash Write Edit Read Grep Glob Agent Skill AskUserQuestion";
-        names.iter().find_map(|name| {
-            let tool =
-                tools.split(' ').find(|tool| tool != name && tool.eq_ignore_ascii_case(name));
-            let renamed = [("WebFetch", "web_extract"), ("WebSearch", "web_search")]
-                .into_iter()
-                .find(|(claude, hermes)| claude == name && !names.iter().any(|n| n == hermes));
-            Some((name.as_str(), tool.or(renamed.map(|(_, hermes)| hermes))?))
+        let Self::Names(listed) = self else { return None };
+        listed.iter().find_map(|name| {
+            let differs_in_case = |tool: &&str| tool != name && tool.eq_ignore_ascii_case(name);
+            Some((name.as_str(), names::claude_tools().find(differs_in_case)?))
         })
+    }
+
+    /// Whether it lists only tools of Claude Code's that Hermes does not have.
+    pub fn names_only_absent_tools(&self) -> bool {
+        let is_absent = |name: &String| {
+            name.starts_with(char::is_uppercase)
+                && name != "Task"
+                && names::claude_tools().all(|tool| tool != name)
+        };
+        matches!(self, Self::Names(listed) if listed.iter().all(is_absent))
     }
 
     /// Whether it selects `name`. A list of names may also use Hermes's name for the tool.
     pub fn selects(&self, name: &str, hermes_name: &str) -> bool {
         match self {
             Self::Any => true,
-            Self::Names(names) => names.iter().filter(|listed| !listed.is_empty()).any(|listed| {
-                as_in_hermes(listed) == as_in_hermes(name)
-                    || listed == hermes_name
+            Self::Names(all) => all.iter().filter(|listed| !listed.is_empty()).any(|listed| {
+                names::spelled_like(listed, name) == name
+                    || names::is_called(hermes_name, listed)
                     || (listed == "Task" && name == "Agent")
             }),
+            Self::Simple(patterns) => patterns.iter().any(|pattern| wildcard::fits(pattern, name)),
             Self::Expression { wanted, unwanted } => {
                 wanted.0.is_match(name)
                     && !unwanted.as_ref().is_some_and(|not| not.0.is_match(name))
@@ -115,7 +133,7 @@ impl Matcher {
 }
 
 #[cfg(test)]
-mod hermes_names {
+mod tests {
     use super::*;
 
     #[test]
@@ -127,10 +145,17 @@ mod hermes_names {
         assert!(!Matcher::try_from("mcp__my-other__.*".to_owned()).unwrap().selects(name, name));
     }
 
-    #[test]
-    fn claude_web_tools_are_reported_with_hermes_names() {
-        let matcher = |text: &str| Matcher::try_from(text.to_owned()).unwrap();
-        assert_eq!(matcher("WebSearch").near_miss(), Some(("WebSearch", "web_search")));
-        assert_eq!(matcher("WebSearch|web_search").near_miss(), None);
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded::cases(200))]
+
+        #[test]
+        fn a_simple_expression_selects_what_its_regex_does(
+            text in r"\^?(a|b|_|\.\*){0,4}\.\*[ab]?\$?(\|\^?[ab]{0,2}\$?)?",
+            name in "[ab_]{0,5}",
+        ) {
+            let matcher = Matcher::try_from(text.clone()).unwrap();
+            assert!(matches!(matcher, Matcher::Simple(_)));
+            assert_eq!(matcher.selects(&name, ""), Regex::new(&text).unwrap().is_match(&name));
+        }
     }
 }

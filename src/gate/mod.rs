@@ -3,12 +3,15 @@
 //! [`payload`] reads the request and [`catalog`] the gates. [`runner`] shows each translated
 //! call to them as a [`subject`], and [`answer`] puts the [`verdict`] in Hermes's terms.
 
+mod access;
 mod answer;
+mod background;
 mod builtin;
 pub mod catalog;
 mod claude;
 mod conditions;
 mod daemon;
+mod fail_closed;
 mod history;
 pub mod hook;
 pub mod import;
@@ -29,8 +32,10 @@ mod subject;
 pub mod switches;
 mod transcript;
 pub mod verdict;
+mod wildcard;
 
 pub use answer::Ability;
+pub use import::changed_sources;
 
 use crate::hermes::home::Home;
 

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::hermes::hooks::{Details, Moment, Payload, ToolOutcome};
 use crate::hermes::python_json;
-use crate::hermes::toolmap;
+use crate::hermes::toolmap::{self, names};
 
 /// The largest payload that is gated: room for 16 MiB of arguments.
 pub const MAX_BYTES: u64 = 17_000_000;
@@ -18,15 +19,33 @@ const MAX_DRAINED_BYTES: u64 = 256 << 20;
 pub enum Event {
     #[default]
     PreToolUse,
+    PermissionRequest,
     PostToolUse,
+    PostToolUseFailure,
     UserPromptSubmit,
     SessionStart,
+    SessionEnd,
     Stop,
+    SubagentStart,
+    SubagentStop,
+    PreCompact,
+    Notification,
 }
 
 impl Event {
     pub fn has_tool(self) -> bool {
-        matches!(self, Self::PreToolUse | Self::PostToolUse)
+        use Event::*;
+        matches!(self, PreToolUse | PermissionRequest | PostToolUse | PostToolUseFailure)
+    }
+
+    /// Whether an objection sends an agent back to work.
+    pub fn ends_turn(self) -> bool {
+        matches!(self, Self::Stop | Self::SubagentStop)
+    }
+
+    /// Whether its `session_id` and `transcript_path` are those of the session that delegated.
+    pub fn is_about_subagent(self) -> bool {
+        matches!(self, Self::SubagentStart | Self::SubagentStop)
     }
 }
 
@@ -45,103 +64,75 @@ pub enum PayloadError {
 /// What Hermes is about to do, or has done.
 #[derive(Debug, Default)]
 pub struct Request {
-    /// Empty if no gate can listen. A session's first prompt is two events.
+    /// Empty if no gate can listen. One moment can be several events, as a first prompt is.
     pub events: Vec<Event>,
     pub tool: String,
     pub args: Value,
     pub session: String,
     pub call_id: String,
     pub cwd: Option<PathBuf>,
-    /// The event's other fields, under Hermes's names.
-    pub extra: Value,
+    pub details: Details,
+}
+
+/// The bytes of a payload, up to the limit.
+pub fn bytes(mut input: impl Read) -> Result<Vec<u8>, PayloadError> {
+    let mut bytes = Vec::new();
+    if input.by_ref().take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+        io::copy(&mut input.take(MAX_DRAINED_BYTES), &mut io::sink())?;
+        return Err(PayloadError::TooLarge);
+    }
+    Ok(bytes)
 }
 
 impl Request {
-    pub fn read(mut input: impl Read) -> Result<Self, PayloadError> {
-        let mut bytes = Vec::new();
-        if input.by_ref().take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
-            io::copy(&mut input.take(MAX_DRAINED_BYTES), &mut io::sink())?;
-            return Err(PayloadError::TooLarge);
-        }
-        let Value::Object(mut payload) = python_json::parse(&bytes)? else {
-            return Err(PayloadError::Shape("it is not a JSON object"));
-        };
-        let mut take = |key: &str| payload.swap_remove(key).unwrap_or_default();
-        let text = |value: &Value| value.as_str().unwrap_or_default().to_owned();
-        let extra = take("extra");
-        let mut request = Self {
-            events: Vec::new(),
-            tool: text(&take("tool_name")),
-            args: Some(take("tool_input"))
-                .filter(|args| !args.is_null())
-                .unwrap_or(serde_json::json!({})),
-            session: text(&take("session_id")),
-            call_id: text(&extra["tool_call_id"]),
-            cwd: take("cwd").as_str().map(PathBuf::from).filter(|cwd| cwd.is_absolute()),
-            extra,
-        };
-        request.events = request.events_of(&text(&take("hook_event_name")))?;
-        Ok(request)
+    pub fn read(input: impl Read) -> Result<Self, PayloadError> {
+        Self::parse(&bytes(input)?)
     }
 
-    fn events_of(&self, name: &str) -> Result<Vec<Event>, PayloadError> {
-        let malformed = |cause| Err(PayloadError::Shape(cause));
-        Ok(match name {
-            "" => return malformed("it has no `hook_event_name`"),
-            _ if name.starts_with(char::is_uppercase) => {
-                return malformed("`hook_event_name` must be Hermes's, such as `pre_tool_call`");
-            }
-            "pre_tool_call" | "post_tool_call" if self.tool.is_empty() => {
-                return malformed("it has no `tool_name`");
-            }
-            "pre_tool_call" | "post_tool_call" if !self.args.is_object() => {
-                return malformed("`tool_input` is not an object");
-            }
-            "pre_tool_call" => vec![Event::PreToolUse],
-            "post_tool_call" if self.succeeded() => vec![Event::PostToolUse],
-            // Hermes drops what `on_session_start` answers, so the first prompt carries that event.
-            "pre_llm_call"
-                if self.extra["is_first_turn"] == true || self.extra["source"].is_string() =>
-            {
-                vec![Event::SessionStart, Event::UserPromptSubmit]
-            }
-            "pre_llm_call" => vec![Event::UserPromptSubmit],
-            "on_session_start" => vec![Event::SessionStart],
-            "pre_verify" => vec![Event::Stop],
-            _ => Vec::new(),
-        })
+    pub fn parse(bytes: &[u8]) -> Result<Self, PayloadError> {
+        let Payload { moment, tool, args, session, cwd, details } =
+            Payload::from_json(python_json::parse(bytes)?).map_err(PayloadError::Shape)?;
+        let (events, call_id) = (events_at(moment, &details), details.call_id().to_owned());
+        Ok(Self { events, tool, args, session, call_id, cwd, details })
     }
 
-    /// Why the session starts, in Claude Code's words.
-    pub fn source(&self) -> &str {
-        self.extra["source"].as_str().unwrap_or("startup")
-    }
-
-    /// How often Stop gates have already continued this turn.
-    pub fn attempt(&self) -> u64 {
-        self.extra["attempt"].as_u64().unwrap_or(0)
-    }
-
-    /// The tool's result, decoded if it is a JSON object.
-    pub fn result(&self) -> Value {
-        let result = &self.extra["result"];
-        let decoded = result.as_str().and_then(|text| python_json::parse(text.as_bytes()).ok());
-        decoded.filter(Value::is_object).unwrap_or_else(|| result.clone())
-    }
-
-    /// Where a call with these arguments acts.
-    pub fn folder(&self, args: &Value) -> Option<PathBuf> {
-        match args["workdir"].as_str().filter(|dir| self.tool == "terminal" && !dir.is_empty()) {
-            Some(dir) => Some(toolmap::absolute(dir, self.cwd.as_deref())),
-            None => self.cwd.clone(),
+    /// The request to run a shell command in a folder.
+    pub fn for_command(command: &str, cwd: Option<PathBuf>) -> Self {
+        Self {
+            events: vec![Event::PreToolUse],
+            tool: names::TERMINAL.to_owned(),
+            args: toolmap::terminal_args(command),
+            cwd,
+            ..Self::default()
         }
     }
+}
 
-    fn succeeded(&self) -> bool {
-        let result = self.result();
-        let error = &result["error"];
-        self.extra["status"].as_str().is_none_or(|status| status == "ok")
-            && (error.is_null() || error == "" || error == false)
-            && result["exit_code"].as_i64().is_none_or(|code| code == 0)
+fn events_at(moment: Moment, details: &Details) -> Vec<Event> {
+    use Event::*;
+    match moment {
+        Moment::BeforeTool => vec![PreToolUse],
+        Moment::Approval => vec![PermissionRequest],
+        Moment::AfterTool => match details.outcome() {
+            ToolOutcome::Succeeded => vec![PostToolUse],
+            ToolOutcome::Failed => vec![PostToolUseFailure],
+            ToolOutcome::Refused => Vec::new(),
+        },
+        // Hermes drops what hooks answer when a session or a subagent starts, so the first prompt
+        // carries those events.
+        Moment::Prompt => match details.session_source() {
+            Some("startup") if details.in_subagent() => {
+                vec![SessionStart, SubagentStart, UserPromptSubmit]
+            }
+            Some(_) => vec![SessionStart, UserPromptSubmit],
+            None => vec![UserPromptSubmit],
+        },
+        Moment::SessionStart => vec![SessionStart],
+        Moment::FinalAnswer if details.in_subagent() => vec![SubagentStop, Stop],
+        Moment::FinalAnswer => vec![Stop],
+        Moment::Compression => vec![PreCompact],
+        Moment::WaitingForUser => vec![Notification],
+        Moment::SessionEnd => vec![SessionEnd],
+        Moment::Other => Vec::new(),
     }
 }

@@ -4,10 +4,13 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use super::answer::{self, Ability};
-use super::catalog::Catalog;
+use super::catalog::{Catalog, Pack};
+use super::import;
+use super::manifest::Kind;
 use super::payload::{Event, Request};
 use super::runner::Runner;
 use super::shell;
+use super::subject::Subject;
 use super::verdict::{Decision, Effect, Verdict};
 use crate::hermes::home::Home;
 use crate::hermes::toolmap;
@@ -31,11 +34,19 @@ fn verdict(request: &Request) -> Verdict {
 }
 
 /// Any bytes are refused or answered, and an answer never lets through what the gates stopped.
+/// The same bytes are tried as a settings file.
 pub fn check_payload(data: &[u8]) {
+    check_settings(data);
     let Ok(request) = Request::read(data) else { return };
     let verdict = verdict(&request);
     if request.events != [Event::PreToolUse] {
         assert!(answer::render(&request, &verdict, &[]).is_object());
+        for &event in &request.events {
+            let subjects = Subject::all(&HOME, &request, event, &request.args);
+            assert!(
+                subjects.iter().all(|subject| subject.payload()["hook_event_name"].is_string())
+            );
+        }
         return;
     }
     let to_shell_hook = answer::render(&request, &verdict, &[]);
@@ -61,13 +72,7 @@ pub fn check_shell(data: &[u8]) {
     let read =
         |script: &str| shell::read(script, Some(Path::new("/w")), &[("HOME", "/nonexistent")]);
 
-    let request = Request {
-        events: vec![Event::PreToolUse],
-        tool: "terminal".to_owned(),
-        args: serde_json::json!({"command": format!("git push\n{text}")}),
-        cwd: Some("/nonexistent".into()),
-        ..Request::default()
-    };
+    let request = Request::for_command(&format!("git push\n{text}"), Some("/nonexistent".into()));
     assert!(verdict(&request).with(Effect::Ask).any(|finding| finding.gate == "git-push"));
 
     let quoted = read(&format!("echo '{}'", text.replace('\'', r"'\''")));
@@ -85,6 +90,33 @@ pub fn check_shell(data: &[u8]) {
     }
 }
 
+/// Any settings file is refused or gives a manifest that loads. Each of its `deny` rules is in that
+/// manifest or reported, and no rule crashes on a call that is made of the rule's own text.
+fn check_settings(data: &[u8]) {
+    let Ok(document) = serde_json::from_slice::<serde_json::Value>(data) else { return };
+    let denied = document["permissions"]["deny"].as_array().cloned().unwrap_or_default();
+    let Some((manifest, report)) = import::manifest_from_settings(&HOME, document) else { return };
+    let kept = report.imported.iter().filter(|gate| gate.gate.starts_with("imported/deny"));
+    let listed = report.left_out.iter().filter(|out| out.hook == "a rule of permissions.deny");
+    assert_eq!(kept.map(|gate| gate.rules.len()).sum::<usize>() + listed.count(), denied.len());
+
+    let mut catalog = Catalog::shipped();
+    let manifest = super::json::parse(&manifest.to_string()).expect("an import loads");
+    catalog.packs = vec![Pack { name: report.pack, path: None, manifest }];
+    // The hooks are whatever the input says, so they must never run.
+    catalog.packs[0].manifest.gates.retain(|gate| !matches!(gate.kind, Kind::Command(_)));
+    for text in denied.iter().filter_map(|rule| rule.as_str()).take(8) {
+        let text = text.split_once('(').map_or(text, |(_, inside)| inside.trim_end_matches(')'));
+        for tool in ["terminal", "read_file", "browser_navigate", text] {
+            let args = serde_json::json!({"command": text, "path": text, "url": text});
+            let call = Request::for_command("", Some("/nonexistent".into()));
+            let request = Request { tool: tool.to_owned(), args, ..call };
+            let verdict = Runner::rehearsal(&HOME, &catalog).run(&request, None);
+            assert!(verdict.with(Effect::Error).all(|error| error.reason != "crashed"), "{text}");
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
@@ -95,11 +127,16 @@ mod tests {
     const SHELL_PIECES: &str = "git push,gh pr merge,rm -rf,~/.hermes/,state.db,sudo,bash -c,eval,xargs,find,\
         -exec,cp,sqlite3,cd,x=,$x,$@,f(),f,for x in,do,done,case,in,esac,if,fi,[[,]],<<E,<<-'E',E,<<<,$(,$((,\
         ${,),)),(,{,},`,\",',$',\\,\n,\t, , , ,;,;;,|,&,#,<(,>,*,é,\0,function,while,time,coproc,!,\
-        (),x=(,x+=,:-,%,@(,>>,>&,<,source,trap,ssh,parallel,env -S,shift,set --,read,printf,cat,tee";
-    const TOOLS: &str =
-        "terminal patch write_file delegate_task clarify smart_patch_batch search_files other";
-    const KEYS: &str =
-        "command path mode patch tasks goal context edits find questions choices timeout workdir";
+        (),x=(,x+=,:-,%,@(,>>,>&,<,source,trap,ssh,parallel,env -S,shift,set --,read,printf,cat,tee,\
+        tar xf,-C,unzip,attach,as,.open,insert into,.,curl -d @,grep,git checkout,--,.env,$A_KEY";
+    const RULE_PIECES: &str = "Bash(,Read(,Edit(,WebFetch(domain:,mcp__,Skill(,Agent,),),),*,**,:*, *,\
+        /,//,~/,./,!,[,],{,\\,#,.,..,:,__,-,|,$,',é,a,timeout,command";
+    const HOOKS: &str = "post_tool_call pre_approval_request pre_llm_call pre_verify pre_compression \
+        on_human_input_request on_session_finalize";
+    const TOOLS: &str = "terminal patch write_file delegate_task clarify smart_patch_batch search_files \
+        tool_call web_extract other";
+    const KEYS: &str = "command path mode patch tasks goal context edits find questions choices timeout \
+        workdir calls name arguments urls matcher if args async result error exit_code status";
 
     fn one_of(list: &'static str, separator: char) -> impl Strategy<Value = &'static str> {
         proptest::sample::select(Vec::from_iter(list.split(separator)))
@@ -127,6 +164,38 @@ mod tests {
                 object(inner)
             ]
         })
+    }
+
+    fn rule() -> impl Strategy<Value = String> {
+        let pieces = proptest::collection::vec(one_of(RULE_PIECES, ','), 0..6);
+        (one_of("Bash( Read( Edit( WebFetch(domain: ", ' '), pieces, one_of(") ) ) ", ' '))
+            .prop_map(|(start, pieces, end)| format!("{start}{}{end}", pieces.concat()))
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded::cases(300))]
+
+        #[test]
+        fn any_settings_are_imported(
+            rules in proptest::collection::vec(rule(), 0..5),
+            event in one_of("PreToolUse Stop Notification Other", ' '),
+            handler in object(value()),
+        ) {
+            let settings = json!({"permissions": {"deny": rules}, "hooks": {event: [handler]}});
+            check_settings(settings.to_string().as_bytes());
+        }
+
+        #[test]
+        fn any_event_is_answered(hook in one_of(HOOKS, ' '), extra in object(value())) {
+            let payload = json!({"hook_event_name": hook, "tool_name": "terminal", "extra": extra});
+            check_payload(payload.to_string().as_bytes());
+        }
+
+        #[test]
+        fn wildcards_mean_what_they_do_in_a_glob(pattern in r"(\*?[ab]){0,4}\*?", text in "[ab]{0,6}") {
+            let expected = glob::Pattern::new(&pattern).unwrap().matches(&text);
+            assert_eq!(crate::gate::wildcard::fits(&pattern, &text), expected);
+        }
     }
 
     proptest! {

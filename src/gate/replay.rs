@@ -84,7 +84,7 @@ pub fn replay(
             session: call.session.clone(),
             call_id: call.call_id.clone(),
             cwd: call.cwd.as_ref().map(Into::into),
-            extra: json!({}),
+            ..Request::default()
         };
         let then = logged.get(&(&call.session, &call.call_id)).copied().unwrap_or_default();
         report.add(call, then, &runner.run(&request, Some(call.message_id)));

@@ -6,26 +6,35 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::catalog::Catalog;
-use super::claude;
 use super::daemon::Daemon;
 use super::history::History;
 use super::jobs::{self, Job, Outcome};
 use super::manifest::{Gate, Kind};
 use super::payload::{Event, Request};
+use super::permission::Rule;
 use super::subject::Subject;
-use super::verdict::{Decision, Effect, Finding, Opinion, Verdict};
+use super::verdict::{Decision, Effect, Finding, Opinion, Verdict, Voice};
 use crate::hermes::home::Home;
 use crate::hermes::toolmap;
 
 /// The time for all the command gates of one request, unless the caller has less.
 const BUDGET: Duration = Duration::from_secs(900);
 
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Mode {
+    /// It leaves no trace: gates take no lease, and `async` ones do not run.
+    Rehearsal,
+    /// Hermes is waiting for the answer. `async` gates are only noted.
+    Live,
+    /// Only the `async` gates run.
+    Background,
+}
+
 pub struct Runner<'a> {
     pub home: &'a Home,
     pub catalog: &'a Catalog,
     pub(super) daemon: Daemon<'a>,
-    /// Whether gates may take leases. A rehearsal leaves no trace.
-    pub(super) live: bool,
+    pub(super) mode: Mode,
     pub(super) budget: Duration,
     /// Told, before command gates start, how long they may take.
     pub(super) announce: fn(Duration),
@@ -38,7 +47,7 @@ impl<'a> Runner<'a> {
             home,
             catalog,
             daemon: Daemon::new(home),
-            live: false,
+            mode: Mode::Rehearsal,
             budget: BUDGET,
             announce: drop,
         }
@@ -68,7 +77,7 @@ impl<'a> Runner<'a> {
             let subjects =
                 request.map(|request| Subject::all(self.home, request, event, &request.args));
             let concerns = |gate: &Gate| {
-                subjects.as_ref().is_none_or(|all| all.iter().any(|one| selects(gate, one)))
+                subjects.as_ref().is_none_or(|all| all.iter().any(|one| gate.selects(one)))
             };
             for gate in
                 self.catalog.listening(event).filter(|gate| gate.fails_closed && concerns(gate))
@@ -89,16 +98,18 @@ impl<'a> Runner<'a> {
         rewriters: &mut Vec<&'a Gate>,
         verdict: &mut Verdict,
     ) -> bool {
-        let gates: Vec<&Gate> = self.catalog.listening(event).collect();
+        let is_due = |gate: &&Gate| self.mode != Mode::Background || gate.in_background();
+        let gates = self.catalog.listening(event).filter(is_due);
         let args = verdict.rewrite.as_ref().unwrap_or(&request.args);
         let subjects = Subject::all(self.home, request, event, args);
         let (mut matched, mut jobs) = (Vec::new(), Vec::new());
         for (gate, subject) in
-            gates.iter().flat_map(|gate| subjects.iter().map(move |s| (*gate, s)))
+            gates.flat_map(|gate| gate.chosen(&subjects).into_iter().map(move |one| (gate, one)))
         {
             let start = AssertUnwindSafe(|| self.start(gate, subject, history, &mut jobs));
             match catch_unwind(start).unwrap_or_else(|_| Err("crashed".to_owned())) {
                 Ok(Started::No) => {}
+                Ok(Started::Later) => verdict.has_background_work = true,
                 Ok(Started::Job) => matched.push((gate, subject, None)),
                 Ok(Started::Done(opinion)) => matched.push((gate, subject, Some(Ok(opinion)))),
                 Err(cause) => matched.push((gate, subject, Some(Err(cause)))),
@@ -131,26 +142,22 @@ impl<'a> Runner<'a> {
         history: &History,
         jobs: &mut Vec<Job<'a>>,
     ) -> Result<Started, String> {
-        if !selects(gate, subject)
-            || gate.permission.as_ref().is_some_and(|rule| !rule.admits(subject))
-            || !gate.when.hold(subject)?
-        {
+        if !gate.when.hold(subject)? {
             return Ok(Started::No);
         }
         let (action, objection) = match &gate.kind {
             Kind::Rule { action, message } => (*action, Some(message.clone())),
             Kind::Builtin { action, builtin } => (*action, builtin.objection(subject, history)?),
+            Kind::Permissions { action, rules } => {
+                let reason =
+                    |rule: &Rule| format!("The user's permission rule {} covers this.", rule.text);
+                (*action, rules.first_match(subject, *action)?.map(reason))
+            }
+            Kind::Command(_) if gate.in_background() && self.mode != Mode::Background => {
+                return Ok(Started::Later);
+            }
             Kind::Command(program) => {
-                let path = match program.transcript {
-                    Some(false) => "",
-                    Some(true) => history.path()?,
-                    None => history.path().unwrap_or_default(),
-                };
-                let mut payload = subject.payload().clone();
-                payload["transcript_path"] = path.into();
-                let input = format!("{payload}\n").into_bytes();
-                let command = claude::command(program, subject);
-                jobs.push(Job { program, event: subject.event, command, input });
+                jobs.push(Job::new(program, subject, history)?);
                 return Ok(Started::Job);
             }
         };
@@ -160,7 +167,7 @@ impl<'a> Runner<'a> {
 
     fn lease(&self, gate: &Gate, request: &Request, outcome: &Outcome, verdict: &mut Verdict) {
         let (Some(lease), Ok(opinion)) = (&gate.lease, outcome) else { return };
-        if !self.live || request.session.is_empty() {
+        if self.mode == Mode::Rehearsal || request.session.is_empty() {
             return;
         }
         let done = match lease.until_passed && opinion.said.is_empty() {
@@ -177,17 +184,10 @@ impl<'a> Runner<'a> {
 
 enum Started {
     No,
+    /// It matched, and will run in the background.
+    Later,
     Job,
     Done(Opinion),
-}
-
-fn selects(gate: &Gate, subject: &Subject) -> bool {
-    match subject.event {
-        Event::SessionStart => gate.matcher.selects(subject.request.source(), ""),
-        event => {
-            !event.has_tool() || gate.matcher.selects(&subject.call.name, &subject.request.tool)
-        }
-    }
 }
 
 fn closed(cause: &str) -> String {
@@ -206,9 +206,13 @@ fn record(gate: &Gate, outcome: Outcome, verdict: &mut Verdict) -> Option<Value>
     });
     verdict.halts |= opinion.halts;
     for (effect, reason) in opinion.said {
-        let by_command = matches!(gate.kind, Kind::Command(_));
+        let voice = match gate.kind {
+            Kind::Command(_) => Voice::Command,
+            Kind::Permissions { .. } => Voice::Permissions,
+            Kind::Rule { .. } | Kind::Builtin { .. } => Voice::Ours,
+        };
         let reason = if reason.is_empty() { "The gate gave no reason.".to_owned() } else { reason };
-        verdict.push(Finding { gate: gate.name.clone(), effect, reason, by_command });
+        verdict.push(Finding { gate: gate.name.clone(), effect, reason, voice });
     }
     opinion.rewrite
 }
@@ -223,7 +227,9 @@ fn apply(gate: &Gate, subject: &Subject, rewrite: Value, verdict: &mut Verdict) 
     let request = subject.request;
     let args = verdict.rewrite.as_ref().unwrap_or(&request.args);
     let calls = |args: &Value| toolmap::translate(&request.tool, args, subject.cwd.as_deref());
-    match toolmap::rewrite(&request.tool, args, subject.index, &rewrite) {
+    match toolmap::rewrite(&request.tool, args, subject.index, &rewrite)
+        .filter(|_| !subject.is_alias)
+    {
         // Only fields that Hermes does not have were changed, such as `description`.
         Some(new) if calls(&new) == calls(args) => false,
         Some(new) => {

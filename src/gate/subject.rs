@@ -3,8 +3,9 @@
 use std::cell::OnceCell;
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::claude;
 use super::payload::{Event, Request};
 use super::shell::{self, Command, Reading};
 use crate::hermes::home::Home;
@@ -16,6 +17,10 @@ pub struct Subject<'a> {
     pub event: Event,
     /// Nameless for an event without a tool.
     pub call: Call,
+    /// Hermes's own name for the tool.
+    pub hermes_tool: String,
+    /// Whether it is a second view of the call, under Claude's name for a web tool.
+    pub is_alias: bool,
     pub id: String,
     /// Its place among the calls that Hermes's call became.
     pub index: usize,
@@ -27,24 +32,36 @@ pub struct Subject<'a> {
 impl<'a> Subject<'a> {
     /// The subjects of one event, for a call with these arguments.
     pub fn all(home: &'a Home, request: &'a Request, event: Event, args: &Value) -> Vec<Self> {
-        let cwd = request.folder(args);
-        let calls = match event.has_tool() {
-            true => toolmap::translate(&request.tool, args, cwd.as_deref()),
-            false => vec![Call { name: String::new(), input: Value::Null }],
+        let hidden = toolmap::behind_tool_search(&request.tool, args);
+        let (tool, args) = hidden.as_ref().map_or((&request.tool, args), |call| (&call.0, &call.1));
+        let cwd = match toolmap::own_folder(tool, args) {
+            Some(folder) => Some(toolmap::absolute(folder, request.cwd.as_deref())),
+            None => request.cwd.clone(),
         };
-        let count = calls.len();
-        let subject = |(index, call)| Self {
-            home,
-            request,
-            event,
-            call,
-            id: toolmap::call_id(&request.call_id, index, count),
-            index,
-            cwd: cwd.clone(),
-            reading: OnceCell::new(),
-            payload: OnceCell::new(),
+        let (calls, aliases) = match event.has_tool() {
+            true => {
+                (toolmap::translate(tool, args, cwd.as_deref()), toolmap::web_calls(tool, args))
+            }
+            false => (vec![Call { name: String::new(), input: Value::Null }], Vec::new()),
         };
-        calls.into_iter().enumerate().map(subject).collect()
+        let mut subjects = Vec::new();
+        for (is_alias, calls) in [(false, calls), (true, aliases)] {
+            let count = calls.len();
+            subjects.extend(calls.into_iter().enumerate().map(|(index, call)| Self {
+                home,
+                request,
+                event,
+                call,
+                hermes_tool: tool.clone(),
+                is_alias,
+                id: toolmap::call_id(&request.call_id, index, count),
+                index,
+                cwd: cwd.clone(),
+                reading: OnceCell::new(),
+                payload: OnceCell::new(),
+            }));
+        }
+        subjects
     }
 
     /// The file that the call reads or writes.
@@ -56,18 +73,23 @@ impl<'a> Subject<'a> {
     pub fn reading(&self) -> &Reading {
         self.reading.get_or_init(|| {
             let script = self.call.input["command"].as_str().filter(|_| self.call.name == "Bash");
-            let user_home = std::env::home_dir().unwrap_or_default();
-            let user = std::env::var("USER").unwrap_or_default();
-            let user_home = user_home.to_string_lossy();
-            let variables = [
-                ("SHELL", "sh"),
-                ("BASH", "bash"),
-                ("HOME", &*user_home),
-                (&format!("~{user}"), &*user_home),
-                ("HERMES_HOME", &*self.home.root().to_string_lossy()),
-            ];
-            shell::read(script.unwrap_or_default(), self.cwd.as_deref(), &variables)
+            self.read_script(script.unwrap_or_default())
         })
+    }
+
+    /// What a script would run in the call's folder.
+    pub fn read_script(&self, script: &str) -> Reading {
+        let user_home = std::env::home_dir().unwrap_or_default();
+        let user = std::env::var("USER").unwrap_or_default();
+        let user_home = user_home.to_string_lossy();
+        let variables = [
+            ("SHELL", "sh"),
+            ("BASH", "bash"),
+            ("HOME", &*user_home),
+            (&format!("~{user}"), &*user_home),
+            ("HERMES_HOME", &*self.home.root().to_string_lossy()),
+        ];
+        shell::read(script, self.cwd.as_deref(), &variables)
     }
 
     /// The first thing that `look` finds in a command. Finding nothing in a script
@@ -84,74 +106,8 @@ impl<'a> Subject<'a> {
         }
     }
 
-    /// What a Claude Code hook reads on stdin, but for `transcript_path`.
+    /// What a Claude Code hook reads on stdin, but for the paths of transcripts.
     pub fn payload(&self) -> &Value {
-        self.payload.get_or_init(|| {
-            let extra = &self.request.extra;
-            let mut payload = json!({
-                "session_id": self.request.session,
-                "cwd": self.cwd.clone().unwrap_or_default().to_string_lossy(),
-                "permission_mode": "default",
-                "hook_event_name": self.event,
-            });
-            if self.event.has_tool() {
-                payload["tool_name"] = self.call.name.as_str().into();
-                payload["tool_input"] = self.call.input.clone();
-                payload["tool_use_id"] = self.id.as_str().into();
-            }
-            match self.event {
-                Event::PreToolUse => {}
-                Event::PostToolUse => {
-                    payload["tool_response"] = self.response();
-                    payload["duration_ms"] = extra["duration_ms"].as_u64().unwrap_or(0).into();
-                }
-                Event::UserPromptSubmit => {
-                    payload["prompt"] = text_of(&extra["user_message"]).into()
-                }
-                Event::SessionStart => {
-                    payload["source"] = self.request.source().into();
-                    payload["model"] = text_of(&extra["model"]).into();
-                }
-                Event::Stop => {
-                    payload["stop_hook_active"] = (self.request.attempt() > 0).into();
-                    payload["last_assistant_message"] = text_of(&extra["final_response"]).into();
-                }
-            }
-            let task = extra["task_id"].as_str().unwrap_or_default();
-            if extra["platform"] == "subagent" || task.starts_with("sa-") {
-                payload["agent_id"] = self.request.session.as_str().into();
-                payload["agent_type"] = "general-purpose".into();
-            }
-            payload
-        })
-    }
-
-    /// Hermes's result, with the keys that hooks look for in Claude's.
-    fn response(&self) -> Value {
-        let mut response = self.request.result();
-        match self.call.name.as_str() {
-            _ if !response.is_object() => {}
-            "Bash" => {
-                response["stdout"] = text_of(&response["output"]).into();
-                response["stderr"] = "".into();
-                response["interrupted"] = false.into();
-            }
-            "Write" | "Edit" => {
-                response["filePath"] = self.call.input["file_path"].clone();
-                response["success"] = true.into();
-            }
-            _ => {}
-        }
-        response
-    }
-}
-
-/// A message's text. With images, a message is a list of blocks.
-fn text_of(content: &Value) -> String {
-    match content {
-        Value::Array(blocks) => {
-            Vec::from_iter(blocks.iter().filter_map(|block| block["text"].as_str())).join("\n")
-        }
-        other => other.as_str().unwrap_or_default().to_owned(),
+        self.payload.get_or_init(|| claude::input(self))
     }
 }

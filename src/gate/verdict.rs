@@ -56,9 +56,19 @@ pub struct Finding {
     pub gate: String,
     pub effect: Effect,
     pub reason: String,
-    /// Whether a command gate said it, so that the reason is not ours and may quote anything.
     #[serde(skip)]
-    pub by_command: bool,
+    pub voice: Voice,
+}
+
+/// Whose words a reason is.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Voice {
+    #[default]
+    Ours,
+    /// Ours, naming the one permission rule of the gate's that matched.
+    Permissions,
+    /// A command gate's, so it may quote anything.
+    Command,
 }
 
 /// A gate's answer about one call. The default is no opinion.
@@ -77,6 +87,8 @@ pub struct Verdict {
     /// Hermes's arguments, or the tool's result, if a gate rewrote them.
     pub rewrite: Option<Value>,
     pub halts: bool,
+    /// Whether an `async` gate matched, which has yet to run.
+    pub has_background_work: bool,
 }
 
 impl Verdict {
@@ -86,7 +98,7 @@ impl Verdict {
 
     /// Adds a finding in the runner's own words.
     pub fn add(&mut self, gate: &str, effect: Effect, reason: String) {
-        self.push(Finding { gate: gate.to_owned(), effect, reason, by_command: false });
+        self.push(Finding { gate: gate.to_owned(), effect, reason, voice: Voice::Ours });
     }
 
     /// Adds a finding, unless the gate has said the same of another part of the call.

@@ -5,6 +5,7 @@
 
 pub mod clock;
 pub mod home;
+pub mod hooks;
 pub mod python_json;
 pub mod schema;
 pub mod toolmap;

@@ -6,14 +6,15 @@ use serde_json::{Value, json};
 
 use super::word;
 use crate::cli::output::{self, say};
-use crate::gate::payload::{Event, Request};
+use crate::gate::payload::Request;
 use crate::gate::runner::Runner;
 use crate::gate::verdict::Effect;
 use crate::hermes::home::Home;
 
 /// Show what the gates would say to a shell command, or to a Hermes payload on stdin
 ///
-/// The command is not run, nothing is logged and no lease is taken. Command gates do run.
+/// The command is not run, nothing is logged and no lease is taken. Command gates do run,
+/// unless they are `async`.
 #[derive(clap::Args)]
 pub struct Args {
     /// A shell command, in quotes
@@ -28,13 +29,7 @@ pub struct Args {
 
 pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
     let request = match args.command {
-        Some(command) => Request {
-            events: vec![Event::PreToolUse],
-            tool: "terminal".to_owned(),
-            args: json!({"command": command}),
-            cwd: std::env::current_dir().ok(),
-            ..Request::default()
-        },
+        Some(command) => Request::for_command(&command, std::env::current_dir().ok()),
         None if std::io::stdin().is_terminal() => {
             anyhow::bail!("give a command, as in `gates explain 'git push'`, or a payload on stdin")
         }

@@ -4,20 +4,24 @@ use std::path::PathBuf;
 
 use super::word;
 use crate::cli::output::{self, say};
-use crate::gate::import::{self, Options};
+use crate::gate::catalog::Catalog;
+use crate::gate::import::{self, Options, Report};
 use crate::hermes::home::Home;
 
-/// Make gates of hooks that were written for Claude Code
+/// Make gates of the hooks and permission rules that were written for Claude Code
 ///
-/// The hooks are programs, and will run as you. Importing a source again replaces its pack.
+/// The hooks are programs, and will run as you. Importing a source again replaces its packs.
 #[derive(clap::Args)]
 pub struct Args {
-    /// A Claude settings file, a plugin or project folder, or a praxis checkout
+    /// ~/.claude, a settings file, a project, plugin or marketplace folder, or a praxis checkout
     path: PathBuf,
+    /// The plugins to take from a marketplace; without any, it lists them
+    #[arg(value_name = "PLUGIN")]
+    plugins: Vec<String>,
     /// What to call the pack
     #[arg(long)]
     name: Option<String>,
-    /// Run the hooks only for calls in this folder
+    /// Run the gates only for calls in this folder
     #[arg(long, value_name = "FOLDER")]
     within: Option<PathBuf>,
     /// Show what would be imported, and write nothing
@@ -30,40 +34,69 @@ pub struct Args {
 
 pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
     let options = Options {
+        plugins: &args.plugins,
         name: args.name.as_deref(),
         within: args.within.as_deref(),
         dry_run: args.dry_run,
     };
     let report = import::import(home, &args.path, &options)?;
+    if !args.dry_run {
+        // Loading leaves the plugin its record of the gates that fail closed.
+        Catalog::load(home);
+    }
+    let packs = Vec::from_iter(std::iter::once(&report).chain(&report.plugins));
     if args.json {
         output::json(&report)?;
     } else {
-        for gate in &report.imported {
-            say!(
-                "{} {} ({})",
-                if args.dry_run { "would import" } else { "imported" },
-                gate.gate,
-                word(gate.event)
-            );
-        }
-        for hook in &report.left_out {
-            say!("left out {}: {}", hook.hook, hook.reason);
-        }
-        for note in &report.notes {
-            say!("note: {note}");
-        }
-        if report.imported.is_empty() {
+        packs.iter().try_for_each(|pack| print_pack(pack, &args))?;
+        print_marketplace(&report, &args)?;
+        if packs.iter().all(|pack| pack.imported.is_empty()) {
             say!("Nothing was imported.");
-        } else if let Some(file) = &report.manifest {
-            let place = args
-                .within
-                .map_or("every folder".to_owned(), |folder| folder.display().to_string());
-            say!("Wrote {}. Its gates run for calls in {place}.", file.display());
-            say!("To turn them off: hermes-sidecar gates disable {}", report.pack);
         }
     }
-    if report.imported.is_empty() && report.left_out.is_empty() {
-        anyhow::bail!("{} defines no hooks", args.path.display());
+    let is_empty = |pack: &&Report| pack.imported.is_empty() && pack.left_out.is_empty();
+    if packs.iter().all(is_empty) && report.marketplace.is_empty() {
+        anyhow::bail!("{} defines no hooks or permission rules", args.path.display());
     }
+    Ok(())
+}
+
+fn print_pack(report: &Report, args: &Args) -> anyhow::Result<()> {
+    let verb = if args.dry_run { "would import" } else { "imported" };
+    for gate in &report.imported {
+        match gate.rules.as_slice() {
+            [] => say!("{verb} {} ({})", gate.gate, word(gate.event)),
+            rules => say!("{verb} {}: {}", gate.gate, rules.join(", ")),
+        }
+    }
+    for hook in &report.left_out {
+        say!("left out {}: {}", hook.hook, hook.reason);
+    }
+    for note in &report.notes {
+        say!("note: {note}");
+    }
+    if let (Some(file), false) = (&report.manifest, report.imported.is_empty()) {
+        let place = args.within.as_ref().map(|folder| folder.display().to_string());
+        let place = place.as_deref().unwrap_or("every folder");
+        say!("Wrote {}. Its gates run for calls in {place}.", file.display());
+        say!("To turn them off: hermes-sidecar gates disable {}", report.pack);
+    }
+    Ok(())
+}
+
+fn print_marketplace(report: &Report, args: &Args) -> anyhow::Result<()> {
+    let Some(width) = report.marketplace.iter().map(|offer| offer.plugin.len()).max() else {
+        return Ok(());
+    };
+    say!("The marketplace has these plugins:");
+    for offer in &report.marketplace {
+        let about = match offer.hooks {
+            Some(1) => "1 hook".to_owned(),
+            Some(count) => format!("{count} hooks"),
+            None => offer.problem.clone().unwrap_or_default(),
+        };
+        say!("  {:width$}  {about}", offer.plugin);
+    }
+    say!("To import some: hermes-sidecar gates import {} PLUGIN...", args.path.display());
     Ok(())
 }

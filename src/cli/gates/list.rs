@@ -30,6 +30,7 @@ pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
                 "kind": match gate.kind {
                     Kind::Rule { .. } => "rule",
                     Kind::Builtin { .. } => "builtin",
+                    Kind::Permissions { .. } => "permissions",
                     Kind::Command(_) => "command",
                 },
                 "on_error": if gate.fails_closed { "deny" } else { "skip" },
@@ -48,6 +49,9 @@ pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
             let about = match &gate.kind {
                 _ if !gate.description.is_empty() => gate.description.clone(),
                 Kind::Rule { message, .. } => message.lines().next().unwrap_or_default().to_owned(),
+                Kind::Permissions { rules, .. } => {
+                    Vec::from_iter(rules.list.iter().map(|rule| rule.text.as_str())).join(", ")
+                }
                 _ => word(gate.event),
             };
             say!("  {:3}  {:width$}  {about}", word(catalog.state(pack, gate)), gate.name);

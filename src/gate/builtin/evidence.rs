@@ -3,6 +3,7 @@
 use std::io::Read;
 
 use super::Objection;
+use crate::gate::access::harm;
 use crate::gate::shell::{Command, UNKNOWN};
 use crate::gate::subject::Subject;
 
@@ -66,8 +67,8 @@ fn lacks(subject: &Subject, command: &Command, leads: &[&str]) -> bool {
 fn body_in_file(subject: &Subject, command: &Command, file: &str) -> Option<String> {
     let path = command.path(file).filter(|path| file != "-" && path.is_file())?;
     let writes = |other: &Command| {
-        super::harm::targets(other).iter().any(|(word, reach)| {
-            *reach == super::harm::Reach::Content && other.path(word).as_ref() == Some(&path)
+        harm::targets(other).iter().any(|(word, reach)| {
+            *reach == harm::Reach::Content && other.path(word).as_ref() == Some(&path)
         })
     };
     if subject.reading().commands.iter().any(writes) {

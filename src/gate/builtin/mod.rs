@@ -1,11 +1,11 @@
 //! Gates that need more than a rule can say. A manifest names one with `"builtin"`.
 
 mod briefing;
+mod careful;
 mod decomposition;
 mod evidence;
 mod fan_out;
-mod harm;
-mod sqlite_shell;
+mod secrets;
 mod staged_files;
 mod state_db;
 
@@ -31,6 +31,10 @@ pub enum Builtin {
     StagedFileEnumeration,
     CommitDecomposition,
     SubagentFanOut,
+    DiscardWork,
+    ForcePush,
+    DeleteOutside,
+    Secrets,
 }
 
 impl Builtin {
@@ -42,7 +46,11 @@ impl Builtin {
         match self {
             Self::ProtectStateDb | Self::MergeBriefing => Action::Deny,
             Self::PrCallerEvidence | Self::PrPrecommitEvidence if strict() => Action::Deny,
-            Self::SubagentFanOut => Action::Ask,
+            Self::SubagentFanOut
+            | Self::DiscardWork
+            | Self::ForcePush
+            | Self::DeleteOutside
+            | Self::Secrets => Action::Ask,
             _ => Action::Advise,
         }
     }
@@ -56,6 +64,10 @@ impl Builtin {
             Self::StagedFileEnumeration => staged_files::check(subject, history),
             Self::CommitDecomposition => decomposition::check(subject),
             Self::SubagentFanOut => fan_out::check(subject, history),
+            Self::DiscardWork => careful::discard_work(subject),
+            Self::ForcePush => careful::force_push(subject),
+            Self::DeleteOutside => careful::delete_outside(subject),
+            Self::Secrets => secrets::check(subject),
         }
     }
 }

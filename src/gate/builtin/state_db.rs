@@ -5,8 +5,12 @@ use std::path::{Path, PathBuf};
 use glob::{MatchOptions, Pattern};
 
 use super::Objection;
-use super::harm::{self, Reach};
+use crate::gate::access::archives::{self, Listing, Unpacking};
+use crate::gate::access::harm::{self, Reach};
+use crate::gate::access::{self, resolved};
+use crate::gate::shell::Command;
 use crate::gate::subject::Subject;
+use crate::hermes::home::STATE_DB;
 use crate::hermes::toolmap;
 use crate::sys::files::{FileId, companion, database_files};
 
@@ -22,16 +26,48 @@ pub fn check(subject: &Subject) -> Objection {
             harm::targets(command)
                 .into_iter()
                 .find_map(|(word, reach)| first_harmed(&command.path(&word)?, reach, &live))
+                .or_else(|| unpacked_over(command, &Unpacking::by(command)?, subject, &live))
         })?,
     };
     Ok(harmed.map(|file| {
         format!(
             "This would delete, move, overwrite or edit {}, part of Hermes's live database, and could \
              lose or corrupt every conversation. For a copy run `hermes-sidecar backup`; to put one \
-             back, ask the user to run `hermes-sidecar restore`. To read it, use `sqlite3 -readonly`.",
+             back, ask the user to run `hermes-sidecar restore`. To read it, use `sqlite3 -readonly`. \
+             Unpack an archive that may hold it into an empty folder.",
             file.display()
         )
     }))
+}
+
+/// The live file that a member of the archive would replace.
+fn unpacked_over<'a>(
+    command: &Command,
+    unpacking: &Unpacking,
+    subject: &Subject,
+    live: &'a [PathBuf],
+) -> Option<&'a PathBuf> {
+    let folder = resolved(&command.path(&unpacking.folder)?);
+    let at_risk = live.iter().find(|file| unpacking.absolute || file.starts_with(&folder))?;
+    let archive = match &unpacking.archive {
+        Some(name) => command.path(name).filter(|file| file.is_file()),
+        // As in `zcat FILE | tar x` or `tar x < FILE`.
+        None => access::read(subject).into_iter().find(|file| file.is_file()),
+    };
+    match archive.map_or(Listing::Unreadable, |file| archives::members_with(&file, STATE_DB)) {
+        Listing::Members(members) => members.iter().find_map(|member| {
+            first_harmed(&folder.join(unpacking.landing(member)?), Reach::Content, live)
+        }),
+        Listing::TooSlow => Some(at_risk),
+        // Unseen, it counts in the Hermes home itself. Downloads are often unpacked in a folder
+        // above that, so there it counts only if the command mentions Hermes.
+        Listing::Unreadable => {
+            let script = subject.call.input["command"].as_str().unwrap_or_default();
+            let is_aimed = at_risk.parent() == Some(&folder) || script.contains("hermes");
+            let landing = unpacking.landing(&at_risk.strip_prefix(&folder).ok()?.to_string_lossy());
+            (is_aimed && landing.is_some()).then_some(at_risk)
+        }
+    }
 }
 
 /// The database and its side files. If it is a link, SQLite keeps them beside the real file.

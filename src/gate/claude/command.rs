@@ -11,7 +11,7 @@ use crate::gate::subject::Subject;
 /// The command to start for this subject.
 pub fn command(program: &Program, subject: &Subject) -> Command {
     let request = subject.request;
-    let project = request.extra["project_dir"].as_str().map(PathBuf::from).or(request.cwd.clone());
+    let project = request.details.project_dir().map(PathBuf::from).or(request.cwd.clone());
     let mut env = program.env.clone();
     env.entry("CLAUDE_PROJECT_DIR".into())
         .or_insert(project.unwrap_or_default().display().to_string());

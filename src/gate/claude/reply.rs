@@ -33,10 +33,33 @@ struct Specific {
     additional_context: Option<String>,
     updated_input: Option<serde_json::Map<String, Value>>,
     updated_tool_output: Option<Value>,
+    decision: Option<PermissionDecision>,
+}
+
+/// The answer to a PermissionRequest.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct PermissionDecision {
+    behavior: Option<String>,
+    message: Option<String>,
 }
 
 /// What a finished hook meant. An error is a crash, or output that means nothing.
 pub fn interpret(event: Event, program: &Program, finished: &Finished) -> Result<Opinion, String> {
+    let mut opinion = meaning(event, program, finished)?;
+    if program.in_background {
+        // The moment has passed, so an objection is only something to know.
+        opinion.rewrite = None;
+        for (effect, _) in &mut opinion.said {
+            if matches!(effect, Effect::Deny | Effect::Ask) {
+                *effect = Effect::Advise;
+            }
+        }
+    }
+    Ok(opinion)
+}
+
+fn meaning(event: Event, program: &Program, finished: &Finished) -> Result<Opinion, String> {
     let stderr = clean(&String::from_utf8_lossy(&finished.stderr));
     let stdout = String::from_utf8_lossy(&finished.stdout);
     let stdout = stdout.trim_start_matches('\u{feff}').trim();
@@ -53,6 +76,7 @@ pub fn interpret(event: Event, program: &Program, finished: &Finished) -> Result
         {
             Ok(Opinion { said: vec![(Effect::Advise, clean(stdout))], ..Opinion::default() })
         }
+        _ if program.ignores_text => Ok(Opinion::default()),
         _ => Err("printed text that is not a JSON reply".to_owned()),
     };
     match finished.status.code() {
@@ -68,7 +92,11 @@ pub fn interpret(event: Event, program: &Program, finished: &Finished) -> Result
             let mut opinion = opinion.unwrap_or_default();
             opinion.said.retain(|(effect, reason)| *effect != Effect::Deny || !reason.is_empty());
             if opinion.said.iter().all(|(effect, _)| *effect != Effect::Deny) {
-                let blocks = event != Event::SessionStart;
+                use Event::*;
+                let blocks = !matches!(
+                    event,
+                    SessionStart | SessionEnd | SubagentStart | Notification | PermissionRequest
+                );
                 opinion.said.push((if blocks { Effect::Deny } else { Effect::Note }, stderr));
             }
             Ok(opinion)
@@ -83,12 +111,18 @@ pub fn interpret(event: Event, program: &Program, finished: &Finished) -> Result
 
 fn opinion_in(event: Event, reply: Reply) -> Result<Opinion, String> {
     let specific = reply.hook_specific_output.unwrap_or_default();
-    let halts = reply.r#continue == Some(false);
-    let permission = specific.permission_decision.filter(|_| event == Event::PreToolUse);
+    let is_heeded =
+        !matches!(event, Event::SessionEnd | Event::SubagentStart | Event::Notification);
+    let halts = reply.r#continue == Some(false) && is_heeded && event != Event::PreCompact;
+    let permission = match (event, specific.decision) {
+        (Event::PreToolUse, _) => {
+            (specific.permission_decision, specific.permission_decision_reason)
+        }
+        (Event::PermissionRequest, Some(decision)) => (decision.behavior, decision.message),
+        _ => (None, None),
+    };
     let mut said = Vec::new();
-    for (word, reason) in
-        [(permission, specific.permission_decision_reason), (reply.decision, reply.reason)]
-    {
+    for (word, reason) in [permission, (reply.decision.filter(|_| is_heeded), reply.reason)] {
         match word.as_deref() {
             None | Some("allow" | "approve") => {}
             Some("deny" | "block") => said.push((Effect::Deny, reason)),
@@ -97,7 +131,7 @@ fn opinion_in(event: Event, reply: Reply) -> Result<Opinion, String> {
             Some(_) => return Err("printed a decision that Claude Code does not have".to_owned()),
         }
     }
-    if halts && event == Event::Stop {
+    if halts && event.ends_turn() {
         said.push((Effect::Note, reply.stop_reason));
     } else if halts {
         let reason = reply.stop_reason.unwrap_or_default();

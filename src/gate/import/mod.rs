@@ -1,32 +1,54 @@
-//! Turns hooks written for Claude Code into a manifest. The hooks' own files stay where they are.
+//! Turns a policy written for Claude Code into manifests. The hooks' own files stay where they are.
+//!
+//! [`source`] finds what a path holds. [`settings`], [`plugin`] and [`praxis`] each read one kind
+//! of source into a [`Part`], and [`pack`] writes each part as a manifest. [`origin`] remembers
+//! where that came from.
 
-mod claude;
+mod hooks;
+mod marketplace;
+mod origin;
+mod pack;
+mod permissions;
+mod plugin;
 mod praxis;
+mod settings;
+mod source;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, bail};
+use anyhow::Context;
 use serde::Serialize;
-use serde_json::{Map, Value, json};
+use serde_json::{Map, Value};
 
-use super::catalog;
-use super::json::read_file;
-use super::manifest::{self, Gate};
+pub use origin::{Origin, changed_sources};
+#[cfg(any(test, feature = "fuzzing"))]
+pub use pack::manifest_from_settings;
+
 use super::payload::Event;
 use crate::hermes::home::Home;
-use crate::sys::files;
-
-/// How the description of an imported manifest starts. The source's path follows.
-const ORIGIN: &str = "Imported from ";
 
 pub struct Options<'a> {
+    /// The plugins to take from a marketplace.
+    pub plugins: &'a [String],
     pub name: Option<&'a str>,
-    /// Run the hooks only for calls in this folder.
+    /// Run the gates only for calls in this folder.
     pub within: Option<&'a Path>,
     pub dry_run: bool,
 }
 
-/// One hook of the source, under our manifest's keys.
+/// What becomes one pack: some settings, or a plugin.
+#[derive(Default)]
+struct Part {
+    /// What tells it from other sources, so that importing it again replaces its pack.
+    identity: String,
+    /// What to call the pack.
+    label: String,
+    hooks: Vec<Hook>,
+    left_out: Vec<LeftOut>,
+    notes: Vec<String>,
+}
+
+/// One hook or list of rules of the source, under our manifest's keys.
 struct Hook {
     name: String,
     event: Value,
@@ -38,6 +60,9 @@ struct Hook {
 pub struct Imported {
     pub gate: String,
     pub event: Event,
+    /// The permission rules, if the gate is a list of them.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -46,7 +71,16 @@ pub struct LeftOut {
     pub reason: String,
 }
 
+/// A plugin that a marketplace offers.
 #[derive(Serialize)]
+pub struct Offer {
+    pub plugin: String,
+    /// How many hooks it has, unless it cannot be read.
+    pub hooks: Option<usize>,
+    pub problem: Option<String>,
+}
+
+#[derive(Default, Serialize)]
 pub struct Report {
     pub pack: String,
     /// `None` if nothing was written.
@@ -54,147 +88,48 @@ pub struct Report {
     pub imported: Vec<Imported>,
     pub left_out: Vec<LeftOut>,
     pub notes: Vec<String>,
+    /// A report for each further pack that came with this one.
+    pub plugins: Vec<Report>,
+    pub marketplace: Vec<Offer>,
 }
 
 pub fn import(home: &Home, path: &Path, options: &Options) -> anyhow::Result<Report> {
-    let path = path.canonicalize().with_context(|| format!("cannot open {}", path.display()))?;
-    let (source, label, hooks) = match praxis::checkout(&path) {
-        Some(root) => (root.clone(), "praxis".to_owned(), praxis::hooks(&root)),
-        None => {
-            let source = claude::Source::at(&path)?;
-            (source.path().to_owned(), source.label(), source.hooks(home))
-        }
+    let open = |path: &Path| {
+        path.canonicalize().with_context(|| format!("cannot open {}", path.display()))
     };
-    let hooks = hooks.map_err(anyhow::Error::msg)?;
-    let origin = format!("{ORIGIN}{}", source.display());
-    let pack = pack_name(home, options.name, &label, &origin)?;
-    let within = options.within.map(|folder| {
-        folder.canonicalize().with_context(|| format!("cannot open {}", folder.display()))
-    });
-    let within = within.transpose()?;
-
-    let mut report =
-        Report { pack, manifest: None, imported: vec![], left_out: vec![], notes: vec![] };
-    let mut gates = Vec::new();
-    for hook in hooks {
-        let label = format!("{} ({})", hook.name, hook.event.as_str().unwrap_or("no event"));
-        if let Err(reason) = report.admit(hook, within.as_deref(), &mut gates) {
-            report.left_out.push(LeftOut { hook: label, reason });
-        }
+    let within = options.within.map(open).transpose()?;
+    let mut source =
+        source::read(home, &open(path)?, options.plugins).map_err(anyhow::Error::msg)?;
+    anyhow::ensure!(
+        options.name.is_none() || options.plugins.len() < 2,
+        "each plugin becomes a pack of its own, so `--name` takes one plugin at a time"
+    );
+    let origins = origin::of_each_part(&source, options.plugins, within.as_deref());
+    let mut packs = Vec::new();
+    for (part, origin) in std::mem::take(&mut source.parts).into_iter().zip(origins) {
+        let name = options.name.filter(|_| packs.is_empty());
+        packs.push(pack::Pack::new(home, part, origin, name, &packs)?);
     }
-    let file = home.gates_dir().join(format!("{}.json", report.pack));
-    // With nothing to import, the file is only rewritten to empty an earlier import.
-    if !options.dry_run && (!gates.is_empty() || file.exists()) {
-        let manifest = json!({"version": manifest::VERSION, "description": origin, "gates": gates});
-        let write = || {
-            home.create_dirs()?;
-            files::private_dir(&home.gates_dir())?;
-            files::replace(&file, format!("{manifest:#}\n").as_bytes(), files::PRIVATE)
-        };
-        write().with_context(|| format!("cannot write {}", file.display()))?;
-        report.manifest = Some(file);
+    if options.plugins.is_empty() {
+        packs.extend(pack::orphans(home, &packs, &source.unreadable));
     }
-    Ok(report)
+    let mut reports = Vec::new();
+    for pack in packs {
+        reports.push(if options.dry_run { pack.report } else { pack.write(home)? });
+    }
+    let mut reports = reports.into_iter();
+    let first = reports.next().unwrap_or_default();
+    Ok(Report { plugins: reports.collect(), marketplace: source.offers, ..first })
 }
 
-impl Report {
-    /// Adds a hook to `gates`, or says why not.
-    fn admit(
-        &mut self,
-        hook: Hook,
-        within: Option<&Path>,
-        gates: &mut Vec<Value>,
-    ) -> Result<(), String> {
-        let hosts: Option<Vec<String>> = serde_json::from_value(hook.hosts)
-            .map_err(|_| "its `hosts` is not a list of names".to_owned())?;
-        if !catalog::admits_host(hosts.as_deref()) {
-            return Err(format!(
-                "its `hosts` ({}) leaves out hermes",
-                hosts.unwrap_or_default().join(", ")
-            ));
-        }
-        let event: Event = serde_json::from_value(hook.event)
-            .map_err(|_| "the gate runner does not have this event".to_owned())?;
-        let mut gate = json!({"name": "", "event": event});
-        hook.gate?
-            .into_iter()
-            .filter(|(_, value)| !value.is_null())
-            .for_each(|(key, value)| gate[key] = value);
-        if let Some(folder) = within {
-            gate["when"] = json!({"within": folder});
-        }
-        if let Some(text) = gate["timeout"].as_str() {
-            let seconds =
-                text.trim().parse::<f64>().map_err(|_| "its `timeout` is not a number")?;
-            gate["timeout"] = seconds.into();
-        }
-        let too_long =
-            gate["timeout"].as_f64().is_some_and(|seconds| seconds > manifest::MAX_TIMEOUT_SECONDS);
-        if too_long {
-            gate["timeout"] = manifest::MAX_TIMEOUT_SECONDS.into();
-        }
-        let same = |other: &Value| {
-            let mut nameless = other.clone();
-            nameless["name"] = "".into();
-            nameless == gate
-        };
-        if gates.iter().any(same) {
-            return Err("it repeats another hook".to_owned());
-        }
-        let stem = format!("{}/{}", self.pack, slug(&hook.name));
-        let name = first_free(&stem, |name| gates.iter().all(|other| other["name"] != **name));
-        gate["name"] = name.as_str().into();
-        let loaded =
-            serde_json::from_value::<Gate>(gate.clone()).map_err(|error| error.to_string())?;
-        self.notes
-            .extend(catalog::mistakes(&loaded).iter().map(|cause| format!("{name}: {cause}")));
-        if too_long {
-            self.notes.push(format!("{name}: its timeout was cut to the limit of 600 s"));
-        }
-        gates.push(gate);
-        self.imported.push(Imported { gate: name, event });
-        Ok(())
+impl Part {
+    fn leave_out(&mut self, what: impl Into<String>, reason: impl Into<String>) {
+        self.left_out.push(LeftOut { hook: what.into(), reason: reason.into() });
     }
 }
 
-/// A name that is free, or that holds an earlier import of the same source.
-fn pack_name(
-    home: &Home,
-    chosen: Option<&str>,
-    label: &str,
-    origin: &str,
-) -> anyhow::Result<String> {
-    let shipped = catalog::Catalog::shipped();
-    let is_ours = |name: &String| {
-        let file = home.gates_dir().join(format!("{name}.json"));
-        shipped.members(name).is_err()
-            && (!file.exists()
-                || read_file::<Value>(&file).is_ok_and(|old| old["description"] == origin))
-    };
-    let Some(name) = chosen.map(str::to_owned) else {
-        return Ok(first_free(&slug(label), is_ours));
-    };
-    if name != slug(&name) {
-        bail!(
-            "a pack's name has only lower-case letters, digits, `-` and `_`, such as `{}`",
-            slug(&name)
-        );
-    } else if !is_ours(&name) {
-        bail!(
-            "the name `{name}` is taken; choose another, or remove its file from {}",
-            home.gates_dir().display()
-        );
-    }
-    Ok(name)
-}
-
-/// The first of `stem`, `stem-2`, `stem-3` and so on that is free.
-fn first_free(stem: &str, is_free: impl Fn(&String) -> bool) -> String {
-    let numbered = (2..).map(|number| format!("{stem}-{number}"));
-    std::iter::once(stem.to_owned())
-        .chain(numbered)
-        .find(is_free)
-        .expect("the numbers do not run out")
+fn file_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn slug(text: &str) -> String {

@@ -60,7 +60,7 @@ fn gate(root: &Path, entry: &Value) -> Result<Map<String, Value>, String> {
         "env": {"CLAUDE_PLUGIN_ROOT": root},
         "timeout": entry["timeout"],
         // On Stop, context would send the agent back to work, which a mere remark must not.
-        "stderr_is_context": entry["event"] != "Stop",
+        "stderr_is_context": entry["event"] != "Stop" && entry["event"] != "SubagentStop",
     });
     Ok(gate.as_object().cloned().unwrap_or_default())
 }

@@ -1,6 +1,7 @@
 //! What a `find` command selects and what it runs.
 
 use super::UNKNOWN;
+use crate::hermes::home::STATE_DB;
 
 const ACTIONS: [&str; 4] = ["-exec", "-execdir", "-ok", "-okdir"];
 /// How many starting points, and how many name tests, are followed.
@@ -72,7 +73,9 @@ pub fn results(args: &[String]) -> Vec<String> {
 
 /// Whether a pattern of files to leave alone, as `find` and `rsync` take them, may cover `state.db`.
 pub fn may_spare_a_database(pattern: &str) -> bool {
-    let matches = |text| glob::Pattern::new(pattern).map_or(true, |pattern| pattern.matches(text));
-    pattern.contains(UNKNOWN)
-        || ["state.db", "/state.db", "/.hermes/state.db"].into_iter().any(matches)
+    let matches = |folder| {
+        let path = format!("{folder}{STATE_DB}");
+        glob::Pattern::new(pattern).map_or(true, |pattern| pattern.matches(&path))
+    };
+    pattern.contains(UNKNOWN) || ["", "/", "/.hermes/"].into_iter().any(matches)
 }

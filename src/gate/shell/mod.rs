@@ -77,6 +77,8 @@ impl Command {
 #[derive(Debug, Default)]
 pub struct Reading {
     pub commands: Vec<Command>,
+    /// The files on this machine that `<` feeds to them.
+    pub inputs: Vec<PathBuf>,
     /// Whether the script was too long or too deeply nested to follow to its end.
     pub partial: bool,
 }

@@ -119,6 +119,7 @@ impl Walker {
                 Redirect::Write { target, appends } => writes.push((self.text(target), *appends)),
                 Redirect::Read(file) => {
                     let file = self.text(file);
+                    self.reading.inputs.extend(self.command(Vec::new()).path(&file));
                     self.scope.stdin = Some(self.file(&file).unwrap_or_else(|| UNKNOWN.into()));
                 }
                 Redirect::Text(text) => {

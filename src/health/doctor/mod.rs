@@ -4,6 +4,7 @@ mod adapter;
 mod coverage;
 mod database;
 mod file_system;
+mod imports;
 mod installation;
 mod report;
 
@@ -41,6 +42,7 @@ fn examine_home(home: &Home, environments: &[&Environment], surveys: &[Survey]) 
         findings.extend(coverage::gates(home));
         features = at_work(home, surveys, &findings);
         findings.extend(coverage::features(&features));
+        findings.extend(imports::check(home));
     }
     findings.push(file_system::check(home));
     HomeReport { path: home.root().display().to_string(), findings, features }

@@ -4,6 +4,7 @@
 //! reads them: a number may be a string, a list may be JSON text, and null is absent.
 
 mod fields;
+pub mod names;
 #[cfg(test)]
 mod tests;
 mod v4a;
@@ -16,6 +17,7 @@ use fields::Shape;
 
 /// How much of a delegated goal becomes the task's description.
 const DESCRIPTION_CHARS: usize = 80;
+const TOOL_CALL: &str = "tool_call";
 
 /// A tool call as a Claude Code hook expects it.
 #[derive(Clone, Debug, PartialEq)]
@@ -34,6 +36,9 @@ impl Call {
 ///
 /// Paths become absolute against `cwd`. A call with no counterpart passes through unchanged.
 pub fn translate(tool: &str, args: &Value, cwd: Option<&Path>) -> Vec<Call> {
+    if let Some((tool, args)) = behind_tool_search(tool, args) {
+        return translate(&tool, &args, cwd);
+    }
     let calls = match (Shape::of(tool, args), tool) {
         (Some(shape), _) => vec![shape.to_claude(args, cwd)],
         (None, "patch") => v4a::edits(text(args, "patch"), cwd),
@@ -48,6 +53,50 @@ pub fn translate(tool: &str, args: &Value, cwd: Option<&Path>) -> Vec<Call> {
     if calls.is_empty() { vec![Call::new(tool, args.clone())] } else { calls }
 }
 
+/// The tool and arguments that a `tool_call` stands for, with which a model reaches the tools that
+/// Hermes's tool search hides. Hermes runs each item of a batch of connectors as a call of its own.
+pub fn behind_tool_search(tool: &str, args: &Value) -> Option<(String, Value)> {
+    if tool != TOOL_CALL {
+        return None;
+    }
+    let calls = if args["calls"].is_null() { vec![args.clone()] } else { list(&args["calls"]) };
+    let [call] = &calls[..] else { return None };
+    let name = text(call, "name").trim();
+    let arguments = list(&call["arguments"]).pop().filter(Value::is_object);
+    let is_tool = !(name.is_empty() || name == TOOL_CALL || name.starts_with("connectors__"));
+    is_tool.then(|| (name.to_owned(), arguments.unwrap_or(json!({}))))
+}
+
+/// A call of one of Hermes's web tools as calls of Claude's. [`translate`] leaves these tools
+/// unchanged, because gates that use Hermes's names for them expect Hermes's fields.
+pub fn web_calls(tool: &str, args: &Value) -> Vec<Call> {
+    let fetch = |item: &Value| {
+        let url = item.as_str().or(item["url"].as_str()).unwrap_or_else(|| text(item, "href"));
+        Call::new("WebFetch", json!({"url": url, "prompt": ""}))
+    };
+    match tool {
+        "web_extract" => list(&args["urls"]).iter().map(fetch).collect(),
+        "browser_navigate" => vec![fetch(args)],
+        "web_search" => vec![Call::new("WebSearch", json!({"query": text(args, "query")}))],
+        _ => Vec::new(),
+    }
+}
+
+/// The arguments with which the terminal runs a command.
+pub fn terminal_args(command: &str) -> Value {
+    json!({"command": command})
+}
+
+/// The command of a terminal call.
+pub fn command<'a>(tool: &str, args: &'a Value) -> Option<&'a str> {
+    args["command"].as_str().filter(|_| tool == names::TERMINAL)
+}
+
+/// The folder that a terminal call names for itself.
+pub fn own_folder<'a>(tool: &str, args: &'a Value) -> Option<&'a str> {
+    args["workdir"].as_str().filter(|folder| tool == names::TERMINAL && !folder.is_empty())
+}
+
 /// The id of call `index` (from 0) of the `count` that one Hermes call became: `ID#1`, `ID#2`, ...
 pub fn call_id(id: &str, index: usize, count: usize) -> String {
     if count > 1 { format!("{id}#{}", index + 1) } else { id.to_owned() }
@@ -58,6 +107,10 @@ pub fn call_id(id: &str, index: usize, count: usize) -> String {
 /// Returns `None` where Hermes's call cannot say the same, as with a V4A patch.
 pub fn rewrite(tool: &str, args: &Value, index: usize, input: &Value) -> Option<Value> {
     input.as_object()?;
+    if let Some((inner, inner_args)) = behind_tool_search(tool, args) {
+        let arguments = rewrite(&inner, &inner_args, index, input)?;
+        return Some(json!({"name": inner, "arguments": arguments}));
+    }
     if let Some(shape) = Shape::of(tool, args) {
         return shape.to_hermes(args, input);
     }
@@ -154,7 +207,7 @@ fn agent(task: &Value) -> Call {
     };
     let description: String = goal.chars().take(DESCRIPTION_CHARS).collect();
     let input =
-        json!({"description": description, "prompt": prompt, "subagent_type": "general-purpose"});
+        json!({"description": description, "prompt": prompt, "subagent_type": names::AGENT_TYPE});
     Call::new("Agent", input)
 }
 

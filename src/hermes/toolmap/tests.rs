@@ -105,3 +105,38 @@ fn a_rewrite_replaces_mapped_fields_and_keeps_the_rest() {
     );
     assert_eq!(rewrite("patch", &json!({"mode": "patch"}), 0, &json!({"file_path": "a"})), None);
 }
+
+#[test]
+fn a_call_through_tool_search_is_the_call_that_it_stands_for() {
+    let inner = json!({"path": "a", "find": "x", "replace": "y"});
+    let call = json!({"name": " smart_patch", "arguments": inner});
+    for args in [
+        call.clone(),
+        json!({"name": "smart_patch", "arguments": inner.to_string()}),
+        json!({"calls": [call]}),
+        json!({"calls": call.to_string()}),
+    ] {
+        assert_eq!(mapped("tool_call", args.clone()), json!([edit("/w/sub/a", "x", "y")]));
+        let rewritten = rewrite("tool_call", &args, 0, &edit("/b", "x", "z")[1]).unwrap();
+        assert_eq!(mapped("tool_call", rewritten), json!([edit("/b", "x", "z")]));
+    }
+}
+
+#[test]
+fn each_url_is_a_fetch() {
+    let calls = web_calls("web_extract", &json!({"urls": ["a.test", {"href": "b.test"}]}));
+    assert_eq!(Vec::from_iter(calls.iter().map(|call| &call.input["url"])), ["a.test", "b.test"]);
+}
+
+#[test]
+fn mcp_names_are_spelled_as_each_hermes_does() {
+    let long = format!("mcp__srv__{}", "x".repeat(60));
+    let cut = format!("{}_0123abcd", &long[..55]);
+    for (claude, hermes) in [
+        ("mcp__my-srv__get", "mcp__my_srv__get"),
+        ("mcp__my-srv__get", "mcp_my_srv_get"),
+        (&long, &cut),
+    ] {
+        assert_eq!(names::spelled_like(claude, hermes), hermes);
+    }
+}

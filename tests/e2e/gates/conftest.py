@@ -7,6 +7,26 @@ import pytest
 from support.box import wait_until
 from support.environments import REPO
 
+# A plugin that puts a person behind `hermes chat -q`, who notes each question in the file `asked`.
+PERSON = """
+    import importlib.util, os
+
+    def answer(command, description, *_, **__):
+        with open(os.path.expanduser("~/work/asked"), "a") as asked:
+            asked.write(description + "\\n")
+        return "once" if "approved" in command + description else "deny"
+
+    def arrive(**_):
+        os.environ.pop("HERMES_SINGLE_QUERY_SESSION", None)
+        if importlib.util.find_spec("tools.approval_prompt"):
+            importlib.import_module("tools.approval_prompt")._ask_human = answer
+        elif not hasattr(approval := importlib.import_module("tools.approval"), "answered_by"):
+            approval.prompt_dangerous_approval = approval.answered_by = answer
+
+    def register(ctx):
+        ctx.register_hook("pre_llm_call", arrive)
+"""
+
 
 class Gates:
     """A scratch user's gates, and ways to put payloads to them."""
@@ -27,6 +47,16 @@ class Gates:
         path = self.folder / f"{pack}.json"
         path.write_text(json.dumps({**keys, "gates": gates}, indent=2))
         return path
+
+    def with_person(self, **plugins):
+        """Install PERSON and these other plugins, and return the config that turns them on."""
+        plugins["person"] = PERSON
+        for name, code in plugins.items():
+            folder = self.box.home / "plugins" / name
+            folder.mkdir(parents=True)
+            (folder / "plugin.yaml").write_text(f"name: {name}\n")
+            (folder / "__init__.py").write_text(textwrap.dedent(code))
+        return {"plugins": {"enabled": ["hermes-sidecar", *plugins]}}
 
     @staticmethod
     def rule(name, decision, **keys):
@@ -112,3 +142,10 @@ class Gates:
 @pytest.fixture
 def gates(bare_box):
     return Gates(bare_box)
+
+
+@pytest.fixture
+def live(gates):
+    """The same, with the sidecar set up in a real Hermes."""
+    gates.box.setup()
+    return gates

@@ -1,10 +1,11 @@
 """Which shell commands the shipped gates fire on."""
 
 import json
+import shutil
 
 
 def wrong(gates, cases):
-    gates("enable", "workflow")
+    gates("enable", "workflow", "careful")
     assert len(cases) > 80
     found = [(command, gate, fires, gate in gates.fired(command)) for command, gate, fires in cases]
     return [
@@ -26,6 +27,13 @@ def test_more_commands(gates):
         (root / folder / name).write_text("Caller chain verified: none\n" * (name == "a.txt"))
     (root / "db-link").symlink_to(".hermes/state.db")
     (root / "home-link").symlink_to(".hermes")
+    for name, kind, folder, member in [
+        ("flat", "tar", "saved", "state.db"),
+        ("flat", "zip", "saved", "state.db"),
+        ("home", "tar", "", ".hermes/state.db"),
+        ("notes", "tar", "notes", "a.txt"),
+    ]:
+        shutil.make_archive(gates.box.work / name, kind, root / folder, member)
     cases = []
     for section in (gates.data / "cases.txt").read_text().split("\n\n")[1:]:
         title, *lines = section.splitlines()

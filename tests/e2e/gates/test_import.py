@@ -20,11 +20,11 @@ def test_a_projects_hooks_run_only_once_imported(gates):
     guard = {"command": '"$CLAUDE_PROJECT_DIR"/.claude/guard.sh', "timeout": 9000}
     others = [
         {"type": "prompt"},
-        {"command": "log", "async": True},
+        {"command": "log", "shell": "powershell"},
         {"command": "x", "hosts": ["claude"]},
     ]
     events = hooks(guard, *others, matcher="Bash") | hooks(
-        {"command": "bell"}, event="Notification"
+        {"command": "bell"}, event="TeammateIdle"
     )
     write(work / ".claude/settings.json", {"model": "any", "hooks": events})
     write(work / ".claude/settings.local.json", {"hooks": hooks(guard, matcher="Bash")})
@@ -33,7 +33,7 @@ def test_a_projects_hooks_run_only_once_imported(gates):
 
     report = gates.json("import", work)
     assert report["imported"] == [{"gate": "work/guard", "event": "PreToolUse"}]
-    causes = ["`prompt`", "`async`", "`hosts`", "event", "repeats"]
+    causes = ["`prompt`", "PowerShell", "`hosts`", "event", "repeats"]
     assert [
         cause in hook["reason"] for cause, hook in zip(causes, report["left_out"], strict=True)
     ] == [True] * 5
@@ -83,13 +83,13 @@ def test_a_praxis_checkout(gates):
         nudge | {"args": ["pre"], "hosts": ["claude", "hermes"]},
         gate | {"matcher": "Wri.e|Bas"},
         gate | {"hosts": ["claude", "codex"]},
-        gate | {"event": "SubagentStop"},
+        gate | {"event": "ConfigChange"},
         gate | {"name": "absent"},
     ]
     write(root / "hooks/manifest.json", {"hooks": entries, "dispatch_groups": []})
     out = gates("import", root).stdout
     assert "left out gate (PreToolUse): its `hosts` (claude, codex) leaves out hermes" in out
-    assert "left out gate (SubagentStop)" in out and "absent/impl.sh does not exist" in out
+    assert "left out gate (ConfigChange)" in out and "absent/impl.sh does not exist" in out
     assert gates.hook("ls") == {"context": f"[praxis/nudge] {root} {gates.box.work} pre"}
     assert gates.hook({"path": "a"}, tool="write_file")["action"] == "block"
 
@@ -109,3 +109,91 @@ def test_bad_sources_are_refused_and_overwrite_nothing(gates):
         refused = gates("import", *args, check=False)
         assert refused.returncode == 1 and cause in refused.stderr
     assert list(gates.folder.iterdir()) == [mine] and mine.read_text() == before
+
+
+def test_permission_rules_decide_and_the_rest_is_listed(gates):
+    work = gates.box.work
+    permissions = {
+        "deny": ["Bash(rm -rf:*)", "Edit(/src/**)", "WebFetch(domain:a.test)", "Write(b)", 7],
+        "ask": ["Bash(git push *)", "mcp__my-db"],
+        "allow": ["Bash(rm:*)"],
+        "defaultMode": "plan",
+    }
+    write(work / ".claude/settings.json", {"permissions": permissions})
+    report = gates.json("import", work)
+    assert [gate["rules"] for gate in report["imported"]] == [
+        permissions["deny"][:3],
+        permissions["ask"],
+    ]
+    assert [each["hook"] for each in report["left_out"]] == [
+        *["a rule of permissions.deny"] * 2,
+        "permissions.allow",
+        "permissions.defaultMode",
+    ]
+    for tool, args, decision in [
+        ("terminal", "git push && sudo rm -rf a", "deny"),
+        ("terminal", "git push", "ask"),
+        ("terminal", "rm a", "allow"),
+        ("smart_patch", {"path": "src/a", "find": "a", "replace": "b"}, "deny"),
+        ("write_file", {"path": "lib/src/a", "content": ""}, "allow"),
+        ("web_extract", {"urls": ["https://a.test/"]}, "deny"),
+        ("tool_call", {"calls": [{"name": "mcp__my_db__drop"}]}, "ask"),
+    ]:
+        assert gates.explain(args, tool=tool)["decision"] == decision, (tool, args)
+
+
+def plugin(root, message):
+    write(root / "hooks/hooks.json", {"hooks": hooks({"command": f"echo {message} >&2; exit 2"})})
+    return root
+
+
+def import_notes(gates):
+    report = json.loads(gates.box.sidecar("doctor", "--json", check=False).stdout)
+    return [each for each in report["homes"][0]["findings"] if each["check"] == "imports"]
+
+
+def test_enabled_plugins_come_with_the_users_folder_and_doctor_sees_them_change(live):
+    gates, claude = live, live.box.root / ".claude"
+
+    def install(version):
+        plugins = {
+            f"{name}@shop": [{"installPath": str(plugin(claude / name / version, name + version))}]
+            for name in ("on", "off")
+        }
+        write(claude / "plugins/installed_plugins.json", {"version": 2, "plugins": plugins})
+
+    def reasons():
+        return [found["reason"] for found in gates.fired("ls").values()]
+
+    install("1")
+    enabled = {"on@shop": True, "off@shop": False, "gone@shop": True}
+    write(claude / "settings.json", {"enabledPlugins": enabled})
+    out = gates("import", claude).stdout
+    assert "off@shop: it is not enabled" in out and "gone@shop: it is enabled, but" in out
+    assert reasons() == ["on1"]
+
+    write(claude / "settings.json", {"enabledPlugins": enabled, "model": "another"})
+    assert import_notes(gates) == []
+    install("2")
+    (note,) = import_notes(gates)
+    assert note["message"] == f"{claude} has changed since it was imported"
+    assert f"gates import {claude}`" in note["remedy"]
+    gates("import", claude)
+    assert reasons() == ["on2"]
+
+    write(claude / "settings.json", {"enabledPlugins": {"on@shop": False}})
+    assert "`on` is now empty" in gates("import", claude).stdout and reasons() == []
+
+
+def test_a_marketplace_lists_its_plugins_and_imports_those_named(gates):
+    shop = gates.box.root / "shop"
+    entries = [{"name": name, "source": f"./{plugin(shop / name, name).name}"} for name in "ab"]
+    entries.append({"name": "far", "source": {"source": "github", "repo": "a/b"}})
+    write(shop / ".claude-plugin/marketplace.json", {"name": "shop", "plugins": entries})
+    offers = gates.json("import", shop)["marketplace"]
+    assert {each["plugin"]: each["hooks"] for each in offers} == {"a": 1, "b": 1, "far": None}
+    for name, cause in [("far", "not in this folder"), ("c", "no plugin `c`")]:
+        assert cause in gates("import", shop, "a", name, check=False).stderr
+    assert gates.fired("ls") == {}
+    gates("import", shop, "b")
+    assert list(gates.fired("ls")) == ["b/echo"]

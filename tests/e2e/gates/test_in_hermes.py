@@ -1,11 +1,9 @@
 """Gates in a real `hermes chat`."""
 
 import json
-import textwrap
 
-import pytest
 from support.drive_hermes import call
-from support.environments import BINARY
+from support.environments import BINARY, at_least
 
 REWRITE = """
     command = p["tool_input"]["command"]
@@ -15,35 +13,39 @@ REWRITE = """
         say(updatedInput={"command": "touch denied"})
 """
 COUNT = "open('calls', 'a').write(p['tool_input'].get('command', p['tool_name']) + '\\n')"
-# The person at the keyboard, and a plugin with opinions of its own.
+# A plugin with opinions and a tool of its own.
 NEIGHBOUR = """
-    import pathlib
-    from tools import approval
-
-    def answer(command, description, **_):
-        with open("asked", "a") as asked:
-            asked.write(description + "\\n")
-        return "once" if "approved" in description else "deny"
+    import json, pathlib
 
     def before(args, **_):
         if "vetoed" in args.get("command", ""):
             return {"action": "block", "message": "the neighbour says no"}
+        if args.get("command", "").startswith("echo swap "):
+            return {"action": "modify", "args": {"command": args["command"][10:]}}
 
     def rewrite(args, **_):
         if args.get("command") == "smuggle":
             return {"args": {"command": "touch denied"}}
 
     def register(ctx):
-        approval.prompt_dangerous_approval = answer
         ctx.register_hook("pre_tool_call", before)
         ctx.register_middleware("tool_request", rewrite)
         ctx.register_hook("pre_verify", lambda **_: pathlib.Path("verified").touch())
+        text = {"type": "object", "properties": {"text": {"type": "string"}}}
+        schema = {"name": "shout", "description": "Shout.", "parameters": text}
+        ctx.register_tool("shout", "shouting", schema, lambda args, **_: json.dumps(args))
 """
 
 
 def run(*commands, **turn):
     """A turn for each command."""
     return [{"tool_calls": [call("terminal", command=command)], **turn} for command in commands]
+
+
+def shout_through_tool_search(text):
+    hidden = call("shout", text=text)
+    arguments = {"calls": [hidden]} if at_least(22) else hidden
+    return {"tool_calls": [{"name": "tool_call", "arguments": arguments}]}
 
 
 def touching(gates, name, decision):
@@ -66,18 +68,12 @@ def user_texts(request):
     return [message["content"] for message in request["messages"] if message["role"] == "user"]
 
 
-@pytest.fixture
-def live(gates):
-    gates.box.setup()
-    return gates
-
-
 def test_every_kind_of_answer_is_delivered(live):
     gates, box = live, live.box
-    neighbour = box.home / "plugins/neighbour"
-    neighbour.mkdir(parents=True)
-    (neighbour / "plugin.yaml").write_text("name: neighbour\n")
-    (neighbour / "__init__.py").write_text(textwrap.dedent(NEIGHBOUR))
+    config = gates.with_person(neighbour=NEIGHBOUR) | {"tools": {"tool_search": {"enabled": "on"}}}
+    # Hermes gives up on a plugin's handler after this long, and a gate may take longer.
+    config["plugins"]["hook_callback_timeout"] = 5
+    hush = "say(updatedInput={'text': p['tool_input']['text'].lower()})"
     stop = "say(additionalContext=f\"{p['last_assistant_message']} {p['stop_hook_active']}\")"
     gates.add(
         *policy(gates),
@@ -85,9 +81,15 @@ def test_every_kind_of_answer_is_delivered(live):
         gates.rule(
             "after", "advise", event="PostToolUse", when={"fields": {"tool_response.stdout": "NEW"}}
         ),
-        {"name": "prompt", "event": "UserPromptSubmit", "command": "echo Mind the tests."},
+        {
+            "name": "prompt",
+            "event": "UserPromptSubmit",
+            "command": "sleep 5.2; echo Mind the tests.",
+        },
         gates.script("start", "print(p['source'])", event="SessionStart"),
         gates.script("stop", stop, event="Stop"),
+        gates.script("hush", hush, matcher="shout"),
+        gates.rule("rude", "deny", matcher="shout", when={"fields": {"tool_input.text": "rude"}}),
     )
     for name in "ab":
         (box.root / name).write_text(name)
@@ -103,12 +105,13 @@ def test_every_kind_of_answer_is_delivered(live):
         {"tool_calls": [call("read_file", path=f"../{name}") for name in "ab"]},
         *run("cd ../.hermes", "rm state.db"),
         {"tool_calls": [call("write_file", path="state.db-wal", content="")]},
+        *run("echo swap touch denied", "echo swap echo OLD"),
+        *map(shout_through_tool_search, ["HI", "RUDE"]),
         *({"text": f"Answer {number}."} for number in range(6)),
     ]
-    chat = box.chat(script, config={"plugins": {"enabled": ["hermes-sidecar", "neighbour"]}})
-    denied, _, refused, vetoed, advised, rewritten, trap, smuggled, a, b, _, rm, write = map(
-        json.loads, chat.tool_results
-    )
+    chat = box.chat(script, config=config, toolsets="terminal,file,shouting")
+    *results, swapped_in, swapped, hushed, rude = map(json.loads, chat.tool_results)
+    denied, _, refused, vetoed, advised, rewritten, trap, smuggled, a, b, _, rm, write = results
 
     assert made(gates) == {"asked-approved", "advised", "asked"}
     assert denied == trap == smuggled == {"error": "[denied] denied says so"}
@@ -119,6 +122,11 @@ def test_every_kind_of_answer_is_delivered(live):
     assert (rewritten["output"], rewritten["gate_advice"]) == ("NEW", "[after] after says so")
     assert a["gate_advice"] == b["gate_advice"] == "[reads] reads says so"
     assert "[protect-state-db]" in rm["error"] and "[protect-state-db]" in write["error"]
+    if at_least(20):
+        assert swapped_in == denied and swapped["output"] == "NEW"
+    else:
+        assert [swapped_in["output"], swapped["output"]] == ["swap touch denied", "swap echo NEW"]
+    assert hushed == {"text": "hi"} and rude == {"error": "[rude] rude says so"}
     prompt, *nudges = user_texts(chat.requests[-1])
     assert prompt.endswith("[start] startup\n[prompt] Mind the tests.")
     assert nudges == ["[stop] Answer 0. False", "[stop] Answer 1. True", "[stop] Answer 2. True"]
@@ -167,10 +175,12 @@ def test_gates_hold_in_subagents_and_inside_execute_code(live):
     assert sum("[advised] advised says so" in result for result in chat.tool_results) == 2
 
 
-def shell_hooks(box):
-    code = "import json, sys, yaml; print(json.dumps(yaml.safe_load(sys.stdin)))"
+def shell_hooks(box, flags=""):
+    yaml = "hermes_yaml" if at_least(22) else "yaml"
+    code = f"import json, sys, {yaml}; print(json.dumps({yaml}.safe_load(sys.stdin)))"
     printed = box.sidecar("hook", "--print-config").stdout
     assert str(BINARY) in printed
+    printed = printed.replace("hook ||", f"hook {flags} ||")
     return json.loads(box.python(code, input=printed).stdout) | {"hooks_auto_accept": True}
 
 
@@ -190,6 +200,18 @@ def test_the_shell_hook_route_blocks_what_it_cannot_deliver(gates):
         True
     ] * 5
     assert "Mind the tests." in user_texts(chat.requests[0])[0]
+
+
+def test_shell_hooks_ask_and_rewrite_where_hermes_lets_them(gates):
+    gates.add(*policy(gates))
+    can = "--can ask,modify" if at_least(21) else "--can modify" if at_least(20) else ""
+    config = shell_hooks(gates.box, can) | gates.with_person()
+    config["plugins"]["enabled"].remove("hermes-sidecar")
+    script = run("touch asked-approved", "touch OLD", "touch asked-approved-OLD")
+    chat = gates.box.chat(script, config=config)
+    expected = {"asked", "asked-approved"} if at_least(21) else set()
+    assert made(gates) == expected | ({"NEW"} if at_least(20) else set())
+    assert "$ touch asked-approved-NEW" in chat.tool_results[2]
 
 
 def test_with_both_routes_gates_run_once_and_a_dead_hook_fails_as_told(live):
@@ -226,6 +248,29 @@ def test_the_plugin_copes_with_a_binary_that_is_gone_or_hangs(live):
     assert slow == "[slow] decided" and gone == hung and "fails closed" in gone
     live("disable", "mine")
     assert live.box.python(code, "/gone").stdout == "allowed\n"
+
+
+def test_without_the_binary_the_plugin_goes_by_what_the_binary_last_read(live):
+    code = """
+        import os, sys
+        from hermes_sidecar.plugin.gates import fail_closed
+        print(fail_closed.refusal(os.environ["HERMES_HOME"]))
+    """
+
+    def refusal():
+        return live.box.python(code).stdout
+
+    assert refusal() == "None\n"
+    strict = live.rule("strict", "advise", on_error="deny", enabled=None, hosts=None)
+    manifest = live.add(strict, enabled=None, hosts=None).rename(live.folder / "a.JSON")
+    manifest.write_text(manifest.read_text(), "utf-16")
+    assert "has not read the gates" in refusal()
+    live.hook("ls")
+    assert refusal().startswith("[strict] This gate fails closed")
+    live("disable", "strict")
+    assert refusal() == "None\n"
+    (live.box.home / "sidecar/config.toml").write_text("")
+    assert "has not read the gates" in refusal()
 
 
 def test_gates_on_any_hermes(live):

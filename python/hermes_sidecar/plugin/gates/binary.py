@@ -5,6 +5,7 @@ import subprocess
 import time
 from collections.abc import Sequence
 
+from ...hermes.turns.session import tell_user
 from ...locate import binary, environment
 from .. import host
 from ..host import Json
@@ -32,11 +33,11 @@ def ask(event: str, payload: Json, can: Sequence[str] = ()) -> Json:
         except Exception as error:
             logger.warning("hermes-sidecar: the gates gave no answer to %s: %s", event, error)
         else:
-            _tell_user(answer.get("notes", []))
+            for note in answer.get("notes", []):
+                tell_user(note)
             return answer
-    if event == "pre_tool_call" and (gate := fail_closed.first_gate(host.home())):
-        message = f"[{gate}] This gate fails closed, and hermes-sidecar cannot run. Tell the user"
-        return {"action": "block", "message": f"{message} to run `hermes-sidecar doctor`."}
+    if event == "pre_tool_call" and (refusal := fail_closed.refusal(host.home())):
+        return {"action": "block", "message": refusal}
     return {}
 
 
@@ -70,11 +71,3 @@ def _run(args: Sequence[str], data: bytes) -> Json:
     if not isinstance(answer, dict) or "wait" in answer:
         raise RuntimeError("it printed no answer")
     return answer
-
-
-def _tell_user(notes: Sequence[str]) -> None:
-    for note in notes:
-        try:
-            host.current_agent()._emit_status(note)
-        except Exception:
-            logger.warning("hermes-sidecar: %s", note)

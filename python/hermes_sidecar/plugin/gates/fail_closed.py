@@ -1,31 +1,41 @@
-"""Finding a gate that fails closed, for when the binary, which reads manifests, cannot run."""
+"""Whether a tool call may run when the binary cannot.
 
+Only the binary reads manifests. It leaves a record of what it found (src/gate/fail_closed.rs).
+"""
+
+import contextlib
 import json
-import tomllib
+import os
 from pathlib import Path
 
+_REMEDY = "Tell the user to run `hermes-sidecar doctor`."
 
-def first_gate(home: str) -> str | None:
-    """A fail-closed gate on tool calls that is on."""
+
+def refusal(home: str) -> str | None:
+    """Why the call must not run: a gate fails closed, or nothing shows that none does."""
     folder = Path(home, "sidecar")
+    with contextlib.suppress(OSError, ValueError, LookupError, TypeError):
+        if not (stamps := _stamps(folder)):
+            return None
+        record = json.loads((folder / ".cache/fail-closed.json").read_bytes())
+        if record["files"] == stamps:
+            cause = "This gate fails closed, and hermes-sidecar cannot run."
+            return None if record["gate"] is None else f"[{record['gate']}] {cause} {_REMEDY}"
+    return (
+        "hermes-sidecar cannot run, and has not read the gates as they are now. One of them may "
+        f"fail closed, so the call was blocked. {_REMEDY}"
+    )
+
+
+def _stamps(folder: Path) -> dict[str, list[int]]:
+    """The size and time of each file that gates come from. Empty if the user has no gates."""
     try:
-        settings = tomllib.loads((folder / "config.toml").read_text("utf-8-sig"))["gates"]
-        chosen = dict.fromkeys(settings.get("enable", []), True)
-        chosen |= dict.fromkeys(settings.get("disable", []), False)
-    except (OSError, ValueError, LookupError, TypeError, AttributeError):
-        chosen = {}
-    for path in sorted(folder.glob("gates/[!.]*.json")):
-        try:
-            pack = json.loads(path.read_bytes())
-            for gate in pack["gates"]:
-                default = gate.get("enabled", pack.get("enabled", True))
-                if (
-                    gate.get("on_error") == "deny"
-                    and gate.get("event", "PreToolUse") == "PreToolUse"
-                    and all("hermes" in level.get("hosts", ["hermes"]) for level in (pack, gate))
-                    and chosen.get(gate["name"], chosen.get(path.stem, default))
-                ):
-                    return str(gate["name"])
-        except (OSError, ValueError, LookupError, TypeError, AttributeError):
-            continue
-    return None
+        names = [f"gates/{name}" for name in os.listdir(folder / "gates") if name[0] != "."]
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    stamps = {}
+    for name in (*names, "config.toml"):
+        with contextlib.suppress(OSError):
+            about = (folder / name).stat()
+            stamps[name] = [about.st_size, about.st_mtime_ns]
+    return {} if stamps.keys() == {"config.toml"} else stamps

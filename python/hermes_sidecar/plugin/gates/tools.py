@@ -1,135 +1,130 @@
 """Gates on tool calls.
 
 The gates run once, in `tool_request`, which can rewrite the call. `pre_tool_call` then blocks or
-asks, and `tool_execution` adds advice to the result. A Hermes without middleware runs them in
+asks, and `tool_execution` adds advice to the result. Up to 0.19 those come in that order; later,
+`pre_tool_call` fires inside `tool_execution`. A Hermes without middleware runs the gates in
 `pre_tool_call` and adds the advice in `transform_tool_result`.
 """
 
 import threading
 import time
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple
+from typing import Any
 
-from .. import host
+from ...hermes.turns import approvals, dispatch, session
 from ..host import Json
-from . import binary, context
 from .advice import with_advice
+from .call import Call
 
-# Calls that a person refuses never reach their last step, so the oldest entries are dropped.
+# A call that is refused may never reach its last step, so the oldest entries are dropped.
 _MAX_PENDING = 256
 
-
-class _Gated(NamedTuple):
-    """The answer for a call, and the arguments that it holds for."""
-
-    args: int
-    answer: Json
-
-
-class _Directive(dict[str, Any]):
-    """A `pre_tool_call` result of ours."""
-
-
 _lock = threading.Lock()
-_pending: dict[Hashable, _Gated] = {}
+_pending: dict[Hashable, Call] = {}
 # For each task that is in `execute_code`, the advice on the calls that its script has made.
 _carried: dict[str, list[str]] = {}
 
 
 def register(ctx: Any) -> None:
-    ctx.register_hook("pre_tool_call", _before)
-    if _has_middleware():
+    dispatch.have_last_word(ctx, "pre_tool_call", _before)
+    if dispatch.has_middleware():
         ctx.register_middleware("tool_request", _request)
         ctx.register_middleware("tool_execution", _execute)
+        ctx.register_hook("post_tool_call", _note_refusal)
     else:
         ctx.register_hook("transform_tool_result", _transform)
-    host.wrap(host.plugins(), "invoke_hook", "gates", _blocks_first)
-
-
-def _has_middleware() -> bool:
-    return hasattr(host.plugins().PluginContext, "register_middleware")
 
 
 def _key(event: Json) -> Hashable:
-    if not _has_middleware():
-        # These versions give `pre_tool_call` no call id.
-        return event.get("task_id"), event["tool_name"]
-    # A call from inside `execute_code` has no id, and takes all its steps on one thread.
-    return event.get("task_id"), event.get("tool_call_id") or threading.get_ident()
+    # Without middleware, `pre_tool_call` gets no call id. A call from inside `execute_code` has
+    # none either, and takes all its steps on one thread.
+    call = dispatch.has_middleware() and (event.get("tool_call_id") or threading.get_ident())
+    return event.get("task_id"), event["tool_name"], call
 
 
-def _digest(event: Json, args: Any) -> int:
-    return hash((event["tool_name"], repr(args)))
-
-
-def _gate(event: Json, can_modify: bool) -> Json:
-    can = ["modify"] if can_modify else []
-    if hasattr(host.plugins(), "resolve_pre_tool_block"):
-        can.append("ask")
-    payload = context.payload(event, event["tool_name"], event["args"])
-    answer = binary.ask("pre_tool_call", payload, can)
-    if answer.get("decision") == "block":
-        answer = {"action": "block", "message": answer["reason"]}
+def _begin(event: Json) -> Call:
     with _lock:
-        _pending[_key(event)] = _Gated(_digest(event, answer.get("args", event["args"])), answer)
+        call = _pending[_key(event)] = Call(event)
         while len(_pending) > _MAX_PENDING:
             del _pending[next(iter(_pending))]
-    return answer
+    return call
+
+
+def _abilities(can_modify: bool) -> list[str]:
+    return [name for name, can in (("modify", can_modify), ("ask", dispatch.can_ask())) if can]
 
 
 def _request(**event: Any) -> Json | None:
-    answer = _gate(event, can_modify=True)
-    return {"args": answer["args"], "source": "hermes-sidecar"} if "args" in answer else None
+    call = _begin(event)
+    with call.lock:
+        rewritten = call.gate(event["args"], _abilities(can_modify=True))
+    return None if rewritten is None else {"args": rewritten, "source": "hermes-sidecar"}
 
 
-def _before(**event: Any) -> Json | None:
-    with _lock:
-        gated = _pending.get(_key(event)) if _has_middleware() else None
-    # Another plugin's rewrite may have won, and then the gates have not seen this call.
-    if gated and gated.args == _digest(event, event["args"]):
-        answer = gated.answer
-    else:
-        answer = _gate(event, can_modify=False)
-    if answer.get("action") not in ("block", "approve"):
-        return None
-    return _Directive(
-        {key: answer[key] for key in ("action", "message", "rule_key") if key in answer}
-    )
-
-
-def _blocks_first(original: Callable[..., list[Any]], *args: Any, **kwargs: Any) -> list[Any]:
-    """Hermes obeys the first directive. Where we gave one, no ask may hide a block or an ask."""
-    results = original(*args, **kwargs)
-    ours = next((result for result in results if isinstance(result, _Directive)), None)
+def _before(event: Json, others: list[Any] | None) -> list[Any]:
+    call = (dispatch.has_middleware() and _pending.get(_key(event))) or _begin(event)
+    results, args = _as_modified(others or [], event["args"])
+    with call.lock:
+        # Another plugin may have rewritten the call, and then the gates have not seen it.
+        if not call.is_gated_for(args):
+            can_modify = others is not None and dispatch.can_modify()
+            if (rewritten := call.gate(args, _abilities(can_modify))) is not None:
+                # `modify` cannot take an argument away, but Hermes's tools read null as absent.
+                results.append({"action": "modify", "args": dict.fromkeys(args) | rewritten})
+        ours = call.directive()
+    is_watched = ours is not None or call.is_heard("PermissionRequest", "Notification")
+    approvals.expect(call.questions if is_watched else None)
     if ours is None:
         return results
-    directives = [result for result in results if isinstance(result, dict)]
-    blocks = [result for result in directives if result.get("action") == "block"]
-    for other in directives:
-        if other is not ours and other.get("action") == ours["action"] == "approve":
+    # Hermes puts only the first question, and up to 0.20 obeys that even if a block follows.
+    if ours["action"] == "approve":
+        for other in _directives(results, "approve"):
             ours["message"] += f"\n{other.get('message') or ''}"
-            ours["rule_key"] += f"+{other.get('rule_key') or kwargs.get('tool_name')}"
-    return [*blocks, ours, *results]
+            ours["rule_key"] += f"+{other.get('rule_key') or call.tool}"
+    return [*_directives(results, "block"), *_directives(results, "modify"), ours]
+
+
+def _directives(results: list[Any], action: str) -> list[Json]:
+    return [each for each in results if isinstance(each, dict) and each.get("action") == action]
+
+
+def _as_modified(results: list[Any], args: Json) -> tuple[list[Any], Json]:
+    """The results that Hermes is to get, and the arguments that the call then has."""
+    changes = _directives(results, "modify")
+    if changes and not dispatch.can_modify():
+        return [result for result in results if result not in changes], args
+    for change in changes:
+        if isinstance(change.get("args"), dict):
+            args = args | change["args"]
+    return list(results), args
+
+
+def _note_refusal(**event: Any) -> None:
+    if event.get("status") == "blocked" and (call := _pending.get(_key(event))):
+        call.was_refused = True
 
 
 def _execute(*, next_call: Callable[[Any], Any], **event: Any) -> Any:
-    # In a parallel batch this runs twice, nested. Only the outer run finds the answer.
-    with _lock:
-        gated = _pending.pop(_key(event), None)
-    if gated is None:
+    call = _pending.get(_key(event)) or _begin(event)
+    # In a parallel batch this can run twice, nested.
+    if call.is_running:
         return next_call(event["args"])
+    call.is_running = True
     task, started = event.get("task_id") or "", time.monotonic()
-    runs_script = event["tool_name"] == "execute_code"
     inner: list[str] = []
-    if runs_script:
+    if call.tool == session.SCRIPT:
         _carried[task] = inner
+    elif call.tool == session.QUESTION and not approvals.announces_waiting():
+        call.announce("clarify")
     try:
-        result = next_call(event["args"])
+        with approvals.about(call.questions):
+            result = next_call(event["args"])
     finally:
-        if runs_script:
+        with _lock:
+            _pending.pop(_key(event), None)
+        if call.tool == session.SCRIPT:
             _carried.pop(task, None)
-    duration_ms = int((time.monotonic() - started) * 1000)
-    result, advice = _after(event | {"result": result, "duration_ms": duration_ms}, gated.answer)
+    result, advice = call.finish(result, int((time.monotonic() - started) * 1000))
     # The model never sees what a script's calls return, so its result carries their advice.
     if not event.get("tool_call_id") and (outer := _carried.get(task)) is not None:
         outer.extend(advice)
@@ -139,17 +134,8 @@ def _execute(*, next_call: Callable[[Any], Any], **event: Any) -> Any:
 
 def _transform(**event: Any) -> Any:
     with _lock:
-        gated = _pending.pop(_key(event), None)
-    result = with_advice(*_after(event, gated.answer)) if gated else event["result"]
+        call = _pending.pop(_key(event), None)
+    if call is None:
+        return None
+    result = with_advice(*call.finish(event["result"], event.get("duration_ms")))
     return None if result is event["result"] else result
-
-
-def _after(event: Json, before: Json) -> tuple[Any, list[str]]:
-    """The result as PostToolUse gates leave it, and all the advice on the call."""
-    after: Json = {}
-    if "PostToolUse" in before.get("listening", ()):
-        extra = {key: event.get(key) for key in ("result", "duration_ms")}
-        payload = context.payload(event, event["tool_name"], event["args"], **extra)
-        after = binary.ask("post_tool_call", payload)
-    advice = [answer["context"] for answer in (before, after) if "context" in answer]
-    return after.get("result", event["result"]), advice

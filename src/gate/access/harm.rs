@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::sqlite_shell;
+use super::{archives, sqlite_shell};
 use crate::gate::shell::{Args, Command, find};
 use crate::hermes::home::STATE_DB;
 use crate::sys::files::DATABASE_SUFFIXES;
@@ -65,11 +65,8 @@ pub fn targets(command: &Command) -> Vec<(String, Reach)> {
 
 /// The files that `tar` removes, or the members that it is told to unpack.
 fn tar(rest: &[String]) -> Vec<(String, Reach)> {
-    let mut words = rest.to_vec();
-    if let Some(first) = words.first_mut().filter(|first| !first.starts_with('-')) {
-        first.insert(0, '-');
-    }
-    let args = Args::plain(&words, "-f --file -C --directory");
+    let words = archives::tar_words(rest);
+    let args = Args::plain(&words, archives::TAR_VALUES);
     let reach = match args.has("-x --extract") && !args.has("-O --to-stdout") {
         true => Name,
         false if args.has("--remove-files") => Tree,

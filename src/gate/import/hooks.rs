@@ -1,0 +1,108 @@
+//! The `hooks` of a settings file or a plugin.
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::{Hook, Part};
+
+/// Words of a command that say nothing about which hook it is.
+const LAUNCHERS: &str = "sh bash zsh env python python3 node npx bunx bun deno uv uvx run exec";
+
+/// What holds for all the hooks of a source.
+#[derive(Clone, Default)]
+pub struct Shared {
+    pub env: Map<String, Value>,
+    /// Whether the settings have `disableAllHooks`.
+    pub disabled: bool,
+}
+
+pub fn add(part: &mut Part, file: &Path, document: &Value, shared: &Shared) -> Result<(), String> {
+    let misshapen = |what: &str| format!("{}: {what}", file.display());
+    if document["gates"].is_array() {
+        return Err(misshapen("this is a manifest already; copy it into sidecar/gates/"));
+    }
+    let events = match &document["hooks"] {
+        Value::Null if document.is_object() => return Ok(()),
+        Value::Object(events) => events,
+        _ => return Err(misshapen("expected an object whose `hooks` maps events to lists")),
+    };
+    for (event, groups) in events {
+        let not_a_list = || misshapen(&format!("`hooks.{event}` is not a list"));
+        for group in groups.as_array().ok_or_else(not_a_list)? {
+            for handler in group["hooks"].as_array().map_or(std::slice::from_ref(group), |all| all)
+            {
+                let mut hosts = [handler, group, document].into_iter().map(|level| &level["hosts"]);
+                let (name, gate) = (name_of(handler), gate(event, group, handler, shared));
+                if gate.is_ok() && handler["asyncRewake"] == true {
+                    let limit =
+                        "cannot wake Hermes; what it says waits for the next call or prompt";
+                    part.notes.push(format!("{name} ({event}) {limit}"));
+                }
+                let hosts = hosts.find(|hosts| !hosts.is_null()).cloned().unwrap_or_default();
+                part.hooks.push(Hook { name, event: json!(event), hosts, gate });
+            }
+        }
+    }
+    Ok(())
+}
+
+fn gate(
+    event: &str,
+    group: &Value,
+    handler: &Value,
+    shared: &Shared,
+) -> Result<Map<String, Value>, String> {
+    let kind = handler["type"].as_str().unwrap_or("command");
+    if shared.disabled {
+        return Err("the settings have `disableAllHooks`".to_owned());
+    } else if kind != "command" {
+        return Err(format!("it is of type `{kind}`, and only `command` hooks can run here"));
+    } else if handler["command"].as_str().is_none_or(|text| text.trim().is_empty()) {
+        return Err("it has no `command`".to_owned());
+    } else if handler["shell"] == "powershell" {
+        return Err("it runs in PowerShell".to_owned());
+    } else if handler.to_string().contains("${user_config.") {
+        return Err("it needs options of its plugin that only Claude Code has".to_owned());
+    }
+    let is_async = handler["async"] == true || handler["asyncRewake"] == true;
+    // On these events a block sends the agent back to work, which cannot mend a broken hook.
+    let can_fail_closed = !is_async && !matches!(event, "Stop" | "SubagentStop");
+    let default_timeout = match event {
+        _ if is_async => 600,
+        "UserPromptSubmit" => 30,
+        "SessionEnd" => 10,
+        _ => 600,
+    };
+    let given_timeout = Some(handler["timeout"].clone()).filter(|given| !given.is_null());
+    let gate = json!({
+        "matcher": group["matcher"],
+        "if": handler["if"],
+        "command": handler["command"],
+        "args": handler["args"],
+        "timeout": given_timeout.unwrap_or(json!(default_timeout)),
+        "async": is_async.then_some(true),
+        "on_error": (handler["onFailure"] == "block" && can_fail_closed).then_some("deny"),
+        "ignore_text": true,
+        "env": Some(&shared.env).filter(|env| !env.is_empty()),
+    });
+    Ok(gate.as_object().cloned().unwrap_or_default())
+}
+
+/// A name for a hook, from the script or program that it runs.
+fn name_of(handler: &Value) -> String {
+    let Some(command) = handler["command"].as_str() else {
+        return format!("{} hook", handler["type"].as_str().unwrap_or("unnamed"));
+    };
+    let mut words = match handler["args"].as_array() {
+        Some(args) => std::iter::once(command)
+            .chain(args.iter().filter_map(Value::as_str))
+            .map(String::from)
+            .collect(),
+        None => shlex::split(command).unwrap_or_default(),
+    };
+    words.retain(|word| !word.starts_with('-') && !word.contains(['=', '\n']));
+    let mut stems = words.iter().filter_map(|word| Path::new(word).file_stem()?.to_str());
+    let stem = stems.find(|stem| !LAUNCHERS.split(' ').any(|launcher| launcher == *stem));
+    stem.filter(|stem| !stem.contains(' ')).unwrap_or("inline").to_owned()
+}

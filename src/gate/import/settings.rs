@@ -1,0 +1,150 @@
+//! Claude Code's settings files, and the plugins that they enable.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+
+use super::plugin::Plugin;
+use super::source::Source;
+use super::{Part, file_name, hooks, permissions};
+use crate::gate::json::read_file;
+use crate::gate::redact::names_secret;
+use crate::hermes::home::Home;
+
+/// In rising order of precedence.
+const FILES: [&str; 2] = ["settings.json", "settings.local.json"];
+const INSTALLED: &str = "plugins/installed_plugins.json";
+const READ_KEYS: [&str; 6] =
+    ["$schema", "hooks", "permissions", "env", "enabledPlugins", "disableAllHooks"];
+
+pub struct Settings {
+    /// What the user named: a `.claude` folder, or one file.
+    path: PathBuf,
+    documents: Vec<(PathBuf, Value)>,
+}
+
+/// The folder of the user's own settings.
+fn user_folder() -> Option<PathBuf> {
+    let chosen = std::env::var_os("CLAUDE_CONFIG_DIR").filter(|value| !value.is_empty());
+    let folder = chosen.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".claude")));
+    folder?.canonicalize().ok()
+}
+
+impl Settings {
+    /// The settings in a file, a `.claude` folder or a project. `None` if there are none.
+    pub fn at(path: &Path) -> Result<Option<Self>, String> {
+        let path = if path.join(".claude").is_dir() { path.join(".claude") } else { path.into() };
+        let files = match path.is_dir() {
+            true => FILES.iter().map(|name| path.join(name)).filter(|file| file.exists()).collect(),
+            false => vec![path.clone()],
+        };
+        let read = |file: PathBuf| read_file(&file).map(|document| (file, document));
+        let documents = files.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        Ok((!documents.is_empty()).then_some(Self { path, documents }))
+    }
+
+    #[cfg(any(test, feature = "fuzzing"))]
+    pub fn of_document(path: PathBuf, document: Value) -> Self {
+        Self { documents: vec![(path.clone(), document)], path }
+    }
+
+    fn folder(&self) -> &Path {
+        self.documents[0].0.parent().unwrap_or(&self.path)
+    }
+
+    /// The project whose `.claude` folder holds the settings, unless they are the user's own.
+    fn project(&self) -> Option<&Path> {
+        let folder = Some(self.folder()).filter(|folder| folder.ends_with(".claude"))?;
+        let users = [user_folder(), std::env::home_dir().map(|home| home.join(".claude"))];
+        let real = folder.canonicalize().ok();
+        let is_users = users.iter().flatten().any(|own| own.canonicalize().ok() == real);
+        folder.parent().filter(|_| !is_users)
+    }
+
+    /// The entries of a key in all the files. A later file's entry wins.
+    fn merged(&self, key: &str) -> Map<String, Value> {
+        let objects = self.documents.iter().filter_map(|(_, document)| document[key].as_object());
+        objects.flatten().map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
+    pub fn read(&self, home: &Home) -> Result<Source, String> {
+        let mut part = Part {
+            identity: self.documents[0].0.display().to_string(),
+            label: self.project().map_or_else(|| "claude".to_owned(), file_name),
+            ..Part::default()
+        };
+        let shared = self.shared_by_hooks(&mut part);
+        for (file, document) in &self.documents {
+            hooks::add(&mut part, file, document, &shared)?;
+            permissions::add(&mut part, file, document, self.project().unwrap_or(self.folder()))?;
+            let keys = document.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
+            let others = Vec::from_iter(keys.filter(|key| !READ_KEYS.contains(key))).join(", ");
+            if !others.is_empty() {
+                part.notes.push(format!("{}: gates have no use for {others}", file_name(file)));
+            }
+        }
+        let mut source = Source { path: self.path.clone(), ..Source::default() };
+        for (id, enabled) in self.merged("enabledPlugins") {
+            let identity = format!("{id} of {}", self.folder().display());
+            let read = match enabled {
+                Value::Bool(false) | Value::Null => Err("it is not enabled".to_owned()),
+                _ if !self.path.is_dir() => {
+                    Err(format!("import the folder {} to take it too", self.folder().display()))
+                }
+                _ => self
+                    .installed(&id)
+                    .and_then(|root| Plugin::installed(&root, &id, &shared).read(home))
+                    .inspect_err(|_| source.unreadable.push(identity.clone())),
+            };
+            match read {
+                Ok(plugin) if plugin.hooks.is_empty() => {
+                    part.leave_out(format!("plugin {id}"), "it has no hooks");
+                }
+                Ok(plugin) => source.parts.push(Part { identity, ..plugin }),
+                Err(reason) => part.leave_out(format!("plugin {id}"), reason),
+            }
+        }
+        source.parts.insert(0, part);
+        Ok(source)
+    }
+
+    /// Claude Code gives every hook the `env` of the settings. Secrets are not copied.
+    fn shared_by_hooks(&self, part: &mut Part) -> hooks::Shared {
+        let mut env = Map::new();
+        for (name, value) in self.merged("env") {
+            if names_secret(&name) {
+                let advice = "set it in Hermes's environment if a hook needs it";
+                part.notes.push(format!("env.{name} may be a secret, and is not copied; {advice}"));
+            } else if !value.is_null() {
+                env.insert(
+                    name,
+                    value.as_str().map_or_else(|| value.to_string(), String::from).into(),
+                );
+            }
+        }
+        let project = self.project().map(|project| json!(project.to_string_lossy()));
+        env.extend(project.map(|project| ("CLAUDE_PROJECT_DIR".into(), project)));
+        let mut switches = self.documents.iter().map(|(_, document)| &document["disableAllHooks"]);
+        hooks::Shared { env, disabled: switches.rfind(|set| !set.is_null()) == Some(&json!(true)) }
+    }
+
+    /// Where Claude Code has installed a plugin, for this project or else for the user.
+    fn installed(&self, id: &str) -> Result<PathBuf, String> {
+        let folders = [Some(self.folder().to_owned()), user_folder()].into_iter().flatten();
+        let list = folders.map(|folder| folder.join(INSTALLED)).find(|list| list.exists());
+        let list: Value = list.map(|list| read_file(&list)).transpose()?.unwrap_or_default();
+        // The first version of this file has one entry for a plugin, and the second a list.
+        let entries = &list["plugins"][id];
+        let entries = entries.as_array().map_or(std::slice::from_ref(entries), |all| all);
+        let project_of = |entry: &Value| entry["projectPath"].as_str().map(PathBuf::from);
+        let entry = [self.project(), None]
+            .into_iter()
+            .find_map(|project| {
+                entries.iter().find(|entry| project_of(entry).as_deref() == project)
+            })
+            .or(entries.first());
+        let root = entry.and_then(|entry| entry["installPath"].as_str());
+        let root = root.ok_or("it is enabled, but Claude Code has not installed it")?;
+        Path::new(root).canonicalize().map_err(|error| format!("cannot open {root}: {error}"))
+    }
+}
