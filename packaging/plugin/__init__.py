@@ -4,6 +4,8 @@ This file lives in the Hermes home, so it is still here when an update has rebui
 It then has the spare binary in the home put the package back, and loads that.
 """
 
+import builtins
+import contextlib
 import importlib
 import importlib.machinery
 import importlib.util
@@ -11,11 +13,15 @@ import logging
 import os
 import subprocess
 import sys
+import threading
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 _PACKAGE = "hermes_sidecar"
 _SECONDS = 60
+# Hermes's module for state.db. It is needed before the adapter, which knows such names, is back.
+_STATE = "hermes_state"
 
 
 def register(ctx: Any) -> None:
@@ -38,17 +44,44 @@ def register(ctx: Any) -> None:
 
 def _load() -> Any:
     try:
-        return importlib.import_module(f"{_PACKAGE}.plugin")
+        return importlib.import_module("hermes_sidecar.plugin")
     except Exception:
         home = Path(__file__).absolute().parents[2]
         root = home.parents[1] if home.parent.name == "profiles" else home
         spare = root / "sidecar/.cache/spare/hermes-sidecar"
         if not spare.exists():
             raise
-    _import_package_from(_mend(spare, root))
-    # What the .pth file will do for the next process.
-    importlib.import_module(f"{_PACKAGE}.boot")
-    return importlib.import_module(f"{_PACKAGE}.plugin")
+    with _others_kept_from_state():
+        _import_package_from(_mend(spare, root))
+        if _STATE in sys.modules:
+            # Another thread may be halfway through it, and the adapter needs it whole.
+            importlib.import_module(_STATE)
+        # What the .pth file will do for the next process.
+        importlib.import_module("hermes_sidecar.boot")
+    return importlib.import_module("hermes_sidecar.plugin")
+
+
+@contextlib.contextmanager
+def _others_kept_from_state() -> Iterator[None]:
+    """Have other threads wait before they import Hermes's code for state.db.
+
+    A chat loads plugins in the background, and would open the file before the shim is back. A
+    finder on ``sys.meta_path`` cannot do the waiting: it runs under the lock that all imports need.
+    """
+    stock, mender, done = builtins.__import__, threading.get_ident(), threading.Event()
+
+    def patient(name: str, *args: Any, **kwargs: Any) -> Any:
+        if name == _STATE and name not in sys.modules and threading.get_ident() != mender:
+            done.wait(_SECONDS)
+        return stock(name, *args, **kwargs)
+
+    builtins.__import__ = patient
+    try:
+        yield
+    finally:
+        done.set()
+        if builtins.__import__ is patient:
+            builtins.__import__ = stock
 
 
 def _mend(spare: Path, root: Path) -> str:

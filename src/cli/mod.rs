@@ -42,9 +42,12 @@ struct Cli {
 enum Command {
     /// Install the sidecar into Hermes and turn it on in every profile.
     ///
-    /// Safe to repeat. Run it again after an upgrade of the sidecar, or after creating a profile.
+    /// New profiles and updates of Hermes are covered from then on. Run it again after an upgrade
+    /// of the sidecar; it is safe to repeat.
     Setup(setup::Args),
-    /// Undo `setup` in every profile. Hermes's history and the sidecar's backups stay.
+    /// Undo `setup` in every profile, or in one.
+    ///
+    /// Hermes's history and the sidecar's backups stay. Only `setup` turns the sidecar on again.
     Uninstall(uninstall::Args),
     /// Show the whole product on a scratch home, without Hermes.
     ///

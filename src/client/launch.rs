@@ -96,6 +96,8 @@ impl Client {
 
 fn start(home: &Home) -> Result<()> {
     let failed = |error: io::Error| Error::Start(error.to_string());
+    // Held until the daemon listens, so that an `uninstall` either prevents it or finds it.
+    let _switch = home.hold_switch().map_err(failed)?;
     let mut child = Command::new(std::env::current_exe().map_err(failed)?)
         .args(["serve", "--detached"])
         .env_clear()

@@ -29,8 +29,16 @@ pub fn ever_used(root: &Home) -> Vec<Environment> {
 
 fn from_records(root: &Home, pythons: fn(&Home) -> Vec<PathBuf>) -> Vec<Environment> {
     let homes = homes::all(root);
-    let checkouts = homes.iter().flat_map(|home| Switch::read(home).checkouts);
-    distinct(with_hermes(checkouts.chain(homes.iter().flat_map(pythons))))
+    let checkouts: Vec<_> = homes.iter().flat_map(|home| Switch::read(home).checkouts).collect();
+    let mut found: Vec<_> = with_hermes(checkouts.clone()).collect();
+    let mut tried: HashSet<_> = found.iter().map(|known| known.python.clone()).collect();
+    for python in homes.iter().flat_map(pythons).filter(|python| tried.insert(python.clone())) {
+        // An earlier generation may have no Hermes but the checkout's.
+        let with_a_checkout =
+            || checkouts.iter().find_map(|at| Environment::of_checkout(&python, at).ok());
+        found.extend(Environment::of(&python).ok().or_else(with_a_checkout));
+    }
+    distinct(found)
 }
 
 /// The environment in which a running Hermes would start again, from its interpreter and `sys.path`.

@@ -3,7 +3,8 @@
 //! A wheel's files belong to pip and are left to it. Without a wheel, the package
 //! embedded here is written out with a copy of this binary, so that it outlives the build.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -138,7 +139,7 @@ fn replace_package(environment: &Environment) -> anyhow::Result<()> {
     // NFS cannot remove a binary that still runs; the next refresh will.
     let _ = remove(&staging);
     outcome?;
-    Ok(crate::sys::files::sync_folder(&environment.site_packages)?)
+    Ok(files::sync_folder(&environment.site_packages)?)
 }
 
 fn write_package(root: &Path) -> anyhow::Result<()> {
@@ -150,7 +151,12 @@ fn write_package(root: &Path) -> anyhow::Result<()> {
         for folder in path.ancestors().skip(1).take_while(|folder| folder.starts_with(root)) {
             fs::set_permissions(folder, Permissions::from_mode(EXECUTABLE))?;
         }
-        files::replace(&path, content, mode)?;
+        let mut file = File::create(&path)?;
+        file.write_all(content)?;
+        file.set_permissions(Permissions::from_mode(mode))?;
+        // Hermes gives a plugin ten seconds to load, and on macOS each `sync_all` would empty the
+        // drive's cache. The caller has that done once.
+        nix::unistd::fsync(&file)?;
     }
     Ok(())
 }

@@ -58,7 +58,7 @@ def test_in_a_usual_place_when_not_on_the_path(user, python, place):
 def test_installed_by_uv_tool(user):
     tools = user.root / ".local/share/uv/tools"
     folders = {"UV_TOOL_DIR": str(tools), "UV_TOOL_BIN_DIR": str(user.root / "not on PATH")}
-    wheels_only = ["--only-binary", ":all:"] if VERSION in REPACKAGED else []
+    wheels_only = ["--no-build"] if VERSION in REPACKAGED else []
     command = [UV, "tool", "install", "--quiet", "--python", base_python(), requirement()]
     with online():
         subprocess.run([*command, *wheels_only], env=os.environ | folders, check=True)

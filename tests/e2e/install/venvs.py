@@ -17,6 +17,16 @@ def copy_hermes(python, venv):
     return venv / "bin/python"
 
 
+def link_tree(source, target, is_wanted):
+    """Copy the wanted entries of a folder, sharing their disk space."""
+
+    def unwanted(folder, names):
+        top = folder == str(source)
+        return [name for name in names if ".pyc." in name or (top and not is_wanted(name))]
+
+    shutil.copytree(str(source), target, ignore=unwanted, copy_function=_link_or_copy)
+
+
 def _link_or_copy(source, target):
     with contextlib.suppress(OSError):
         return os.link(source, target)
