@@ -79,6 +79,7 @@ mod checkpoint;
 mod commit_record;
 mod db;
 mod error;
+mod heal;
 mod maintenance;
 mod recovery;
 mod schedule;

@@ -2,7 +2,6 @@
 
 use std::fs::{DirBuilder, File, Metadata, Permissions};
 use std::io::{self, Write};
-use std::mem::MaybeUninit;
 use std::os::fd::RawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -127,24 +126,6 @@ impl From<&Metadata> for FileId {
 pub fn open_descriptors() -> Vec<RawFd> {
     let entries = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
     entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
-}
-
-/// The files that this process has open.
-///
-/// Each descriptor is asked, because on macOS the names in `/dev/fd` give a device of their own,
-/// and opening one would cost the process its locks on that file.
-pub fn open_files() -> Vec<FileId> {
-    let identity = |fd| {
-        let mut about = MaybeUninit::<nix::libc::stat>::uninit();
-        // SAFETY: `fstat` only reads of the descriptor, and fails if it is closed. It has
-        // filled `about` when it returns 0.
-        let about = unsafe {
-            (nix::libc::fstat(fd, about.as_mut_ptr()) == 0).then(|| about.assume_init())
-        }?;
-        #[allow(clippy::unnecessary_cast, reason = "the fields' types differ between systems")]
-        Some(FileId { device: about.st_dev as u64, inode: about.st_ino as u64 })
-    };
-    open_descriptors().into_iter().filter_map(identity).collect()
 }
 
 /// For `#[serde(with)]`: a path as JSON text, even if it is not UTF-8.

@@ -1,6 +1,7 @@
 //! Thin helpers over the operating system and libraries: files, processes and locks.
 
 pub mod files;
+pub mod held;
 pub mod process;
 pub mod regex_error;
 pub mod sql;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::hermes::home::Home;
 use crate::state::checkpoint::Checkpointer;
 use crate::state::db::Database;
+use crate::state::heal::Healer;
 use crate::state::maintenance::{Maintenance, Merger};
 use crate::state::recovery::Backups;
 use crate::state::schedule::Schedule;
@@ -20,6 +21,7 @@ pub struct Parts {
     pub sessions: Arc<Services>,
     pub sidecar_db: SidecarDb,
     pub transcripts: Publisher,
+    _healer: Arc<Healer>,
 }
 
 impl Parts {
@@ -45,7 +47,16 @@ impl Parts {
         );
         let transcripts = Publisher::new(home.cache_dir().join("transcripts"));
         let sidecar_db = SidecarDb::new(home);
-        let parts = Self { db, schedule, checkpointer, backups, sessions, sidecar_db, transcripts };
+        let parts = Self {
+            _healer: Healer::new(db.clone()),
+            db,
+            schedule,
+            checkpointer,
+            backups,
+            sessions,
+            sidecar_db,
+            transcripts,
+        };
         (Arc::new(parts), maintenance)
     }
 }

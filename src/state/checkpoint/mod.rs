@@ -124,7 +124,7 @@ impl Checkpointer {
             self.copy_beside_writers(caller)?;
             let is_at_rest = !self.wal.length().held_back && {
                 let is_short = self.shorten(caller)?;
-                self.wal.length().backlog == 0 && self.note_at_rest(conn) && is_short
+                self.wal.length().backlog == 0 && is_short
             };
             if !is_at_rest {
                 self.schedule.checkpoint_soon();
@@ -164,14 +164,6 @@ impl Checkpointer {
             None => {}
         }
         Ok(file_bytes <= LARGE_FILE_BYTES)
-    }
-
-    /// Lets the file remember how it looks with nothing left to copy, to notice an overwrite.
-    fn note_at_rest(&self, conn: &Conn) -> bool {
-        self.db.file().note_at_rest(|| {
-            let done = self.call_sqlite(conn, None, CheckpointMode::Passive);
-            done.is_ok_and(|done| !done.busy && done.frames >= 0 && done.frames == done.copied)
-        })
     }
 
     fn situation_of(&self, request: &CheckpointRequest) -> Situation {
@@ -243,8 +235,12 @@ impl Checkpointer {
         mode: CheckpointMode,
     ) -> Result<Checkpointed> {
         self.wal.measure(schema, || {
-            self.db.file().note_checkpoint();
-            conn.checkpoint(schema, mode)
+            let refused = Checkpointed { mode, busy: true, frames: -1, copied: -1 };
+            self.db.file().guard_checkpoint(|| conn.checkpoint(schema, mode)).unwrap_or_else(|| {
+                // The maintenance thread checks the file before each task.
+                self.schedule.checkpoint_now();
+                Ok(refused)
+            })
         })
     }
 
@@ -263,7 +259,7 @@ impl Checkpointer {
             }
         });
         if !situation.is_automatic() {
-            // The background must see the files at rest again, to notice an overwrite.
+            // The background copies whatever this one had to leave.
             self.schedule.checkpoint_soon();
         }
         done

@@ -3,15 +3,19 @@
 //! It is kept in a file, so that `status` shows it even after the daemon has exited.
 
 use std::path::PathBuf;
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 use crate::hermes::home::Home;
 use crate::state::error::Error;
 use crate::sys::files;
+use crate::sys::sync::lock;
 
 /// The first sign of damage since the last clean check or restore.
 pub struct DamageReport {
     path: PathBuf,
+    /// The latest sign, until the file's next check takes it up.
+    suspicion: Mutex<Option<String>>,
 }
 
 /// The warning about damage seen since the last clean check or restore, if any was.
@@ -22,7 +26,7 @@ pub fn damage_warning(home: &Home) -> Option<String> {
 
 impl DamageReport {
     pub(super) fn new(home: &Home) -> Self {
-        Self { path: home.cache_dir().join("damage") }
+        Self { path: home.cache_dir().join("damage"), suspicion: Mutex::default() }
     }
 
     /// Records `error` if it says that the database is damaged.
@@ -33,11 +37,16 @@ impl DamageReport {
     }
 
     pub fn record(&self, what: &str) {
+        *lock(&self.suspicion) = Some(what.into());
         if !self.path.exists() {
             tracing::error!("state.db is damaged: {what}");
             let seen = format!("{}: {what}", humantime::format_rfc3339_seconds(SystemTime::now()));
             let _ = files::replace_unsynced(&self.path, seen.as_bytes(), files::PRIVATE);
         }
+    }
+
+    pub(super) fn take_suspicion(&self) -> Option<String> {
+        lock(&self.suspicion).take()
     }
 
     pub fn clear(&self) {

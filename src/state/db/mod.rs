@@ -18,7 +18,7 @@ use rusqlite::ffi;
 pub use cancel::{Cancel, CurrentCancel};
 pub use control::{Activity, Control, Role};
 pub use damage::{DamageReport, damage_warning};
-pub use file::{DatabaseFile, KeepOpen};
+pub use file::{Case, DatabaseFile, Examiner, KeepOpen, Sign};
 pub use lifecycle::{Lifecycle, Phase};
 pub use slot::{OpenConnection, Slot, SlotState};
 pub use write_queue::{WaitLimit, WriteQueue, WriteTurn};
@@ -41,7 +41,7 @@ pub struct Database {
     file: Arc<DatabaseFile>,
     queue: Arc<WriteQueue>,
     pool: ReadPool,
-    damage: DamageReport,
+    damage: Arc<DamageReport>,
     nul_ends_trigrams: AtomicBool,
 }
 
@@ -49,11 +49,12 @@ impl Database {
     /// Nothing is opened until it is needed.
     pub fn new(home: Home) -> Arc<Self> {
         let (lifecycle, stats) = (Arc::<Lifecycle>::default(), Arc::<Stats>::default());
-        let file = DatabaseFile::new(home.state_db(), lifecycle.clone(), stats.clone());
+        let damage = Arc::new(DamageReport::new(&home));
+        let file = DatabaseFile::new(&home, lifecycle.clone(), stats.clone(), damage.clone());
         Arc::new(Self {
             queue: WriteQueue::new(lifecycle.clone(), stats.clone()),
             pool: ReadPool::new(file.clone()),
-            damage: DamageReport::new(&home),
+            damage,
             nul_ends_trigrams: AtomicBool::new(false),
             home,
             lifecycle,

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 pub use catalog::{Snapshot, SnapshotKind, last_good_snapshot, snapshots};
-pub use integrity::check_database;
+pub use integrity::{check_database, check_file};
 pub use restore::{Contents, RestorePlan, Restored};
 
 use super::checkpoint::Checkpointer;

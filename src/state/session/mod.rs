@@ -10,6 +10,7 @@ mod commit;
 mod jobs;
 mod pragma;
 mod request;
+mod retry;
 mod statement;
 
 use std::sync::Arc;
@@ -119,14 +120,13 @@ impl Session {
         self.slot.control()
     }
 
-    /// Carries out one request. Its rows go to `rows`, even if it then fails.
-    pub fn serve(&mut self, request: Request, rows: &mut dyn RowSink) -> Outcome {
-        self.db().file().check();
+    /// Runs a request on the files as they are.
+    fn attempt(&mut self, request: &Request, rows: &mut dyn RowSink) -> Outcome {
         let slot = self.slot.clone();
         let mut state = slot.lock();
         slot.control().begin_request();
         let mut outcome = Outcome { trace: request.trace.then(Vec::new), ..Outcome::default() };
-        let result = self.run_job(&mut state, &request, rows, &mut outcome);
+        let result = self.run_job(&mut state, request, rows, &mut outcome);
         outcome.error = result.err().inspect(|error| self.db().damage().note(error));
         outcome.in_transaction = state.in_transaction();
         if let Some(conn) = state.conn() {

@@ -57,6 +57,13 @@ pub fn open(path: &Path, access: Access) -> Result<rusqlite::Connection> {
     Ok(db)
 }
 
+/// A name for the database at `path` that carries options, such as `mode=ro`.
+pub fn uri(path: &Path, options: &str) -> String {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    let escaped: String = bytes.iter().map(|byte| format!("%{byte:02x}")).collect();
+    format!("file:{escaped}?{options}")
+}
+
 fn open_as_python_does(path: &Path, access: Access) -> Result<rusqlite::Connection> {
     let flags = match access {
         Access::ReadOnly => OpenFlags::SQLITE_OPEN_READ_ONLY,

@@ -2,11 +2,8 @@ import pytest
 from support.lab import Lab
 from support.scenarios import SCENARIOS, play
 
-# Writing over the file in the instant that Hermes writes to it is a stated limit.
-HOLDING = [name for name in SCENARIOS if name != "live_overwrite"]
 
-
-@pytest.mark.parametrize("name", HOLDING)
+@pytest.mark.parametrize("name", SCENARIOS)
 def test_scenario_holds(box, name):
     figures = play(name, Lab(box))
     assert figures["holds"], figures

@@ -2,7 +2,7 @@
 
 A connection whose files were swapped under it would corrupt them, so Hermes stops writing for
 good. Behind the daemon that danger is gone: the daemon makes the same checks before each request,
-and reopens the files. New inodes are then routine, after a restart of the daemon or a restore.
+and puts a deleted WAL back or reopens the files. New inodes are then routine, after a restart of the daemon or a restore.
 
 Hermes still stops if the file is gone or is another database, since its open conversations are
 not in that one. And a connection that has fallen back to the file gets every check back.
@@ -21,14 +21,21 @@ _GUARDED = "_hermes_sidecar_guarded_connection"
 
 
 def file_was_replaced(check: Callable[[Any], bool], db: Any) -> bool:
-    if _is_served(db):
-        if not os.path.exists(db.db_path) and db._conn is not None:
-            # The daemon may be able to bring the file back.
-            with contextlib.suppress(sqlite3.Error):
-                db._conn.execute("PRAGMA schema_version")
-        with contextlib.suppress(OSError):
-            about = os.stat(db.db_path)
-            db._db_file_identity = about.st_dev, about.st_ino
+    if not _is_served(db):
+        return check(db)
+    if not _is_another_database(check, db):
+        return False
+    if db._conn is not None:
+        # The answer is final, so first let the daemon look. It may be able to bring the file back.
+        with contextlib.suppress(sqlite3.Error):
+            db._conn.execute("PRAGMA schema_version")
+    return _is_another_database(check, db)
+
+
+def _is_another_database(check: Callable[[Any], bool], db: Any) -> bool:
+    with contextlib.suppress(OSError):
+        about = os.stat(db.db_path)
+        db._db_file_identity = about.st_dev, about.st_ino
     # With the inode accepted, this compares the application_id in the header.
     return check(db)
 

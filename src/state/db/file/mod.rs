@@ -1,28 +1,37 @@
 //! The life of the open `state.db`: from the first open to the last close.
 //!
-//! The database, its WAL and its shared memory are only ever opened through SQLite,
+//! While they are open, the database and its shared memory are opened only through SQLite,
 //! because closing any other descriptor on them would drop this process's locks.
 
+mod examiner;
+mod format;
 mod replacement;
+mod spare;
 #[cfg(test)]
 mod tests;
+mod watch;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread::sleep;
 use std::time::Duration;
 
+pub use examiner::{Case, Examiner, Sign};
+
 use super::cancel::Cancel;
 use super::control::{Control, Role};
+use super::damage::DamageReport;
 use super::lifecycle::{Lifecycle, Phase};
 use super::slot::{OpenConnection, Slot, SlotState};
+use crate::hermes::home::Home;
 use crate::state::error::{Error, Result};
 use crate::state::sqlite::{self, Access, Conn};
 use crate::state::stats::Stats;
 use crate::sys::files::{self, FileId};
 use crate::sys::sync::{lock, try_lock};
+use watch::Watch;
 
 /// Knows every connection to the file, and so can close them all.
 pub struct DatabaseFile {
@@ -33,8 +42,12 @@ pub struct DatabaseFile {
     maintenance_slot: Arc<Slot>,
     /// Cloned into each [`OpenConnection`], to count them.
     connections: Arc<()>,
-    /// How many checkpoints have begun.
-    checkpoints: AtomicU64,
+    damage: Arc<DamageReport>,
+    examiner: OnceLock<Weak<dyn Examiner>>,
+    /// Raised by a checkpoint, for the next check.
+    wal_is_broken: AtomicBool,
+    /// Nothing waits under this lock, so a checkpoint may take it.
+    watch: Mutex<Watch>,
     state: Mutex<State>,
 }
 
@@ -45,7 +58,8 @@ struct State {
     users: usize,
     /// The file that the connections have open, if any is.
     identity: Option<FileId>,
-    at_rest: Option<replacement::AtRest>,
+    /// Whether the latest examination left the database damaged.
+    is_damaged: bool,
 }
 
 /// Keeps the file open. The last one to be dropped closes it.
@@ -62,16 +76,24 @@ impl Drop for KeepOpen {
 }
 
 impl DatabaseFile {
-    pub(super) fn new(path: PathBuf, lifecycle: Arc<Lifecycle>, stats: Arc<Stats>) -> Arc<Self> {
+    pub(super) fn new(
+        home: &Home,
+        lifecycle: Arc<Lifecycle>,
+        stats: Arc<Stats>,
+        damage: Arc<DamageReport>,
+    ) -> Arc<Self> {
         let maintenance_slot =
             Slot::new(Control::new(&lifecycle, Role::Background, Cancel::default()));
         Arc::new(Self {
-            path,
+            path: home.state_db(),
             lifecycle,
             stats,
             maintenance_slot,
             connections: Arc::new(()),
-            checkpoints: AtomicU64::new(0),
+            damage,
+            examiner: OnceLock::new(),
+            wal_is_broken: AtomicBool::new(false),
+            watch: Mutex::new(Watch::new(home.state_db(), &home.cache_dir())),
             state: Mutex::default(),
         })
     }
@@ -124,13 +146,19 @@ impl DatabaseFile {
         if state.users == 0 {
             return Err(Error::interrupted());
         }
+        if state.identity.is_none() {
+            lock(&self.watch).before_first_open();
+        }
         let before = FileId::of(&self.path);
         let conn = Conn::open(&self.path, access, slot.control().clone())?;
         if slot.control().role() != Role::Client {
             sqlite::sync_checkpoints_fully(&conn)?;
         }
-        // If the file changes from here on, the next check finds that it differs.
-        state.identity = state.identity.or(before).or_else(|| FileId::of(&self.path));
+        if state.identity.is_none() {
+            // If the file changes from here on, the next check finds that it differs.
+            state.identity = before.or_else(|| FileId::of(&self.path));
+            lock(&self.watch).after_first_open();
+        }
         slot.control().note_opened();
         Ok(OpenConnection::new(conn, &self.connections))
     }
@@ -173,7 +201,8 @@ impl DatabaseFile {
             }
             sleep(Duration::from_micros(200));
         }
-        (state.identity, state.at_rest) = (None, None);
+        state.identity = None;
+        lock(&self.watch).reset();
     }
 
     /// The last close. A WAL left behind would be replayed over a file put in its place.
@@ -182,25 +211,32 @@ impl DatabaseFile {
         let wal = self.companion("-wal");
         let had_wal = wal.exists();
         crate::testing::pause::point("checkpoint-last-close");
+        if !self.verify_wal() {
+            return self.examine(state, Sign::BrokenWal);
+        }
         self.close_all(state, SlotState::close);
-        // SQLite leaves the WAL when a read-only connection is the last to close.
-        if wal.exists()
-            && FileId::of(&self.path) == Some(identity)
-            && let Ok(db) = sqlite::open(&self.path, Access::ReadWrite)
-        {
-            let _ = db
-                .busy_timeout(Duration::ZERO)
-                .and_then(|()| db.execute_batch("PRAGMA schema_version"));
+        if FileId::of(&self.path) == Some(identity) {
+            self.empty_leftover_wal();
         }
         if had_wal && !wal.exists() {
             self.stats.update(|status| status.checkpoints.last_close += 1);
         }
     }
 
+    /// SQLite leaves the WAL when a read-only connection is the last to close.
+    fn empty_leftover_wal(&self) {
+        if self.companion("-wal").exists()
+            && let Ok(db) = sqlite::open(&self.path, Access::ReadWrite)
+        {
+            let _ = db
+                .busy_timeout(Duration::ZERO)
+                .and_then(|()| db.execute_batch("PRAGMA schema_version"));
+        }
+    }
+
     /// Closes the idle connections that belong to the layer and not to a client.
     pub fn release_own_connections(&self) {
-        let Some(mut state) = try_lock(&self.state) else { return };
-        state.at_rest = None;
+        let Some(state) = try_lock(&self.state) else { return };
         for slot in
             state.slots.iter().filter_map(Weak::upgrade).chain([self.maintenance_slot.clone()])
         {

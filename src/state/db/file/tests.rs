@@ -42,16 +42,11 @@ impl Client {
         self.slot.lock().conn().is_some()
     }
 
+    /// False if the checkpoint was refused.
     fn checkpoint(&self, conn: &Conn) -> bool {
-        self.file.note_checkpoint();
-        !conn.checkpoint(None, CheckpointMode::Passive).unwrap().busy
-    }
-
-    fn come_to_rest(&self) {
-        self.with(|conn| {
-            self.checkpoint(conn);
-            assert!(self.file.note_at_rest(|| self.checkpoint(conn)));
-        });
+        self.file
+            .guard_checkpoint(|| conn.checkpoint(None, CheckpointMode::Passive).unwrap())
+            .is_some()
     }
 }
 
@@ -109,20 +104,65 @@ fn a_transaction_on_a_replaced_file_is_lost_and_its_client_can_tell() {
 }
 
 #[test]
-fn a_file_written_over_at_rest_is_opened_again() {
+fn no_checkpoint_writes_into_a_file_that_was_written_over() {
+    let (_home, db) = Database::scratch();
+    let (client, new) = (Client::of_old_database(&db), new_database(&db));
+    client.with(|conn| {
+        fs::copy(&new, db.file().path()).unwrap();
+        assert!(!client.checkpoint(conn));
+    });
+    assert_eq!(fs::read(db.file().path()).unwrap(), fs::read(new).unwrap());
+    assert!(!client.is_connected());
+}
+
+#[test]
+fn no_checkpoint_copies_a_damaged_frame() {
+    for from_end in [1, 4096 + 20, 4096 + 24 + 2000] {
+        let (_home, db) = Database::scratch();
+        let client = Client::of_old_database(&db);
+        client.with(|conn| {
+            let mut wal = fs::read(db.file().companion("-wal")).unwrap();
+            let at = wal.len() - from_end;
+            wal[at] ^= 1;
+            fs::write(db.file().companion("-wal"), wal).unwrap();
+            assert!(!client.checkpoint(conn), "{from_end}");
+        });
+        assert!(!client.is_connected());
+    }
+}
+
+fn delete(db: &Database, suffixes: &[&str]) {
+    suffixes.iter().for_each(|suffix| fs::remove_file(db.file().companion(suffix)).unwrap());
+}
+
+#[test]
+fn a_deleted_wal_is_put_back_and_a_transaction_goes_on() {
+    for suffixes in [&["-wal"][..], &["-shm"], &["-wal", "-shm"]] {
+        let (_home, db) = Database::scratch();
+        let client = Client::of_old_database(&db);
+        client.with(|conn| conn.execute_batch("BEGIN; INSERT INTO t VALUES ('more')").unwrap());
+        delete(&db, suffixes);
+        client.with(|conn| conn.execute_batch("COMMIT").unwrap());
+        assert_eq!(Client::new(&db).read(), "old,more");
+        assert!(db.file().wal_bytes() > 0 && db.file().companion("-shm").exists());
+    }
+}
+
+#[test]
+fn a_deleted_wal_without_a_spare_name_goes_into_the_main_file() {
     let (_home, db) = Database::scratch();
     let client = Client::of_old_database(&db);
-    client.come_to_rest();
     assert!(client.is_connected());
-    fs::copy(new_database(&db), db.file().path()).unwrap();
-    assert_eq!(client.read(), "new");
+    fs::remove_dir_all(db.home().cache_dir()).unwrap();
+    delete(&db, &["-wal", "-shm"]);
+    assert!(!client.is_connected());
+    assert_eq!(content(&sqlite::open(db.file().path(), Access::ReadWrite).unwrap()), "old");
 }
 
 #[test]
 fn our_own_checkpoint_and_a_moved_home_close_nothing() {
     let (home, db) = Database::scratch();
     let client = Client::of_old_database(&db);
-    client.come_to_rest();
     client.with(|conn| {
         conn.execute_batch("CREATE TABLE more (x)").unwrap();
         client.checkpoint(conn)
