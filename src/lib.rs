@@ -29,5 +29,6 @@ pub use cli::run as run_cli;
 pub mod fuzzing {
     pub use crate::edit::properties::{check_anchor, check_batch};
     pub use crate::gate::properties::{check_payload, check_shell};
+    pub use crate::state::history::properties::check_log;
     pub use crate::wire::properties::check_frame;
 }

@@ -1,14 +1,14 @@
 //! `hermes-sidecar backup`.
 
 use std::process::ExitCode;
-use std::time::Duration;
 
-use indicatif::{HumanBytes, HumanDuration, ProgressBar, ProgressStyle};
+use indicatif::{HumanBytes, HumanDuration};
 
 use super::output::{self, say};
+use super::progress;
 use crate::client::Client;
 use crate::hermes::home::Home;
-use crate::state::{self, Progress};
+use crate::state;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -35,19 +35,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn take(home: &Home, json: bool) -> anyhow::Result<()> {
-    // indicatif draws only on a terminal.
-    let bar = ProgressBar::new(1)
-        .with_style(ProgressStyle::with_template("{spinner} {msg:9} {wide_bar} {percent:>3}%")?);
-    bar.enable_steady_tick(Duration::from_millis(100));
-    let taken = Client::connect_or_start(home)?.backup(&mut |step| match step {
-        Progress::Copying { done, total } => {
-            bar.set_message("Copying");
-            bar.set_length(total);
-            bar.set_position(done);
-        }
-        Progress::Verifying => bar.set_message("Verifying"),
-    });
-    bar.finish_and_clear();
+    let mut client = Client::connect_or_start(home)?;
+    let taken = progress::with_bar(|progress| client.backup(progress));
     match taken? {
         snapshot if json => output::json(&snapshot)?,
         snapshot => say!("{}", snapshot.path.display()),

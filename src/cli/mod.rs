@@ -6,11 +6,14 @@ mod completions;
 mod demo;
 mod doctor;
 mod edit;
+mod forget;
 mod gates;
+mod history;
 mod hook;
 mod lease;
 mod output;
 mod plugin;
+mod progress;
 #[cfg(test)]
 mod reference;
 mod restore;
@@ -21,6 +24,7 @@ mod stop;
 mod transcript;
 mod uninstall;
 mod vacuum;
+mod when;
 
 use std::process::ExitCode;
 
@@ -79,10 +83,17 @@ enum Command {
     ///
     /// Snapshots taken this way are never removed automatically.
     Backup(backup::Args),
-    /// Replace state.db with a snapshot, after keeping the present one.
+    /// Show the times that `restore` can go back to, the gaps, and the history's size.
+    History(history::Args),
+    /// Put state.db, or one conversation, back to the last commit, a time or a snapshot.
     ///
-    /// Hermes may keep running, and goes on against the restored data.
+    /// It shows the change first, and can be undone. Hermes may keep running, and goes on against
+    /// the restored data.
     Restore(restore::Args),
+    /// Remove a deleted conversation from every snapshot and log on this machine.
+    ///
+    /// Exits 1 if a file may still hold it, or if none did.
+    Forget(forget::Args),
     /// Check the installation and every profile, and exit 1 if something needs attention.
     ///
     /// The report holds paths and versions, but no message or key, so it can go into a bug report.
@@ -119,7 +130,9 @@ pub fn run() -> ExitCode {
         Command::Transcript(args) => transcript::run(args),
         Command::Lease(args) => lease::run(args),
         Command::Backup(args) => backup::run(args),
+        Command::History(args) => history::run(args),
         Command::Restore(args) => restore::run(args),
+        Command::Forget(args) => forget::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Hook(args) => hook::run(args),
         Command::Gates(args) => gates::run(args),

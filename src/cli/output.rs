@@ -20,6 +20,18 @@ pub fn json(value: &impl serde::Serialize) -> io::Result<()> {
     io::stdout().lock().write_all(&line)
 }
 
+/// Asks whether to go on, unless `--yes` was given. Anything but a yes is an error.
+pub fn confirm(note: &str, yes: bool) -> anyhow::Result<()> {
+    if !yes {
+        eprint!("{note} Go on? [y/N] ");
+        let mut answer = String::new();
+        io::stdin().read_line(&mut answer)?;
+        let agreed = matches!(answer.trim().to_lowercase().as_str(), "y" | "yes");
+        anyhow::ensure!(agreed, "not confirmed, so nothing was changed; --yes skips the question");
+    }
+    Ok(())
+}
+
 /// Whether the reader of our output went away.
 pub fn is_closed_pipe(error: &anyhow::Error) -> bool {
     error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)

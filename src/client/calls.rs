@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use super::{Client, Result};
 use crate::state::{
     CheckpointMode, Checkpointed, Lease, LeaseRequest, PastCall, Progress, Record, RestorePlan,
-    Restored, Retention, Snapshot, Status,
+    Restored, Retention, Snapshot, Status, history,
 };
 use crate::wire::frame::{Kind, garbled};
 use crate::wire::{Call, FailureKind, RecordHead};
@@ -93,6 +93,37 @@ impl Client {
 
     pub fn backup(&mut self, progress: &mut dyn FnMut(Progress)) -> Result<Snapshot> {
         Ok(self.exchange(&Call::Backup, &[], Some(progress))?.0)
+    }
+
+    pub fn history(&mut self, wait: bool) -> Result<history::Report> {
+        self.long_call(&Call::History { wait })
+    }
+
+    pub fn plan_history_restore(
+        &mut self,
+        wanted: history::Wanted,
+    ) -> Result<Option<history::Plan>> {
+        self.long_call(&Call::PlanHistoryRestore(wanted))
+    }
+
+    pub fn restore_from_history(
+        &mut self,
+        plan: history::Plan,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<history::Undo> {
+        Ok(self.exchange(&Call::RestoreFromHistory(plan), &[], Some(progress))?.0)
+    }
+
+    pub fn check_forgettable(&mut self, session: &str) -> Result<()> {
+        self.long_call(&Call::CheckForgettable { session: session.into() })
+    }
+
+    pub fn forget(
+        &mut self,
+        session: &str,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<history::Forgotten> {
+        Ok(self.exchange(&Call::Forget { session: session.into() }, &[], Some(progress))?.0)
     }
 
     pub fn plan_restore(&mut self, snapshot: &Path) -> Result<RestorePlan> {

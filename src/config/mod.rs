@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 pub use gates::{Action, Gates};
 pub use repair::Repair;
+pub use state::HistorySettings;
 
 use crate::hermes::home::Home;
 
@@ -21,6 +22,7 @@ pub struct Config {
     pub daemon: state::Daemon,
     pub checkpoint: state::Checkpoint,
     pub backup: state::Backup,
+    pub history: HistorySettings,
     pub gates: Gates,
     pub repair: Repair,
 }

@@ -1,6 +1,6 @@
-//! The `[daemon]`, `[checkpoint]` and `[backup]` tables.
+//! The `[daemon]`, `[checkpoint]`, `[backup]` and `[history]` tables.
 
-use std::num::NonZeroUsize;
+use std::num::{NonZeroU16, NonZeroUsize};
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -69,5 +69,33 @@ impl Backup {
     /// The time between automatic backups; `None` if they are off.
     pub fn interval(&self) -> Option<Duration> {
         (self.every_hours > 0).then(|| Duration::from_secs(u64::from(self.every_hours) * 3600))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HistorySettings {
+    pub enabled: bool,
+    pub keep_days: NonZeroU16,
+    max_mb: u32,
+}
+
+impl Default for HistorySettings {
+    fn default() -> Self {
+        Self { enabled: true, keep_days: const { NonZeroU16::new(7).unwrap() }, max_mb: 0 }
+    }
+}
+
+impl HistorySettings {
+    pub fn keep_micros(&self) -> u64 {
+        u64::from(self.keep_days.get()) * 24 * 3600 * 1_000_000
+    }
+
+    /// The most that the history may take up, for a database of this size.
+    pub fn max_bytes(&self, database_bytes: u64) -> u64 {
+        match self.max_mb {
+            0 => (4 * database_bytes).max(1 << 30),
+            megabytes => u64::from(megabytes) << 20,
+        }
     }
 }

@@ -90,13 +90,40 @@ fn answer(
             steps.into_iter().for_each(progress);
             plain(snapshot)
         }
+        Call::History { wait } => direct(state.history().report(wait)),
+        Call::PlanHistoryRestore(wanted) => direct(state.history().plan(wanted)),
+        Call::RestoreFromHistory(plan) => {
+            direct(aside(progress, |progress| state.history().restore(&plan, progress)))
+        }
+        Call::CheckForgettable { session } => direct(state.history().check_forgettable(&session)),
+        Call::Forget { session } => {
+            direct(aside(progress, |progress| state.history().forget(&session, progress)))
+        }
         Call::PlanRestore { snapshot } => plain(state.plan_restore(snapshot)),
         Call::Restore { snapshot } => plain(state.restore(snapshot)),
     }
 }
 
+/// Runs `work` on a thread of its own, so that a client that is slow to read its progress does
+/// not hold it up, and with it the writers.
+fn aside<T: Send>(
+    progress: impl Fn(Progress),
+    work: impl FnOnce(&dyn Fn(Progress)) -> T + Send,
+) -> T {
+    let (sender, steps) = crossbeam_channel::unbounded();
+    std::thread::scope(|scope| {
+        let worker = scope.spawn(move || work(&|step| _ = sender.send(step)));
+        steps.into_iter().for_each(progress);
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
 fn plain<T: Serialize>(reply: Pending<T>) -> io::Result<Vec<u8>> {
-    encode(reply.wait().map(|value| (value, Vec::new())))
+    direct(reply.wait())
+}
+
+fn direct<T: Serialize>(result: Result<T, Error>) -> io::Result<Vec<u8>> {
+    encode(result.map(|value| (value, Vec::new())))
 }
 
 fn encode<T: Serialize>(reply: Result<(T, Vec<u8>), Error>) -> io::Result<Vec<u8>> {

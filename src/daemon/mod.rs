@@ -106,8 +106,9 @@ impl Daemon {
         pause::point("startup");
         let identity = FileId::of(home.root())
             .ok_or_else(|| state::Error::io("find", home.root())(io::ErrorKind::NotFound.into()))?;
-        let layer = StateLayer::open(home.root())?;
+        let mut layer = StateLayer::open(home.root())?;
         layer.settle_commits();
+        layer.keep_history()?;
         // Not sooner: a signal must not interrupt the settling, and leave an outcome unknown.
         layer.drain_on(stopping.clone());
         let socket = Socket::bind(&home)?;

@@ -47,6 +47,7 @@
 //! | `maintenance` | 1 | Checkpoints and index merges, as `schedule` says. |
 //! | `writeback` | 1, during a long checkpoint | Syncs the main file. |
 //! | `backup` | 1, during the daily backup | Takes the snapshot. |
+//! | `history` | 1, in the daemon | Compares the history with the database, and takes its snapshots. |
 //! | `sidecar.db` | 1 | Closes that database after a second of quiet. |
 //! | `r2d2-worker` | 3 | Fill the read pool. |
 //!
@@ -80,6 +81,7 @@ mod commit_record;
 mod db;
 mod error;
 mod heal;
+pub(crate) mod history;
 mod maintenance;
 mod recovery;
 mod schedule;

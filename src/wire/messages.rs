@@ -119,6 +119,21 @@ pub enum Call {
     CheckIntegrity,
     /// [`state::Progress`] frames, then a [`state::Snapshot`].
     Backup,
+    /// [`state::history::Report`].
+    History {
+        wait: bool,
+    },
+    /// [`state::history::Plan`], or null if there is no history.
+    PlanHistoryRestore(state::history::Wanted),
+    /// [`state::Progress`] frames, then a [`state::history::Undo`].
+    RestoreFromHistory(state::history::Plan),
+    CheckForgettable {
+        session: String,
+    },
+    /// [`state::Progress`] frames, then a [`state::history::Forgotten`].
+    Forget {
+        session: String,
+    },
     /// [`state::RestorePlan`].
     PlanRestore {
         snapshot: PathBuf,

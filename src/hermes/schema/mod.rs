@@ -4,6 +4,7 @@
 
 pub mod calls;
 mod columns;
+pub mod conversation;
 pub mod past;
 pub mod results;
 pub mod rows;

@@ -14,6 +14,7 @@ use super::rows::Rows;
 use super::workers::Workers;
 use crate::state::db::{Control, Role};
 use crate::state::error::Result;
+use crate::state::history::History;
 use crate::state::recovery::{Progress, RestorePlan, Restored, Snapshot};
 use crate::state::session::{Session, Setup};
 use crate::state::sidecar_db::{Lease, LeaseRequest, Record, Retention};
@@ -172,6 +173,11 @@ impl Handle {
         let parts = self.workers.parts();
         parts.db.set_nul_ends_trigrams(setup.nul_ends_trigrams);
         Session::open(&parts.sessions, Role::Client, setup)
+    }
+
+    /// For the daemon, which runs the history's commands on their clients' own threads.
+    pub(crate) fn history(&self) -> &History {
+        &self.workers.parts().history
     }
 
     pub(crate) fn clients(&self) -> usize {

@@ -55,6 +55,13 @@ impl StateLayer {
         commit_record::settle_all(&self.parts.db);
     }
 
+    /// Records the history from now on. The caller holds the home's lock, and has no client yet.
+    pub(crate) fn keep_history(&mut self) -> Result<()> {
+        let history = self.parts.history.clone();
+        history.start();
+        self.spawn("history", move || history.run())
+    }
+
     /// Takes no new work and runs only PASSIVE checkpoints from the moment that `flag` is raised.
     /// A signal handler can do that much, well before a thread gets to [`Self::shut_down`].
     pub(crate) fn drain_on(&self, flag: Arc<AtomicBool>) {
@@ -73,6 +80,7 @@ impl Drop for StateLayer {
         let Parts { db, schedule, checkpointer, sidecar_db, transcripts, .. } = &*self.parts;
         db.lifecycle().enter(Phase::Draining);
         schedule.stop();
+        self.parts.history.stop();
         let deadline = Instant::now() + GRACE;
         while db.file().is_busy() && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));

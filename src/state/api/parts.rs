@@ -6,6 +6,7 @@ use crate::hermes::home::Home;
 use crate::state::checkpoint::Checkpointer;
 use crate::state::db::Database;
 use crate::state::heal::Healer;
+use crate::state::history::History;
 use crate::state::maintenance::{Maintenance, Merger};
 use crate::state::recovery::Backups;
 use crate::state::schedule::Schedule;
@@ -18,6 +19,7 @@ pub struct Parts {
     pub schedule: Arc<Schedule>,
     pub checkpointer: Arc<Checkpointer>,
     pub backups: Arc<Backups>,
+    pub history: Arc<History>,
     pub sessions: Arc<Services>,
     pub sidecar_db: SidecarDb,
     pub transcripts: Publisher,
@@ -30,7 +32,9 @@ impl Parts {
         let (db, schedule) = (Database::new(home.clone()), Arc::<Schedule>::default());
         let checkpointer = Checkpointer::new(db.clone(), schedule.clone());
         let backups = Backups::new(db.clone(), checkpointer.clone());
-        let merger = Merger::new(db.clone(), schedule.clone(), checkpointer.clone());
+        let history = History::new(db.clone(), checkpointer.clone(), backups.clone());
+        let merger =
+            Merger::new(db.clone(), schedule.clone(), checkpointer.clone(), history.clone());
         let maintenance = Maintenance::new(
             db.clone(),
             schedule.clone(),
@@ -44,6 +48,7 @@ impl Parts {
             checkpointer.clone(),
             merger,
             backups.clone(),
+            history.clone(),
         );
         let transcripts = Publisher::new(home.cache_dir().join("transcripts"));
         let sidecar_db = SidecarDb::new(home);
@@ -53,6 +58,7 @@ impl Parts {
             schedule,
             checkpointer,
             backups,
+            history,
             sessions,
             sidecar_db,
             transcripts,

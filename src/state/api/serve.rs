@@ -80,9 +80,9 @@ impl Parts {
             Request::PlanRestore { snapshot, reply } => {
                 self.answer(reply, |cancel| backups.plan_restore(&snapshot, cancel))
             }
-            Request::Restore { snapshot, reply } => {
-                self.answer(reply, |cancel| backups.restore(&snapshot, cancel))
-            }
+            Request::Restore { snapshot, reply } => self.answer(reply, |cancel| {
+                backups.restore(&snapshot, cancel).inspect(|_| self.history.note_restore())
+            }),
         }
     }
 
@@ -101,6 +101,7 @@ impl Parts {
             warnings.push(why);
         }
         warnings.extend(self.backups.warning());
+        warnings.extend(self.history.warning());
         let mut status = self.db.stats().snapshot();
         warnings.append(&mut status.warnings);
         status.writes.waiting = self.db.lifecycle().writers_waiting();

@@ -8,6 +8,7 @@ use rusqlite::ffi;
 use crate::state::checkpoint::Checkpointer;
 use crate::state::db::{Database, Slot, WaitLimit};
 use crate::state::error::{Error, Result};
+use crate::state::history::History;
 use crate::state::schedule::{QUIET, Schedule, TURN_TIMEOUT};
 use crate::state::sqlite::{Conn, FtsIndex};
 
@@ -25,6 +26,7 @@ pub struct Merger {
     db: Arc<Database>,
     schedule: Arc<Schedule>,
     checkpointer: Arc<Checkpointer>,
+    history: Arc<History>,
 }
 
 impl Merger {
@@ -32,8 +34,9 @@ impl Merger {
         db: Arc<Database>,
         schedule: Arc<Schedule>,
         checkpointer: Arc<Checkpointer>,
+        history: Arc<History>,
     ) -> Arc<Self> {
-        Arc::new(Self { db, schedule, checkpointer })
+        Arc::new(Self { db, schedule, checkpointer, history })
     }
 
     /// Merges all of an index's present segments into one, as `'optimize'` would.
@@ -59,6 +62,7 @@ impl Merger {
     pub(super) fn in_background(&self, index: &FtsIndex) {
         let quiet = self.db.queue().quiet_for() >= QUIET;
         let unfinished = self.db.with_maintenance_connection(|slot, conn| {
+            self.history.watch(conn);
             let slice = |slice| self.slice(slot, conn, index, slice, TURN_TIMEOUT);
             let worked = slice(Slice::Continue)?;
             // Starting over after each write would rewrite the whole index again and again.
@@ -104,7 +108,10 @@ impl Merger {
             control.wait_for_locks(Instant::now() + timeout);
         }
         let pages = if slice == Slice::StartOver { -SLICE_PAGES } else { SLICE_PAGES };
+        // No row changes, but the history must know whose commit this is.
+        self.history.before_write(conn);
         let worked = index.merge(conn, pages)?;
+        self.history.after_write(conn);
         self.checkpointer.after_merge_slice(slot, conn, timeout)?;
         self.db.stats().update(|status| status.merge_slices += u64::from(worked));
         Ok(worked)

@@ -53,7 +53,6 @@ pub fn to_file(
     target.execute_batch("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")?;
     pages(source, &mut target, control, |done, total| {
         progress(done, total);
-        crate::testing::pause::point("backup-copy");
         // One large sync at the end would hold up every commit's own.
         sync()
     })?;

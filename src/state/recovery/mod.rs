@@ -32,7 +32,7 @@ const READ_TIMEOUT: Duration = Duration::from_secs(5);
 /// How often a backup or restore looks whether the one before it has ended.
 const LOOK_INTERVAL: Duration = Duration::from_millis(10);
 
-/// How far a backup has come.
+/// How far a backup or restore has come.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
@@ -42,6 +42,13 @@ pub enum Progress {
         /// Pages copied so far.
         done: u64,
         /// Pages in all.
+        total: u64,
+    },
+    /// The history's log is being applied to a snapshot.
+    Replaying {
+        /// Records applied so far.
+        done: u64,
+        /// Records in all.
         total: u64,
     },
     /// The copy is being checked.
@@ -103,7 +110,7 @@ impl Backups {
     }
 
     /// Waits until no other backup or restore runs, and keeps the next one waiting.
-    fn run_alone(&self, cancel: &Cancel) -> Result<MutexGuard<'_, ()>> {
+    pub fn run_alone(&self, cancel: &Cancel) -> Result<MutexGuard<'_, ()>> {
         while !cancel.is_requested() {
             match try_lock(&self.running) {
                 Some(alone) => return Ok(alone),
@@ -152,7 +159,8 @@ impl Backups {
         slot.control().wait_for_locks(Instant::now() + READ_TIMEOUT);
         space::require("a snapshot", path, space::total_bytes(&conn)? + RESERVE_BYTES)?;
         copy::to_file(&conn, path, slot.control(), |done, total| {
-            progress(Progress::Copying { done, total })
+            progress(Progress::Copying { done, total });
+            crate::testing::pause::point("backup-copy");
         })
     }
 }

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
+use tempfile::TempPath;
 
-use super::{Backups, Snapshot, SnapshotKind, catalog, copy, integrity, space};
+use super::{Backups, Progress, Snapshot, SnapshotKind, catalog, copy, integrity, space};
 use crate::hermes::schema;
 use crate::state::db::{Cancel, Role, Slot, WaitLimit};
 use crate::state::error::{Error, Result};
@@ -84,7 +85,32 @@ impl Backups {
         if let Some(problem) = integrity::check_file(&self.db, snapshot, cancel)?.first() {
             return Err(refusal(snapshot, format_args!("it is damaged ({problem})")));
         }
-        let source = sqlite::open(snapshot, Access::ReadOnly)?;
+        self.put_in_place(cancel, &|_| {}, || Ok(snapshot))
+    }
+
+    /// Restores the sound database that `build` makes. Writers wait from before it starts.
+    pub fn restore_built(
+        &self,
+        cancel: &Cancel,
+        progress: &dyn Fn(Progress),
+        build: impl FnOnce() -> Result<TempPath>,
+    ) -> Result<Restored> {
+        let _alone = self.run_alone(cancel)?;
+        self.put_in_place(cancel, progress, build)
+    }
+
+    fn put_in_place<P: AsRef<Path>>(
+        &self,
+        cancel: &Cancel,
+        progress: &dyn Fn(Progress),
+        source: impl FnOnce() -> Result<P>,
+    ) -> Result<Restored> {
+        let _keep_open = self.db.file().keep_open();
+        let slot = self.db.file().new_slot(Role::Command, cancel.clone());
+        // Held to the end, so that every acknowledged write is in the kept copy or the new file.
+        let _turn = self.db.queue().wait(&slot, WaitLimit::IdleTimeout(LOCK_TIMEOUT))?;
+        let path = source()?;
+        let source = sqlite::open(path.as_ref(), Access::ReadOnly)?;
         let present = fs::metadata(self.db.file().path()).map_or(0, |about| about.len())
             + self.db.file().wal_bytes();
         let incoming = space::total_bytes(&source)?;
@@ -94,18 +120,16 @@ impl Backups {
             present + incoming + incoming.saturating_sub(present),
         )?;
 
-        let _keep_open = self.db.file().keep_open();
-        let slot = self.db.file().new_slot(Role::Command, cancel.clone());
         let mut kept = None;
         let rewritten = (present > 0 && self.db.file().path().exists())
-            .then(|| self.rewrite(&slot, &source, &mut kept));
+            .then(|| self.rewrite(&slot, &source, &mut kept, progress));
         match rewritten {
             Some(Err(error)) if error.is_damage() => self.swap_in(&slot, &source, &mut kept)?,
             Some(other) => other?,
             None => self.swap_in(&slot, &source, &mut kept)?,
         }
         self.db.damage().clear();
-        tracing::info!(snapshot = %snapshot.display(), "restored");
+        tracing::info!(from = %path.as_ref().display(), "restored");
         Ok(Restored { kept })
     }
 
@@ -115,14 +139,15 @@ impl Backups {
         slot: &Arc<Slot>,
         source: &Connection,
         kept: &mut Option<Snapshot>,
+        progress: &dyn Fn(Progress),
     ) -> Result<()> {
         let mut conn = self.db.file().open(slot, Access::ReadWrite)?;
-        // Held across both copies, so that every acknowledged write is in one or the other.
-        let _turn = self.db.queue().wait(slot, WaitLimit::IdleTimeout(LOCK_TIMEOUT))?;
         slot.control().wait_for_locks(Instant::now() + LOCK_TIMEOUT);
         let version = || conn.query_row("PRAGMA data_version", [], |row| row.get::<_, i64>(0));
         let (before, partial) = (version()?, catalog::partial(self.db.home())?);
-        copy::to_file(&conn, &partial, slot.control(), |_, _| {})?;
+        copy::to_file(&conn, &partial, slot.control(), |done, total| {
+            progress(Progress::Copying { done, total: 2 * total })
+        })?;
         *kept = Some(catalog::add(self.db.home(), partial, SnapshotKind::BeforeRestore)?);
         if let Err(error) = self.orphans.note(&conn, source) {
             tracing::warn!(%error, "cannot read the sessions that are running");
@@ -135,7 +160,8 @@ impl Backups {
             ));
         }
         slot.control().wait_for_locks(Instant::now() + LOCK_TIMEOUT);
-        copy::pages(source, &mut *conn, slot.control(), |_, _| {
+        copy::pages(source, &mut *conn, slot.control(), |done, total| {
+            progress(Progress::Copying { done: total + done, total: 2 * total });
             pause::point("restore-copy");
             Ok(())
         })?;
@@ -148,14 +174,13 @@ impl Backups {
             (files::resolved(self.db.file().path()), self.db.file().companion(".restoring"));
         files::replace_unsynced(&staged, b"", files::PRIVATE)
             .map_err(Error::io("create", &staged))?;
-        let staged =
-            tempfile::TempPath::try_from_path(&staged).map_err(Error::io("use", &staged))?;
+        let staged = TempPath::try_from_path(&staged).map_err(Error::io("use", &staged))?;
         copy::to_file(source, &staged, slot.control(), |_, _| {})?;
         sqlite::open(&staged, Access::ReadWrite)?.execute_batch("PRAGMA journal_mode = WAL")?;
         self.db.file().while_closed(|| {
             let companions =
                 ["-wal", "-shm", "-journal"].map(|suffix| with_suffix(&database, suffix));
-            // Even after an earlier copy, since writers have had their turns again.
+            // Even after an earlier copy, which has only what SQLite could read.
             if database.exists() || companions[0].exists() {
                 *kept = Some(self.keep_raw(&database, &companions[0])?);
             }

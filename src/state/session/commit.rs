@@ -79,13 +79,14 @@ impl Execution<'_> {
         changed.and_then(|changes| ended.map(|()| changes))
     }
 
-    /// Follows every statement: ends the turn once the write lock is free, and makes a commit
-    /// durable. Every commit of a session passes through here, whichever statement made it.
+    /// Follows every statement: once the write lock is free, it logs a commit, ends the turn and
+    /// makes the commit durable. Every commit of a session passes through here.
     pub fn end_turn(&mut self) -> Result<()> {
         if self.conn.holds_write_lock() {
             return Ok(());
         }
         let session = &self.session;
+        session.services.history.after_write(self.conn);
         let committed = session.services.checkpointer.after_commit(&session.slot, self.conn);
         *self.turn = None;
         match self.session.late_sync {

@@ -22,6 +22,7 @@ use super::checkpoint::Checkpointer;
 use super::commit_record::CommitRecord;
 use super::db::{Activity, Cancel, Control, Database, KeepOpen, OpenConnection, Role, Slot};
 use super::error::{Error, Result};
+use super::history::History;
 use super::maintenance::Merger;
 use super::recovery::Backups;
 use super::schedule::Schedule;
@@ -35,6 +36,7 @@ pub struct Services {
     checkpointer: Arc<Checkpointer>,
     merger: Arc<Merger>,
     backups: Arc<Backups>,
+    history: Arc<History>,
 }
 
 impl Services {
@@ -44,8 +46,9 @@ impl Services {
         checkpointer: Arc<Checkpointer>,
         merger: Arc<Merger>,
         backups: Arc<Backups>,
+        history: Arc<History>,
     ) -> Arc<Self> {
-        Arc::new(Self { db, schedule, checkpointer, merger, backups })
+        Arc::new(Self { db, schedule, checkpointer, merger, backups, history })
     }
 }
 
@@ -109,6 +112,7 @@ impl Session {
             }
         }
         services.schedule.checkpoint_soon();
+        services.history.client_arrived(setup.remote.then_some(setup.nul_ends_trigrams));
         Ok(session)
     }
 
@@ -167,6 +171,7 @@ impl Session {
         (self.late_sync, self.needs_trigram_rule) = (None, self.nul_ends_trigrams);
         self.restart_lock_timeout();
         self.settings.replay(&conn)?;
+        self.services.history.watch(&conn);
         Ok(conn)
     }
 }
@@ -174,6 +179,7 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         self.slot.lock().abort();
+        self.slot.lock().conn().inspect(|conn| self.services.history.client_leaves(conn));
         // If nobody else keeps the file open, the last close takes this connection with the rest.
         self.keep_open = None;
         self.db().file().close_slot(&self.slot);

@@ -68,8 +68,14 @@ impl<'a> Execution<'a> {
         rows: &mut dyn RowSink,
     ) -> Result<u64> {
         self.session.restart_lock_timeout();
+        if prepared.writes || matches!(prepared.kind, Kind::Begin | Kind::Savepoint) {
+            self.session.services.history.before_write(self.conn);
+        }
         let result = self.dispatch(sql, prepared, rows);
         prepared.statement.reset();
+        if result.is_ok() {
+            self.conn.capture_savepoint(&prepared.kind, sql);
+        }
         let finished = self.end_turn();
         match result.and_then(|changes| finished.map(|()| changes)) {
             // The client learns from its commit record whether it may ask the next daemon.
@@ -183,6 +189,7 @@ impl<'a> Execution<'a> {
                 _ => changes.note_statement(true, false),
             }
         }
+        conn.capture_statement(prepared, result.is_ok());
         result.map(|()| conn.changes())
     }
 }

@@ -124,6 +124,11 @@ impl Conn {
         Some(self.callbacks.flags.wal_frames.swap(0, Relaxed)).filter(|frames| *frames > 0)
     }
 
+    /// Whether [`Self::take_wal_frames`] has something to give.
+    pub(super) fn has_wal_frames(&self) -> bool {
+        self.callbacks.flags.wal_frames.load(Relaxed) > 0
+    }
+
     /// The rows of the main database that have changed since this was last emptied.
     pub fn changed_rows(&self) -> &RefCell<Changes> {
         &self.callbacks.seen.changes

@@ -38,6 +38,7 @@ pub enum Kind {
     Commit,
     /// Of the whole transaction, not to a savepoint.
     Rollback,
+    RollbackTo,
     Savepoint,
     Release,
     /// INSERT, UPDATE or DELETE, perhaps after a WITH clause; or a query that starts with one.
@@ -64,6 +65,7 @@ impl Kind {
             ["begin", ..] => Self::Begin,
             ["commit" | "end", ..] => Self::Commit,
             ["rollback", ..] if !words.contains(&"to") => Self::Rollback,
+            ["rollback", ..] => Self::RollbackTo,
             ["savepoint", ..] => Self::Savepoint,
             ["release", ..] => Self::Release,
             [
@@ -118,7 +120,7 @@ mod tests {
             ("/* x */ -- y\n ;; CoMMit;", Kind::Commit),
             ("END TRANSACTION", Kind::Commit),
             ("rollback transaction", Kind::Rollback),
-            ("ROLLBACK TRANSACTION TO SAVEPOINT a", Kind::Other),
+            ("ROLLBACK TRANSACTION TO SAVEPOINT a", Kind::RollbackTo),
             ("INSERT INTO f ( F ) VALUES ( 'optimize' );", Kind::Optimize("f".into())),
             ("INSERT INTO f(g) VALUES('optimize')", Kind::Change { replaces: false }),
             ("INSERT INTO f(f) VALUES('optimize'), ('x')", Kind::Change { replaces: false }),

@@ -1,14 +1,17 @@
 //! A connection, with its callbacks and its cache of statements.
 
+use std::cell::{OnceCell, RefCell};
 use std::ffi::CStr;
 use std::ops::Deref;
 use std::path::Path;
+use std::rc::Rc;
 use std::sync::Arc;
 
 use rusqlite::backup::Backup;
 use rusqlite::{Connection, TransactionState, ffi};
 
 use super::callbacks::{Callbacks, Supervisor};
+use super::capture::Capture;
 use super::prepared::StatementCache;
 use super::{Access, open_as_python_does};
 use crate::state::error::{Error, Result};
@@ -20,6 +23,7 @@ pub struct Conn {
     pub(super) statements: StatementCache,
     db: Connection,
     pub(super) callbacks: Callbacks,
+    pub(super) capture: OnceCell<Rc<RefCell<Capture>>>,
 }
 
 // SAFETY: SQLite is built thread-safe, so a connection may change threads if all that belongs
@@ -44,7 +48,7 @@ impl Conn {
         db.set_prepared_statement_cache_capacity(32);
         // SAFETY: `Self` keeps the result, and drops it after `db`.
         let callbacks = unsafe { Callbacks::install(&mut db, supervisor) }?;
-        Ok(Self { statements: StatementCache::default(), db, callbacks })
+        Ok(Self { statements: StatementCache::default(), db, callbacks, capture: OnceCell::new() })
     }
 
     /// The handle, which is live for as long as `self` is.

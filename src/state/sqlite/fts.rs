@@ -18,6 +18,10 @@ impl FtsIndex {
         Ok(query.query_map([], |row| row.get(0).map(Self))?.collect::<Result<_, _>>()?)
     }
 
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+
     /// Looks the name up in the schema; `None` if it is anything but an FTS5 table.
     pub fn find(conn: &Connection, name: &str) -> Result<Option<Self>> {
         Ok(Self::all(conn)?.into_iter().find(|index| index.0.eq_ignore_ascii_case(name)))

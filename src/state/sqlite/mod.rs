@@ -5,6 +5,7 @@
 //! it exports can be called unsoundly.
 
 mod callbacks;
+mod capture;
 mod changes;
 mod checkpoint;
 pub mod classify;
@@ -12,10 +13,13 @@ mod conn;
 mod fts;
 mod functions;
 mod prepared;
+mod row_change;
 mod statement;
 mod sync;
+mod tables;
 mod trigram;
 mod value;
+mod version;
 
 use std::ffi::c_int;
 use std::path::Path;
@@ -23,15 +27,19 @@ use std::path::Path;
 use rusqlite::{OpenFlags, ffi};
 
 pub use callbacks::{Pragma, Supervisor};
+pub use capture::{Commit, Uncaptured};
 pub use changes::Changes;
 pub use checkpoint::{CheckpointMode, Checkpointed};
 pub use conn::{Conn, CopyTarget};
 pub use fts::FtsIndex;
 pub use functions::{Evaluator, Signature};
 pub use prepared::Prepared;
+pub use row_change::{Action, RowChange, row_hash, take, take_sized};
 pub use statement::Statement;
 pub use sync::{SyncKind, sync_checkpoints_fully, sync_database};
+pub use tables::{TableKind, Tables};
 pub use value::Value;
+pub use version::Version;
 
 pub use crate::sys::sql::quoted;
 

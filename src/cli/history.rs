@@ -1,0 +1,59 @@
+//! `hermes-sidecar history`.
+
+use std::process::ExitCode;
+
+use indicatif::HumanBytes;
+
+use super::output::{self, say};
+use super::when;
+use crate::client::Client;
+use crate::hermes::home::Home;
+use crate::state::history::Report;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// First bring the history up to the present, and exit 1 if that cannot be done.
+    #[arg(long)]
+    wait: bool,
+    /// Print JSON.
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let report = Client::connect_or_start(&Home::from_env()?)?.history(args.wait)?;
+    if args.json {
+        output::json(&report)?;
+    } else {
+        print(&report)?;
+    }
+    anyhow::ensure!(report.complete || !args.wait, "the history does not reach the present");
+    Ok(ExitCode::SUCCESS)
+}
+
+fn print(report: &Report) -> anyhow::Result<()> {
+    let local = |time: &str| time.parse().map(when::show);
+    for (index, span) in report.spans.iter().enumerate() {
+        let (from, to) = (local(&span.from)?, local(&span.to)?);
+        say!("{from} to {to}  {} commits, starting from {} messages", span.commits, span.messages);
+        // Each span but the last ends in a gap.
+        if let Some(gap) = report.gaps.get(index) {
+            let until = if gap.to.is_some() { "" } else { " until the next snapshot" };
+            say!("  a gap{until}: {}", gap.cause);
+        }
+    }
+    match report {
+        Report { enabled: false, .. } => say!("The history is turned off in config.toml."),
+        Report { warning: Some(warning), .. } => say!("Warning: {warning}"),
+        Report { complete: true, .. } => say!("The history reaches the last commit."),
+        _ if report.spans.is_empty() => say!("No history yet. It starts once Hermes has run."),
+        _ => say!("The history is not known to reach the last commit; --wait catches up."),
+    }
+    let (size, limit) = (HumanBytes(report.bytes), HumanBytes(report.max_bytes));
+    say!(
+        "{size} of at most {limit}, for {} days, in {}",
+        report.keep_days,
+        report.folder.display()
+    );
+    Ok(())
+}
