@@ -1,18 +1,22 @@
 //! `hermes-sidecar history`.
 
 use std::process::ExitCode;
+use std::time::Duration;
 
-use indicatif::HumanBytes;
+use anyhow::{bail, ensure};
+use indicatif::{HumanBytes, HumanDuration};
 
 use super::output::{self, say};
 use super::when;
 use crate::client::Client;
 use crate::hermes::home::Home;
 use crate::state::history::Report;
+use crate::state::remote;
+use crate::wire::CatchUp;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// First bring the history up to the present, and exit 1 if that cannot be done.
+    /// First bring the history and its remote copy up to the present, and exit 1 if that fails.
     #[arg(long)]
     wait: bool,
     /// Print JSON.
@@ -21,13 +25,20 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let report = Client::connect_or_start(&Home::from_env()?)?.history(args.wait)?;
+    let catch_up = if args.wait { CatchUp::Remote } else { CatchUp::Nothing };
+    let report = Client::connect_or_start(&Home::from_env()?)?.history(catch_up)?;
     if args.json {
         output::json(&report)?;
     } else {
-        print(&report)?;
+        print(&report.local)?;
+        report.remote.iter().try_for_each(print_remote)?;
     }
-    anyhow::ensure!(report.complete || !args.wait, "the history does not reach the present");
+    if args.wait {
+        ensure!(report.local.complete, "the history does not reach the present");
+        if let Some(error) = report.remote.and_then(|remote| remote.error) {
+            bail!("the copy off the machine is behind: {error}");
+        }
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -55,5 +66,15 @@ fn print(report: &Report) -> anyhow::Result<()> {
         report.keep_days,
         report.folder.display()
     );
+    Ok(())
+}
+
+fn print_remote(report: &remote::Report) -> anyhow::Result<()> {
+    let lag = HumanDuration(Duration::from_secs(report.lag_seconds));
+    match &report.error {
+        Some(error) => say!("The copy off the machine is {lag} behind: {error}"),
+        None if lag.0.is_zero() => say!("The copy off the machine has every commit."),
+        None => say!("The copy off the machine is {lag} behind."),
+    }
     Ok(())
 }

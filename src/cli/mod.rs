@@ -17,6 +17,7 @@ mod progress;
 #[cfg(test)]
 mod reference;
 mod restore;
+mod salvage;
 mod serve;
 mod setup;
 mod status;
@@ -90,6 +91,10 @@ enum Command {
     /// It shows the change first, and can be undone. Hermes may keep running, and goes on against
     /// the restored data.
     Restore(restore::Args),
+    /// Copy every readable session and message from a damaged database into a new one.
+    ///
+    /// It reports what was lost, and exits 0 if the new database was written.
+    Salvage(salvage::Args),
     /// Remove a deleted conversation from every snapshot and log on this machine.
     ///
     /// Exits 1 if a file may still hold it, or if none did.
@@ -132,6 +137,7 @@ pub fn run() -> ExitCode {
         Command::Backup(args) => backup::run(args),
         Command::History(args) => history::run(args),
         Command::Restore(args) => restore::run(args),
+        Command::Salvage(args) => salvage::run(args),
         Command::Forget(args) => forget::run(args),
         Command::Doctor(args) => doctor::run(args),
         Command::Hook(args) => hook::run(args),

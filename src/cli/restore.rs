@@ -1,5 +1,8 @@
 //! `hermes-sidecar restore`.
 
+use std::cell::RefCell;
+use std::fs::DirBuilder;
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
@@ -12,14 +15,15 @@ use crate::client::Client;
 use crate::hermes::clock;
 use crate::hermes::home::Home;
 use crate::state::history::{Counts, Plan, Undo, Wanted};
-use crate::state::{self, Contents, Snapshot};
+use crate::state::{self, Contents, Snapshot, remote};
 
 const KEPT: &str = "The present database is kept in sidecar/backups/.";
 const UNREADABLE: &str = "state.db is missing or unreadable";
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A snapshot's path, or its name in sidecar/backups/. The default is the last commit.
+    /// A snapshot's path, or its name in sidecar/backups/. With --from-remote, the id of a restic
+    /// snapshot. The default is the last commit.
     #[arg(conflicts_with_all = ["at", "session"])]
     snapshot: Option<PathBuf>,
     /// Go back to the last commit at or before this time, such as "10m ago", "yesterday 18:00"
@@ -29,6 +33,9 @@ pub struct Args {
     /// Bring back only this conversation, as it last was or as it was at TIME.
     #[arg(long, value_name = "ID")]
     session: Option<String>,
+    /// Restore from the restic repository in config.toml, or else in RESTIC_REPOSITORY.
+    #[arg(long, conflicts_with = "session")]
+    from_remote: bool,
     /// Do not ask.
     #[arg(long, short)]
     yes: bool,
@@ -37,6 +44,7 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let home = Home::from_env()?;
     match args.snapshot {
+        name if args.from_remote => from_remote(&home, name, args.at, args.yes)?,
         Some(name) if !name.exists() && home.backups_dir().join(&name).exists() => {
             from_snapshot(&home, &home.backups_dir().join(name), args.yes)?;
         }
@@ -101,9 +109,42 @@ fn from_history(home: &Home, plan: Plan, yes: bool) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn from_remote(
+    home: &Home,
+    name: Option<PathBuf>,
+    at: Option<Timestamp>,
+    yes: bool,
+) -> anyhow::Result<()> {
+    let root = home.root();
+    let created = DirBuilder::new().recursive(true).mode(0o700).create(root);
+    created.with_context(|| format!("cannot create {}", root.display()))?;
+    let (home, at) = (Home::at(root), at.map(Timestamp::as_microsecond));
+    let name = name.map(|name| name.to_string_lossy().into_owned());
+    eprintln!("Fetching the history with restic...");
+    let fetched = remote::fetch(&home, name.as_deref(), at)?;
+    let built = progress::with_bar(|progress| {
+        let progress = RefCell::new(progress);
+        fetched.build(at, &|step| progress.borrow_mut()(step))
+    })?;
+    if let Some(newest) = &fetched.passed_over {
+        let id = &newest.short_id;
+        say!("The newest copy, {id}, lacks most of the history. Name it if you want that one.");
+    }
+    if let Some(cause) = built.gap {
+        say!("The history has a gap after this, so later changes may be missing: {cause}.");
+    }
+    let (from, time) = (&fetched.shipment, when::show(Timestamp::from_microsecond(built.at)?));
+    let what = format!("the copy {} from {}, as of {time}", from.short_id, from.hostname);
+    from_file(&home, &built.file, &what, yes)
+}
+
 fn from_snapshot(home: &Home, snapshot: &Path, yes: bool) -> anyhow::Result<()> {
+    from_file(home, snapshot, &snapshot.to_string_lossy(), yes)
+}
+
+fn from_file(home: &Home, snapshot: &Path, what: &str, yes: bool) -> anyhow::Result<()> {
     let plan = Client::connect_or_start(home)?.plan_restore(snapshot)?;
-    say!("Restoring {}", snapshot.display());
+    say!("Restoring {what}");
     say!("  now:    {}", plan.present.as_ref().map_or(UNREADABLE.into(), describe));
     say!("  after:  {}", describe(&plan.snapshot));
     confirm(KEPT, yes)?;

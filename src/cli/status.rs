@@ -59,7 +59,7 @@ pub(super) fn gather(home: &Home) -> Report {
         None
     });
     let hooks = hook_report::read(home);
-    status.warnings.extend(state::damage_warning(home));
+    status.warnings.extend(crate::health::history::warnings(home));
     status.warnings.extend(Config::warning(home));
     status.warnings.extend(crate::health::bypass::warnings(home));
     status.warnings.extend(hooks.iter().flat_map(HookReport::off).map(|off| off.to_string()));

@@ -14,6 +14,7 @@ use crate::state::{
 };
 use crate::wire::frame::{Kind, garbled};
 use crate::wire::{Call, FailureKind, RecordHead};
+use crate::wire::{CatchUp, HistoryReport};
 
 impl Client {
     pub fn status(&mut self) -> Result<Status> {
@@ -95,8 +96,8 @@ impl Client {
         Ok(self.exchange(&Call::Backup, &[], Some(progress))?.0)
     }
 
-    pub fn history(&mut self, wait: bool) -> Result<history::Report> {
-        self.long_call(&Call::History { wait })
+    pub fn history(&mut self, catch_up: CatchUp) -> Result<HistoryReport> {
+        self.long_call(&Call::History { catch_up })
     }
 
     pub fn plan_history_restore(

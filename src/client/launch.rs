@@ -24,8 +24,9 @@ const LISTEN_TIME: Duration = Duration::from_secs(5);
 const RETRY_INTERVAL: Duration = Duration::from_millis(3);
 
 /// The daemon outlives its starter, so it gets none of the starter's API keys.
-const PASSED_ON: [&str; 7] = [
+const PASSED_ON: [&str; 8] = [
     "HOME",
+    "PATH",
     "TZ",
     "TMPDIR",
     "SQLITE_TMPDIR",

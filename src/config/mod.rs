@@ -11,7 +11,7 @@ use serde::Deserialize;
 
 pub use gates::{Action, Gates};
 pub use repair::Repair;
-pub use state::HistorySettings;
+pub use state::{BackupSettings, HistorySettings};
 
 use crate::hermes::home::Home;
 
@@ -21,7 +21,7 @@ use crate::hermes::home::Home;
 pub struct Config {
     pub daemon: state::Daemon,
     pub checkpoint: state::Checkpoint,
-    pub backup: state::Backup,
+    pub backup: BackupSettings,
     pub history: HistorySettings,
     pub gates: Gates,
     pub repair: Repair,

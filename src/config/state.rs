@@ -1,5 +1,6 @@
 //! The `[daemon]`, `[checkpoint]`, `[backup]` and `[history]` tables.
 
+use std::collections::BTreeMap;
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::time::Duration;
 
@@ -53,19 +54,28 @@ impl Checkpoint {
 
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Backup {
+pub struct BackupSettings {
     every_hours: u16,
     /// How many daily snapshots stay.
     pub keep: NonZeroUsize,
+    /// A restic repository; empty for none.
+    pub remote: String,
+    /// The variables that restic runs with.
+    pub remote_env: BTreeMap<String, String>,
 }
 
-impl Default for Backup {
+impl Default for BackupSettings {
     fn default() -> Self {
-        Self { every_hours: 24, keep: const { NonZeroUsize::new(3).unwrap() } }
+        Self {
+            every_hours: 24,
+            keep: const { NonZeroUsize::new(3).unwrap() },
+            remote: String::new(),
+            remote_env: BTreeMap::new(),
+        }
     }
 }
 
-impl Backup {
+impl BackupSettings {
     /// The time between automatic backups; `None` if they are off.
     pub fn interval(&self) -> Option<Duration> {
         (self.every_hours > 0).then(|| Duration::from_secs(u64::from(self.every_hours) * 3600))
@@ -76,13 +86,19 @@ impl Backup {
 #[serde(default, deny_unknown_fields)]
 pub struct HistorySettings {
     pub enabled: bool,
+    pub heal: bool,
     pub keep_days: NonZeroU16,
     max_mb: u32,
 }
 
 impl Default for HistorySettings {
     fn default() -> Self {
-        Self { enabled: true, keep_days: const { NonZeroU16::new(7).unwrap() }, max_mb: 0 }
+        Self {
+            enabled: true,
+            heal: true,
+            keep_days: const { NonZeroU16::new(7).unwrap() },
+            max_mb: 0,
+        }
     }
 }
 

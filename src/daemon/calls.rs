@@ -8,10 +8,10 @@ use std::time::Instant;
 use serde::Serialize;
 
 use super::{Reader, Shared};
-use crate::state::{Error, Pending, Progress};
+use crate::state::{Error, Handle, Pending, Progress};
 use crate::sys::sync::lock;
 use crate::wire::frame::{self, Kind, garbled};
-use crate::wire::{self, Answer, Call, RecordHead};
+use crate::wire::{self, Answer, Call, CatchUp, HistoryReport, RecordHead};
 
 pub fn serve(shared: &Shared, reader: &mut Reader) -> io::Result<()> {
     let stream = *reader.get_ref();
@@ -90,7 +90,7 @@ fn answer(
             steps.into_iter().for_each(progress);
             plain(snapshot)
         }
-        Call::History { wait } => direct(state.history().report(wait)),
+        Call::History { catch_up } => direct(history(state, catch_up)),
         Call::PlanHistoryRestore(wanted) => direct(state.history().plan(wanted)),
         Call::RestoreFromHistory(plan) => {
             direct(aside(progress, |progress| state.history().restore(&plan, progress)))
@@ -102,6 +102,15 @@ fn answer(
         Call::PlanRestore { snapshot } => plain(state.plan_restore(snapshot)),
         Call::Restore { snapshot } => plain(state.restore(snapshot)),
     }
+}
+
+fn history(state: &Handle, catch_up: CatchUp) -> Result<HistoryReport, Error> {
+    let local = state.history().report(catch_up != CatchUp::Nothing)?;
+    if catch_up == CatchUp::Remote {
+        // A failure is in the report.
+        let _ = state.shipper().ship();
+    }
+    Ok(HistoryReport { local, remote: state.shipper().report()? })
 }
 
 /// Runs `work` on a thread of its own, so that a client that is slow to read its progress does

@@ -76,7 +76,8 @@ impl Shared {
     }
 
     fn idle_for(&self) -> Duration {
-        let busy = self.calls.load(SeqCst) + self.state.clients() > 0;
+        let busy = self.calls.load(SeqCst) + self.state.clients() > 0
+            || self.state.shipper().is_shipping();
         if busy { Duration::ZERO } else { lock(&self.last_used).elapsed() }
     }
 

@@ -3,6 +3,7 @@
 pub mod bypass;
 pub mod doctor;
 pub mod features;
+pub mod history;
 pub mod hook_report;
 mod survey;
 

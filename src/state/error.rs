@@ -77,7 +77,10 @@ impl Error {
     }
 
     pub(crate) fn is_damage(&self) -> bool {
-        self.is(ffi::SQLITE_CORRUPT) || self.is(ffi::SQLITE_NOTADB)
+        // The last is what a WAL gives that was cut short.
+        self.is(ffi::SQLITE_CORRUPT)
+            || self.is(ffi::SQLITE_NOTADB)
+            || matches!(self, Self::Sqlite { code: ffi::SQLITE_IOERR_SHORT_READ, .. })
     }
 }
 

@@ -48,6 +48,7 @@
 //! | `writeback` | 1, during a long checkpoint | Syncs the main file. |
 //! | `backup` | 1, during the daily backup | Takes the snapshot. |
 //! | `history` | 1, in the daemon | Compares the history with the database, and takes its snapshots. |
+//! | `remote` | 1, in the daemon | Has restic copy the history off the machine. |
 //! | `sidecar.db` | 1 | Closes that database after a second of quiet. |
 //! | `r2d2-worker` | 3 | Fill the read pool. |
 //!
@@ -67,7 +68,8 @@
 //! only to fill one that is empty. Whoever holds it only *tries* the slots of others, and waits
 //! only for open connections to close, which being stale makes them do. So never call
 //! `DatabaseFile::check`, or take or drop a `KeepOpen`, while holding an open connection's slot.
-//! `sidecar.db` has one lock, under which none of these is taken.
+//! The healer works under that lock, with every connection closed. `history` gives the order of its
+//! own locks. `sidecar.db` has one lock, under which none of these is taken.
 //!
 //! # Parts
 //!
@@ -84,6 +86,8 @@ mod heal;
 pub(crate) mod history;
 mod maintenance;
 mod recovery;
+pub(crate) mod remote;
+pub(crate) mod salvage;
 mod schedule;
 mod session;
 mod sidecar_db;
@@ -100,7 +104,8 @@ pub use stats::{CheckpointCounts, Status, WriteCounts};
 
 pub(crate) use checkpoint::CheckpointReason;
 pub(crate) use db::{Cancel, Control, damage_warning};
-pub(crate) use recovery::{RESERVE_BYTES, last_good_snapshot, snapshots};
+pub(crate) use heal::healing_notice;
+pub(crate) use recovery::{RESERVE_BYTES, last_good_snapshot, snapshots, unmended_loss};
 pub(crate) use session::{
     Begin, Job, Misuse, Outcome, Parameters, Request, RowSink, Session, Setup,
 };

@@ -1,7 +1,9 @@
 //! Thin helpers over the operating system and libraries: files, processes and locks.
 
+pub mod alarm;
 pub mod files;
 pub mod held;
+pub mod holders;
 pub mod process;
 pub mod regex_error;
 pub mod sql;

@@ -119,9 +119,9 @@ pub enum Call {
     CheckIntegrity,
     /// [`state::Progress`] frames, then a [`state::Snapshot`].
     Backup,
-    /// [`state::history::Report`].
+    /// [`HistoryReport`].
     History {
-        wait: bool,
+        catch_up: CatchUp,
     },
     /// [`state::history::Plan`], or null if there is no history.
     PlanHistoryRestore(state::history::Wanted),
@@ -220,4 +220,22 @@ pub fn decode<T: DeserializeOwned>(mut body: Vec<u8>) -> io::Result<(T, Vec<u8>)
         serde_json::from_slice(&body[..end]).map_err(|error| garbled(error.to_string()))?;
     body.drain(..end);
     Ok((message, body))
+}
+
+/// What is brought up to the present before a [`HistoryReport`] is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CatchUp {
+    Nothing,
+    Local,
+    /// The history, and then its copy off the machine.
+    Remote,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct HistoryReport {
+    #[serde(flatten)]
+    pub local: state::history::Report,
+    /// `None` if no repository is set.
+    pub remote: Option<state::remote::Report>,
 }

@@ -12,7 +12,8 @@ pub mod properties;
 pub mod sql;
 
 pub use messages::{
-    Answer, Call, Failure, FailureKind, Hello, RecordHead, SqlOptions, Welcome, decode, encode,
+    Answer, Call, CatchUp, Failure, FailureKind, Hello, HistoryReport, RecordHead, SqlOptions,
+    Welcome, decode, encode,
 };
 
 /// Goes up with any change that an older peer would misread. The frame header and

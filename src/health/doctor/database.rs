@@ -5,12 +5,13 @@ use std::time::{Duration, SystemTime};
 
 use indicatif::{HumanBytes, HumanDuration};
 
-use super::Finding;
+use super::{Finding, history};
 use crate::client::Client;
 use crate::config::Config;
 use crate::hermes::home::Home;
 use crate::state::{self, Snapshot};
 use crate::sys::files;
+use crate::wire::HistoryReport;
 
 /// The daemon cuts the WAL back well below this, unless a reader is in the way.
 const LARGE_WAL: u64 = 64 << 20;
@@ -19,30 +20,41 @@ const MISSED_BACKUPS: u32 = 3;
 
 pub fn check(home: &Home) -> Vec<Finding> {
     let backup = state::last_good_snapshot(home);
-    let Ok(db) = home.state_db().canonicalize() else {
-        return vec![match backup {
-            None => Finding::ok("integrity", "there is no state.db yet"),
-            Some(backup) => Finding::problem("integrity", "state.db is missing", restore(&backup)),
-        }];
-    };
+    // Asked first, since the other checks may checkpoint and so touch the file.
+    let freshness = backups(home, &home.state_db(), backup.as_ref());
+    let history = history::ask(home);
+    let way_back = way_back(history.as_ref().ok(), backup.as_ref());
+    let mut findings = file(home, way_back);
+    findings.extend(home.state_db().exists().then_some(freshness));
+    findings.extend(history::check(home, history));
+    findings
+}
+
+fn file(home: &Home, way_back: Option<String>) -> Vec<Finding> {
+    let db = files::resolved(&home.state_db());
     let size = |suffix| files::with_suffix(&db, suffix).metadata().map_or(0, |file| file.len());
     let (db_bytes, wal_bytes) = (size(""), size("-wal"));
-    // Asked first, since the integrity check may checkpoint and so touch the file.
-    let freshness = backups(home, &db, backup.as_ref());
-    vec![
-        integrity(home, backup.as_ref()),
-        sizes(db_bytes, wal_bytes),
-        space(&db, db_bytes),
-        freshness,
-    ]
+    let what = if db.exists() { "state.db is empty" } else { "state.db is missing" };
+    match way_back {
+        _ if db_bytes > 0 => {
+            vec![integrity(home, way_back), sizes(db_bytes, wal_bytes), space(&db, db_bytes)]
+        }
+        Some(remedy) => vec![Finding::problem("integrity", what, remedy)],
+        None => vec![Finding::ok("integrity", "there is no state.db yet")],
+    }
 }
 
-fn restore(backup: &Snapshot) -> String {
-    let age = HumanDuration(backup.age());
-    format!("Run `hermes-sidecar restore` to go back to the backup of {age} ago.")
+fn way_back(history: Option<&HistoryReport>, backup: Option<&Snapshot>) -> Option<String> {
+    let to = match history.and_then(|report| report.local.spans.last()) {
+        Some(span) if backup.is_none_or(|backup| backup.taken_at < span.to) => {
+            format!("the commit of {}", span.to)
+        }
+        _ => format!("the backup of {} ago", HumanDuration(backup?.age())),
+    };
+    Some(format!("Run `hermes-sidecar restore` to go back to {to}."))
 }
 
-fn integrity(home: &Home, backup: Option<&Snapshot>) -> Finding {
+fn integrity(home: &Home, way_back: Option<String>) -> Finding {
     const CHECK: &str = "integrity";
     let faults =
         match Client::connect_or_start(home).and_then(|mut client| client.check_integrity()) {
@@ -55,17 +67,15 @@ fn integrity(home: &Home, backup: Option<&Snapshot>) -> Finding {
     if faults.is_empty() {
         return Finding::ok(CHECK, "state.db and its full-text indexes are sound");
     }
-    let (what, remedy) = match backup {
+    let (what, remedy) = match way_back {
         _ if faults.iter().all(|fault| fault.to_lowercase().contains("fts")) => (
             "a full-text index",
             "Run `hermes sessions repair`, which rebuilds it from the messages.".into(),
         ),
-        Some(backup) => ("state.db", restore(backup)),
+        Some(remedy) => ("state.db", remedy),
         None => (
             "state.db",
-            "There is no backup. Stop Hermes, copy state.db and its -wal, and try `.recover` \
-             in the sqlite3 shell on the copy."
-                .into(),
+            "There is no backup. Stop Hermes, and run `hermes-sidecar salvage` on state.db.".into(),
         ),
     };
     Finding::problem(CHECK, format!("{what} is damaged:\n  {}", faults.join("\n  ")), remedy)

@@ -4,6 +4,7 @@ mod adapter;
 mod coverage;
 mod database;
 mod file_system;
+mod history;
 mod imports;
 mod installation;
 mod report;

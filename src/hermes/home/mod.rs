@@ -48,6 +48,12 @@ impl Home {
         self.root.join("profiles")
     }
 
+    /// The profile's name; `None` for a root.
+    pub fn profile(&self) -> Option<String> {
+        let is_profile = self.root.parent()?.ends_with("profiles");
+        self.root.file_name().filter(|_| is_profile).map(|name| name.to_string_lossy().into())
+    }
+
     /// Whether this is what a late write left of a profile that `hermes profile delete` removed.
     pub fn is_deleted_profile(&self) -> bool {
         let mark = |name| self.root.with_file_name(".deleted").join(name);

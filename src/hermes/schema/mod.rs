@@ -8,6 +8,7 @@ pub mod conversation;
 pub mod past;
 pub mod results;
 pub mod rows;
+pub mod salvage;
 mod sessions;
 pub mod text;
 
@@ -35,4 +36,13 @@ pub fn totals(conn: &Connection) -> rusqlite::Result<(i64, i64, Option<f64>)> {
     let sql = "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM messages),
                       (SELECT CAST(timestamp AS REAL) FROM messages ORDER BY id DESC LIMIT 1)";
     conn.query_row(sql, [], |row| row.try_into())
+}
+
+/// The highest id that a message has ever had; 0 in a database without messages.
+pub fn last_message_id(conn: &Connection) -> rusqlite::Result<i64> {
+    if !conn.prepare("SELECT 1 FROM sqlite_master WHERE name = 'sqlite_sequence'")?.exists([])? {
+        return Ok(0);
+    }
+    let sql = "SELECT ifnull(max(seq), 0) FROM sqlite_sequence WHERE name = ?";
+    conn.query_row(sql, [MESSAGES], |row| row.get(0))
 }

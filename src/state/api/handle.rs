@@ -16,6 +16,7 @@ use crate::state::db::{Control, Role};
 use crate::state::error::Result;
 use crate::state::history::History;
 use crate::state::recovery::{Progress, RestorePlan, Restored, Snapshot};
+use crate::state::remote::Shipper;
 use crate::state::session::{Session, Setup};
 use crate::state::sidecar_db::{Lease, LeaseRequest, Record, Retention};
 use crate::state::sqlite::{CheckpointMode, Checkpointed, Value};
@@ -178,6 +179,10 @@ impl Handle {
     /// For the daemon, which runs the history's commands on their clients' own threads.
     pub(crate) fn history(&self) -> &History {
         &self.workers.parts().history
+    }
+
+    pub(crate) fn shipper(&self) -> &Shipper {
+        &self.workers.parts().shipper
     }
 
     pub(crate) fn clients(&self) -> usize {

@@ -59,7 +59,9 @@ impl StateLayer {
     pub(crate) fn keep_history(&mut self) -> Result<()> {
         let history = self.parts.history.clone();
         history.start();
-        self.spawn("history", move || history.run())
+        self.spawn("history", move || history.run())?;
+        let shipper = self.parts.shipper.clone();
+        self.spawn("remote", move || shipper.run())
     }
 
     /// Takes no new work and runs only PASSIVE checkpoints from the moment that `flag` is raised.
@@ -81,6 +83,7 @@ impl Drop for StateLayer {
         db.lifecycle().enter(Phase::Draining);
         schedule.stop();
         self.parts.history.stop();
+        self.parts.shipper.stop();
         let deadline = Instant::now() + GRACE;
         while db.file().is_busy() && Instant::now() < deadline {
             thread::sleep(Duration::from_millis(1));

@@ -9,6 +9,7 @@ use crate::state::heal::Healer;
 use crate::state::history::History;
 use crate::state::maintenance::{Maintenance, Merger};
 use crate::state::recovery::Backups;
+use crate::state::remote::Shipper;
 use crate::state::schedule::Schedule;
 use crate::state::session::Services;
 use crate::state::sidecar_db::SidecarDb;
@@ -20,6 +21,7 @@ pub struct Parts {
     pub checkpointer: Arc<Checkpointer>,
     pub backups: Arc<Backups>,
     pub history: Arc<History>,
+    pub shipper: Arc<Shipper>,
     pub sessions: Arc<Services>,
     pub sidecar_db: SidecarDb,
     pub transcripts: Publisher,
@@ -53,7 +55,8 @@ impl Parts {
         let transcripts = Publisher::new(home.cache_dir().join("transcripts"));
         let sidecar_db = SidecarDb::new(home);
         let parts = Self {
-            _healer: Healer::new(db.clone()),
+            _healer: Healer::new(db.clone(), backups.clone(), history.clone()),
+            shipper: Shipper::new(db.clone(), history.clone()),
             db,
             schedule,
             checkpointer,

@@ -7,7 +7,7 @@ use super::parts::Parts;
 use super::pending::Reply;
 use super::request::Request;
 use super::rows::Rows;
-use crate::state::db::{Cancel, CurrentCancel, Role};
+use crate::state::db::{Cancel, CurrentCancel, Role, damage_warning};
 use crate::state::error::{Error, Result};
 use crate::state::recovery;
 use crate::state::session::{Session, Setup};
@@ -71,7 +71,16 @@ impl Parts {
                 self.answer(reply, |cancel| self.command_session(cancel)?.vacuum())
             }
             Request::CheckIntegrity(reply) => {
-                self.answer(reply, |cancel| recovery::check_database(db, cancel))
+                self.answer(reply, |cancel| {
+                    backups.look_for_loss()?;
+                    match recovery::check_database(db, cancel)? {
+                        // The check's finding has had the file healed.
+                        found if !found.is_empty() && damage_warning(db.home()).is_none() => {
+                            recovery::check_database(db, cancel)
+                        }
+                        found => Ok(found),
+                    }
+                })
             }
             Request::Backup { progress, reply } => self.answer(reply, |cancel| {
                 // A caller that is slow to read misses steps, and does not hold the backup up.

@@ -1,52 +1,181 @@
 //! Healing: what becomes of a `state.db` that shows a sign of damage.
+//!
+//! All connections are closed meanwhile, and every request waits. The file is replaced only if a
+//! check confirms the damage and nothing is lost by it, and the damaged one is always kept.
 
 mod diagnosis;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant, SystemTime};
 
-use super::db::{Case, Database, Examiner};
+use tempfile::TempPath;
+
+use super::db::{Cancel, Case, Database, Examiner, Sign};
 use super::error::{Error, Result};
-use diagnosis::{Diagnosis, diagnose};
+use super::history::{History, Reach};
+use super::recovery::{self, Backups, SnapshotKind};
+use super::salvage;
+use crate::hermes::home::Home;
+use crate::sys::files;
+use crate::sys::sync::lock;
+use diagnosis::{Diagnosis, diagnose, rows_are_whole};
+
+/// After a look that mended nothing, errors go to their clients for this many times as long as
+/// it took, and at least for `SHORTEST_REST`. Each look holds everyone up.
+const REST_FACTOR: u32 = 20;
+const SHORTEST_REST: Duration = Duration::from_secs(10);
+/// For how long `status` and `doctor` tell of a healing.
+const NOTICE_TIME: Duration = Duration::from_secs(7 * 24 * 3600);
+
+fn notice_path(home: &Home) -> PathBuf {
+    home.cache_dir().join("healed")
+}
+
+/// What was healed lately, if anything was.
+pub fn healing_notice(home: &Home) -> Option<String> {
+    let path = notice_path(home);
+    let age = path.metadata().and_then(|about| about.modified()).ok()?.elapsed();
+    std::fs::read_to_string(path).ok().filter(|_| age.unwrap_or_default() < NOTICE_TIME)
+}
 
 pub struct Healer {
     db: Arc<Database>,
+    backups: Arc<Backups>,
+    history: Arc<History>,
+    rests_until: Mutex<Instant>,
 }
 
 impl Healer {
     /// The file calls on the healer for as long as the result is kept.
-    pub fn new(db: Arc<Database>) -> Arc<Self> {
-        let healer = Arc::new(Self { db });
+    pub fn new(db: Arc<Database>, backups: Arc<Backups>, history: Arc<History>) -> Arc<Self> {
+        let rests_until = Mutex::new(Instant::now());
+        let healer = Arc::new(Self { db, backups, history, rests_until });
         healer.db.file().set_examiner(Arc::downgrade(&healer) as _);
         healer
     }
 
+    /// Only the daemon heals. Another layer would not know what the daemon has acknowledged.
+    fn is_on(&self) -> bool {
+        self.history.is_kept() && self.db.config().history.heal
+    }
+
+    fn rest(&self, began: Instant) {
+        *lock(&self.rests_until) =
+            Instant::now() + SHORTEST_REST.max(began.elapsed() * REST_FACTOR);
+    }
+
     fn treat(&self, case: &Case) -> Result<bool> {
-        match diagnose(&self.db, case)? {
+        let began = Instant::now();
+        case.last_commit().into_iter().for_each(|version| self.history.notice_version(version));
+        let (what, rows_may_be_whole) = match diagnose(&self.db, &self.history, case)? {
             _ if case.is_outdated() => return Ok(false),
-            Diagnosis::Sound => tracing::info!("state.db is sound"),
+            Diagnosis::Sound => {
+                tracing::info!("state.db is sound");
+                if matches!(case.sign, Sign::Error(_)) {
+                    self.rest(began);
+                }
+                return Ok(true);
+            }
             Diagnosis::Replaced => {
                 case.discard_wal().map_err(Error::io("remove", &case.wal()))?;
+                self.history.note_replacement();
                 tracing::warn!("state.db is another sound database now; going on with that");
+                return Ok(true);
             }
-            Diagnosis::Lost(what) | Diagnosis::Damaged(what) => {
+            Diagnosis::Doubtful(what) => {
                 self.db.damage().record(&what);
-                return Ok(false);
+                return Ok(true);
             }
+            Diagnosis::Lost(what) => (what, false),
+            Diagnosis::Damaged(what) => (what, true),
+        };
+        let healed = self.heal(case, &what, rows_may_be_whole).inspect_err(|error| {
+            self.db.damage().clear();
+            self.db.damage().record(&format!("{what}; it was not healed: {error}"));
+            self.rest(began);
+        });
+        Ok(healed.is_ok())
+    }
+
+    fn heal(&self, case: &Case, what: &str, rows_may_be_whole: bool) -> Result<()> {
+        if !self.is_on() {
+            return Err(Error::Unavailable("healing is turned off".into()));
         }
-        Ok(true)
+        case.require_alone()?;
+        let (staged, is_from_history) = match self.rebuild_from_history(case) {
+            Ok(staged) => (staged, true),
+            Err(_) if rows_may_be_whole && rows_are_whole(&case.path) => {
+                (self.rebuild_indexes(&case.path)?, false)
+            }
+            Err(error) => return Err(error),
+        };
+        case.require_alone()?;
+        if case.is_outdated() {
+            return Err(Error::Unavailable("something is still writing to the file".into()));
+        }
+        let kept = self.backups.swap(staged, &case.path, SnapshotKind::Damaged)?;
+        let how = if is_from_history {
+            self.history.resume_from(&case.path);
+            "rebuilt it from the history, up to the last commit"
+        } else {
+            self.history.note_replacement();
+            "rebuilt its search indexes"
+        };
+        let at = humantime::format_rfc3339_seconds(SystemTime::now());
+        let kept = kept.map(|it| format!("; the damaged file is {}", it.path.display()));
+        let kept = kept.unwrap_or_default();
+        let notice = format!("state.db was healed at {at} ({what}): the daemon {how}{kept}");
+        tracing::error!("{notice}");
+        self.db.damage().clear();
+        let path = notice_path(self.db.home());
+        if let Err(error) = files::replace(&path, notice.as_bytes(), files::PRIVATE) {
+            tracing::warn!(%error, "cannot leave word of the healing");
+        }
+        Ok(())
+    }
+
+    fn rebuild_from_history(&self, case: &Case) -> Result<TempPath> {
+        // The file changed while nobody watched: by the damage, but perhaps by a stock Hermes too.
+        if self.history.reach() == Reach::Unconfirmed
+            && !case.is_missing_or_empty()
+            && salvage::last_message_id(&case.path)? > self.history.last_message_id()?
+        {
+            return Err(Error::Unavailable("it has messages that the history lacks".into()));
+        }
+        let staged = recovery::stage(&case.path, ".healing")?;
+        self.history.rebuild_last(&staged, &Cancel::default())?;
+        match recovery::check_file(&self.db, &staged, &Cancel::default())?.first() {
+            Some(problem) => {
+                Err(Error::Unavailable(format!("the history is damaged too ({problem})")))
+            }
+            None => Ok(staged),
+        }
+    }
+
+    /// SQLite cannot drop an index whose pages are damaged, so the rows move to a new file.
+    fn rebuild_indexes(&self, database: &Path) -> Result<TempPath> {
+        let folder = database.parent().unwrap_or(self.db.home().root());
+        let salvaged = salvage::salvage(database, folder, self.db.nul_ends_trigrams())?;
+        match salvaged.report.is_whole() {
+            true => Ok(salvaged.file),
+            false => Err(Error::Unavailable("not all of it can be carried over".into())),
+        }
     }
 }
 
 impl Examiner for Healer {
     fn looks_into_errors(&self) -> bool {
-        false
+        self.is_on() && Instant::now() >= *lock(&self.rests_until)
     }
 
     fn examine(&self, case: &mut Case) -> bool {
+        let began = Instant::now();
         self.treat(case).unwrap_or_else(|error| {
             self.db.damage().record(&format!("{}, and it cannot be checked: {error}", case.sign));
+            self.rest(began);
             false
         })
     }

@@ -17,7 +17,7 @@ use crate::state::db::{Cancel, OpenConnection, Phase, Role, Slot, WaitLimit};
 use crate::state::error::{Error, Result};
 use crate::state::recovery::{RESERVE_BYTES, check_file, copy, space};
 use crate::state::schedule::TURN_TIMEOUT;
-use crate::state::sqlite::{Access, Conn};
+use crate::state::sqlite::Access;
 use crate::sys::sync::lock;
 
 /// After a snapshot, the next waits this many times as long as that one took, within limits.
@@ -166,7 +166,12 @@ impl History {
         Ok(if agrees { Need::Nothing } else { Need::Snapshot })
     }
 
-    pub(super) fn has_digest_of(&self, conn: &Conn, base: &Base, through: u64) -> Result<bool> {
+    pub(super) fn has_digest_of(
+        &self,
+        conn: &rusqlite::Connection,
+        base: &Base,
+        through: u64,
+    ) -> Result<bool> {
         Ok(digest::of(conn)? == replay::expected_digest(&self.store, base, through)?)
     }
 
@@ -180,6 +185,7 @@ impl History {
         let base = self.describe(&file, moment, &cancel)?;
         let _files = lock(&self.files);
         self.compare_with_log(&base)?;
+        self.keep_what_was_lost(&base)?;
         let path = self.store.add_base(file, &base)?;
         tracing::info!(path = %path.display(), "the history has a new snapshot");
         Ok(())

@@ -16,11 +16,12 @@
 //! `files`, `recorder`. Whoever holds one of the last two leaves `state.db` alone, so the last
 //! commit can be rebuilt while that file is closed.
 
-mod alarm;
 mod digest;
+mod export;
 mod forget;
 mod keeper;
 mod log;
+mod loss;
 mod owned;
 mod plan;
 #[cfg(any(test, feature = "fuzzing"))]
@@ -38,19 +39,22 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
+pub use export::{Exported, Extent, export};
 pub use forget::Forgotten;
 pub use plan::{Counts, Plan, Wanted};
 pub use report::Report;
 pub use restore::Undo;
+pub use store::folder;
 
 use super::checkpoint::Checkpointer;
 use super::db::{Cancel, Database};
 use super::error::{Error, Result};
 use super::recovery::Backups;
 use super::sqlite::{Conn, Version};
+use crate::hermes::home::Home;
+use crate::sys::alarm::Alarm;
 use crate::sys::sync::lock;
-use alarm::Alarm;
-use log::Event;
+use log::{Doubt, Event};
 use recorder::Recorder;
 use store::Store;
 use timeline::{Need, Timeline};
@@ -64,6 +68,11 @@ pub enum Reach {
     Unconfirmed,
     /// It does not, for this reason.
     Incomplete(String),
+}
+
+/// Whether the Hermes that last wrote in this home stops making trigrams at a NUL.
+pub fn nul_ended_trigrams(home: &Home) -> bool {
+    Recorder::resume(Store::new(home)).nul_ends_trigrams()
 }
 
 pub struct History {
@@ -120,8 +129,12 @@ impl History {
         self.alarm.stop();
     }
 
+    pub fn is_kept(&self) -> bool {
+        self.is_kept.load(SeqCst)
+    }
+
     fn is_on(&self) -> bool {
-        self.is_kept.load(SeqCst) && self.db.config().history.enabled
+        self.is_kept() && self.db.config().history.enabled
     }
 
     /// Has the commits of a connection to `state.db` recorded, if the history is on. Each of its
@@ -134,7 +147,7 @@ impl History {
 
     /// Takes note of a client that has opened the file, with its rule for trigrams if it has one.
     pub fn client_arrived(&self, nul_ends_trigrams: Option<bool>) {
-        if self.is_kept.load(SeqCst) {
+        if self.is_kept() {
             if let Some(rule) = nul_ends_trigrams {
                 self.with_recorder(|recorder| recorder.set_nul_ends_trigrams(rule));
             }
@@ -171,8 +184,20 @@ impl History {
 
     /// Looks for a commit that was not logged. The caller has the write turn.
     pub fn notice(&self, conn: &Conn) {
-        if let Some(version) = conn.version() {
+        conn.version().into_iter().for_each(|version| self.notice_version(version));
+    }
+
+    /// The same, given the state of the database.
+    pub fn notice_version(&self, version: Version) {
+        if self.is_on() {
             self.with_recorder(|recorder| recorder.observe(Some(version)));
+        }
+    }
+
+    /// Takes note that `state.db` is another file now, which the log may not lead to.
+    pub fn note_replacement(&self) {
+        if self.is_on() {
+            self.with_recorder(|recorder| recorder.doubt(Doubt::OutsideCommit));
         }
     }
 
@@ -244,8 +269,7 @@ impl History {
         if let Reach::Incomplete(why) = self.reach_of(&timeline) {
             return Err(Error::Unavailable(format!("the history is incomplete: {why}")));
         }
-        let newest = timeline.generations.last().expect("a history that reaches has a snapshot");
-        self.rebuild(&timeline, newest.last_commit(), target, cancel, &|_| {})
+        self.rebuild(&timeline, timeline.newest()?.last_commit(), target, cancel, &|_| {})
     }
 
     /// Goes on with the log for a file from [`Self::rebuild_last`], which is closed and is, or is
@@ -264,7 +288,7 @@ impl History {
 
     /// Whether the database's rows are those of the last logged commit. This reads them all.
     /// The caller has the write turn.
-    pub fn agrees_with(&self, conn: &Conn) -> Result<bool> {
+    pub fn agrees_with(&self, conn: &rusqlite::Connection) -> Result<bool> {
         let _files = lock(&self.files);
         let base = self.store.bases().pop();
         let base = base.ok_or_else(|| Error::NotFound("the history has no snapshot yet".into()))?;

@@ -139,8 +139,7 @@ impl<'c> Applier<'c> {
             .collect::<Result<_, _>>()?;
         let indexes = FtsIndex::all(conn)?;
         for (name, sql) in &triggers {
-            let mut words = sql.split(|c: char| !c.is_alphanumeric() && c != '_');
-            if !words.any(|word| indexes.iter().any(|it| it.name().eq_ignore_ascii_case(word))) {
+            if !indexes.iter().any(|index| index.is_named_in(sql)) {
                 conn.execute(&format!("DROP TRIGGER {}", quoted(name)), [])?;
             }
         }

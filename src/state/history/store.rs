@@ -175,8 +175,24 @@ impl Store {
         Ok(file.map_err(Error::io("write in", &self.0))?.into_temp_path())
     }
 
+    /// Where [`Self::link_into`] may put its links.
+    pub fn frozen_path(&self) -> PathBuf {
+        self.0.join(".frozen")
+    }
+
+    /// Makes a new folder with a hard link to each file that starts at record `through` or before.
+    pub fn link_into(&self, folder: &Path, through: u64) -> Result<()> {
+        let _ = fs::remove_dir_all(folder);
+        files::private_dir(folder).map_err(Error::io("create", folder))?;
+        self.numbered().filter(|(first, _)| *first <= through).try_for_each(|(_, path)| {
+            let link = folder.join(path.file_name().unwrap_or_default());
+            fs::hard_link(&path, link).map_err(Error::io("make a hard link to", &path))
+        })
+    }
+
     /// Removes the unfinished files of a daemon that was killed.
     pub fn sweep(&self) {
+        let _ = fs::remove_dir_all(self.frozen_path());
         let is_partial = |path: &PathBuf| {
             path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PARTIAL_PREFIX))
         };

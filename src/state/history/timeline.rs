@@ -3,7 +3,7 @@
 use super::log::{Doubt, Event};
 use super::store::{Base, Store};
 use super::time::Moment;
-use crate::state::error::Result;
+use crate::state::error::{Error, Result};
 
 /// Why a generation ends before the log does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -104,6 +104,11 @@ impl Timeline {
         });
         let need = outline.need(bases.last().unwrap_or(oldest).seq, last_seq);
         Ok(Self { generations: generations.collect(), need })
+    }
+
+    pub fn newest(&self) -> Result<&Generation> {
+        let none = || Error::NotFound("the history has no snapshot yet".into());
+        self.generations.last().ok_or_else(none)
     }
 
     /// The last moment at or before `at` that can be restored, with its generation's index.

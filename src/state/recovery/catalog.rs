@@ -25,6 +25,10 @@ pub enum SnapshotKind {
     Manual,
     /// The database that a restore replaced, in whatever state it was.
     BeforeRestore,
+    /// The last full database, from before `state.db` lost most of its history.
+    BeforeLoss,
+    /// The file that the daemon replaced when it healed `state.db`.
+    Damaged,
 }
 
 impl SnapshotKind {
@@ -33,7 +37,14 @@ impl SnapshotKind {
             Self::Daily => "daily",
             Self::Manual => "manual",
             Self::BeforeRestore => "before-restore",
+            Self::BeforeLoss => "before-loss",
+            Self::Damaged => "damaged",
         }
+    }
+
+    /// Whether it is a verified copy of `state.db` as that was at the snapshot's time.
+    pub(super) fn is_of_the_live_database(self) -> bool {
+        matches!(self, Self::Daily | Self::Manual)
     }
 }
 
@@ -56,7 +67,8 @@ impl Snapshot {
     fn at(path: PathBuf) -> Option<Self> {
         let name = path.file_name()?.to_str()?.strip_prefix("state-")?.strip_suffix(".db")?;
         let (stamp, kind) = name.split_once('-')?;
-        let kinds = [SnapshotKind::Daily, SnapshotKind::Manual, SnapshotKind::BeforeRestore];
+        use SnapshotKind::{BeforeLoss, BeforeRestore, Daily, Damaged, Manual};
+        let kinds = [Daily, Manual, BeforeRestore, BeforeLoss, Damaged];
         let kind = kinds.into_iter().find(|known| known.name() == kind)?;
         let parts = [0..4, 4..6, 6..11, 11..13, 13..stamp.len()].map(|range| stamp.get(range));
         let [Some(year), Some(month), Some(day_hour), Some(minute), Some(second)] = parts else {
@@ -84,18 +96,22 @@ pub fn snapshots(home: &Home) -> Vec<Snapshot> {
 
 /// The newest snapshot that passed its check when it was taken.
 pub fn last_good_snapshot(home: &Home) -> Option<Snapshot> {
-    snapshots(home).into_iter().find(|snapshot| snapshot.kind != SnapshotKind::BeforeRestore)
+    snapshots(home).into_iter().find(|snapshot| snapshot.kind.is_of_the_live_database())
 }
 
-/// A new, empty, private file that is no snapshot yet. Those of a killed daemon are removed.
-pub fn partial(home: &Home) -> Result<TempPath> {
-    let folder = home.backups_dir();
-    files::private_dir(&folder).map_err(Error::io("create", &folder))?;
-    for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+/// Removes the unfinished files of a daemon that was killed.
+pub fn sweep(home: &Home) {
+    for entry in fs::read_dir(home.backups_dir()).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX) {
             let _ = fs::remove_file(entry.path());
         }
     }
+}
+
+/// A new, empty, private file that is no snapshot yet.
+pub fn partial(home: &Home) -> Result<TempPath> {
+    let folder = home.backups_dir();
+    files::private_dir(&folder).map_err(Error::io("create", &folder))?;
     let file = tempfile::Builder::new().prefix(PARTIAL_PREFIX).tempfile_in(&folder);
     Ok(file.map_err(Error::io("write in", &folder))?.into_temp_path())
 }

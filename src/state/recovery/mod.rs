@@ -3,9 +3,11 @@
 mod catalog;
 pub mod copy;
 mod integrity;
+mod loss;
 mod orphans;
 mod restore;
 pub mod space;
+mod swap;
 
 use std::fs;
 use std::path::Path;
@@ -16,7 +18,9 @@ use serde::{Deserialize, Serialize};
 
 pub use catalog::{Snapshot, SnapshotKind, last_good_snapshot, snapshots};
 pub use integrity::{check_database, check_file};
+pub use loss::{is_loss, unmended_loss};
 pub use restore::{Contents, RestorePlan, Restored};
+pub use swap::stage;
 
 use super::checkpoint::Checkpointer;
 use super::db::{Cancel, Database, Role};
@@ -113,7 +117,10 @@ impl Backups {
     pub fn run_alone(&self, cancel: &Cancel) -> Result<MutexGuard<'_, ()>> {
         while !cancel.is_requested() {
             match try_lock(&self.running) {
-                Some(alone) => return Ok(alone),
+                Some(alone) => {
+                    catalog::sweep(self.db.home());
+                    return Ok(alone);
+                }
                 None => std::thread::sleep(LOOK_INTERVAL),
             }
         }
@@ -129,6 +136,10 @@ impl Backups {
     ) -> Result<Snapshot> {
         let _alone = self.run_alone(cancel)?;
         self.db.require_file()?;
+        self.look_for_loss()?;
+        if self.db.file().path().metadata().is_ok_and(|about| about.len() == 0) {
+            return Err(Error::Unavailable("state.db is empty, so no snapshot was taken".into()));
+        }
         let partial = catalog::partial(self.db.home())?;
         // A daily backup does not keep the file open: the last client's leaving cancels it.
         let keep_open = (kind != SnapshotKind::Daily).then(|| self.db.file().keep_open());

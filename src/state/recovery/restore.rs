@@ -1,8 +1,7 @@
 //! Putting a snapshot in place of `state.db`, under running clients.
 
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -15,7 +14,7 @@ use crate::hermes::schema;
 use crate::state::db::{Cancel, Role, Slot, WaitLimit};
 use crate::state::error::{Error, Result};
 use crate::state::sqlite::{self, Access};
-use crate::sys::files::{self, FileId, with_suffix};
+use crate::sys::files::{self, FileId};
 use crate::testing::pause;
 
 const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
@@ -168,51 +167,13 @@ impl Backups {
         self.checkpointer.after_rewrite(slot, &conn, LOCK_TIMEOUT)
     }
 
-    /// Replaces the file itself, for when SQLite cannot write to it.
     fn swap_in(&self, slot: &Slot, source: &Connection, kept: &mut Option<Snapshot>) -> Result<()> {
-        let (database, staged) =
-            (files::resolved(self.db.file().path()), self.db.file().companion(".restoring"));
-        files::replace_unsynced(&staged, b"", files::PRIVATE)
-            .map_err(Error::io("create", &staged))?;
-        let staged = TempPath::try_from_path(&staged).map_err(Error::io("use", &staged))?;
+        let database = files::resolved(self.db.file().path());
+        let staged = super::stage(&database, ".restoring")?;
         copy::to_file(source, &staged, slot.control(), |_, _| {})?;
-        sqlite::open(&staged, Access::ReadWrite)?.execute_batch("PRAGMA journal_mode = WAL")?;
-        self.db.file().while_closed(|| {
-            let companions =
-                ["-wal", "-shm", "-journal"].map(|suffix| with_suffix(&database, suffix));
-            // Even after an earlier copy, which has only what SQLite could read.
-            if database.exists() || companions[0].exists() {
-                *kept = Some(self.keep_raw(&database, &companions[0])?);
-            }
-            // These must go first, or they would be replayed over the new file.
-            companions.iter().for_each(|path| drop(fs::remove_file(path)));
-            pause::point("restore-swap");
-            staged
-                .persist(&database)
-                .map_err(|failed| Error::io("replace", &database)(failed.error))?;
-            let folder =
-                database.parent().map_or_else(|| self.db.home().root().into(), PathBuf::from);
-            files::sync_folder(&folder).map_err(Error::io("sync", &folder))
-        })
-    }
-
-    /// Keeps the bytes as they are. Reading them as plain files is safe only while all is closed.
-    fn keep_raw(&self, database: &Path, wal: &Path) -> Result<Snapshot> {
-        let copy = |from: &Path, to: &Path| {
-            let mut target = File::options().write(true).open(to)?;
-            io::copy(&mut File::open(from)?, &mut target).and_then(|_| target.sync_all())
-        };
-        let partial = catalog::partial(self.db.home())?;
-        if database.exists() {
-            copy(database, &partial).map_err(Error::io("keep a copy of", database))?;
-        }
-        let kept = catalog::add(self.db.home(), partial, SnapshotKind::BeforeRestore)?;
-        if wal.exists() {
-            let beside = with_suffix(&kept.path, "-wal");
-            let copied =
-                files::replace(&beside, b"", files::PRIVATE).and_then(|()| copy(wal, &beside));
-            copied.map_err(Error::io("keep a copy of", wal))?;
-        }
-        Ok(kept)
+        // The files are kept even after an earlier copy, which has only what SQLite could read.
+        let swap = || self.swap(staged, &database, SnapshotKind::BeforeRestore);
+        *kept = self.db.file().while_closed(swap)?.or(kept.take());
+        Ok(())
     }
 }

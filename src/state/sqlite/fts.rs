@@ -22,6 +22,19 @@ impl FtsIndex {
         &self.0
     }
 
+    /// Whether a trigger or other definition mentions this index.
+    pub fn is_named_in(&self, sql: &str) -> bool {
+        let mut words = sql.split(|c: char| !c.is_alphanumeric() && c != '_');
+        words.any(|word| self.0.eq_ignore_ascii_case(word))
+    }
+
+    /// Whether this defines one of the tables in which FTS5 keeps an index, and makes by itself.
+    pub fn defines_a_part(sql: &str) -> bool {
+        let name = sql.strip_prefix("CREATE TABLE '").and_then(|rest| rest.split_once("'("));
+        let part = name.and_then(|(name, _)| name.rsplit_once('_'));
+        matches!(part, Some((_, "data" | "idx" | "content" | "docsize" | "config")))
+    }
+
     /// Looks the name up in the schema; `None` if it is anything but an FTS5 table.
     pub fn find(conn: &Connection, name: &str) -> Result<Option<Self>> {
         Ok(Self::all(conn)?.into_iter().find(|index| index.0.eq_ignore_ascii_case(name)))

@@ -10,6 +10,7 @@ mod changes;
 mod checkpoint;
 pub mod classify;
 mod conn;
+pub mod format;
 mod fts;
 mod functions;
 mod prepared;
@@ -38,7 +39,7 @@ pub use row_change::{Action, RowChange, row_hash, take, take_sized};
 pub use statement::Statement;
 pub use sync::{SyncKind, sync_checkpoints_fully, sync_database};
 pub use tables::{TableKind, Tables};
-pub use value::Value;
+pub use value::{Value, looks_overwritten};
 pub use version::Version;
 
 pub use crate::sys::sql::quoted;

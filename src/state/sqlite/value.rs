@@ -51,3 +51,10 @@ impl From<&str> for Value {
         Self::Text(text.to_owned())
     }
 }
+
+/// Whether this is text that damage has reached: Python writes only UTF-8, and a lost sector
+/// reads as a run of NULs. A tool's output can have such a run too.
+pub fn looks_overwritten(value: &ValueRef) -> bool {
+    matches!(value, ValueRef::Text(bytes)
+        if str::from_utf8(bytes).is_err() || memchr::memmem::find(bytes, &[0; 8]).is_some())
+}

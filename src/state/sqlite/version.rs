@@ -26,6 +26,11 @@ pub enum Version {
 }
 
 impl Version {
+    /// `None` for the checksum of a WAL that has never had a frame.
+    pub(super) fn of_checksum([high, low]: [u32; 2]) -> Option<Self> {
+        Some(u64::from(high) << 32 | u64::from(low)).filter(|sum| *sum != 0).map(Self::Commit)
+    }
+
     pub fn of_file(path: &Path) -> Option<Self> {
         let about = path.metadata().ok()?;
         let stamp = [about.ino(), about.len(), about.mtime() as u64, about.mtime_nsec() as u64];
@@ -82,10 +87,7 @@ pub(super) unsafe fn read(db: *mut ffi::sqlite3, journal: Journal, path: &Path) 
         return None;
     }
     let (commits, frames, copied) = (words[2], words[4], words[24]);
-    let version = match u64::from(words[6]) << 32 | u64::from(words[7]) {
-        0 => Version::of_file(path)?,
-        checksum => Version::Commit(checksum),
-    };
+    let version = Version::of_checksum([words[6], words[7]]).or_else(|| Version::of_file(path))?;
     Some(Reading { version, commits, is_checkpointed: frames == copied })
 }
 

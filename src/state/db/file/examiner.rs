@@ -6,11 +6,14 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io, thread};
 
-use super::format::{Header, WalIndex};
 use super::watch::{Known, Stamp};
 use crate::state::db::{Lifecycle, Phase};
+use crate::state::error::Error;
+use crate::state::sqlite::Version;
+use crate::state::sqlite::format::{Header, WalIndex};
 use crate::sys::files::{self, FileId};
 use crate::sys::held::Held;
+use crate::sys::holders;
 
 /// How long a file that is being replaced must stay as it is before we open it.
 pub const SETTLE_TIME: Duration = Duration::from_millis(200);
@@ -124,6 +127,29 @@ impl Case {
         let Some(id) = FileId::of(&self.path) else { return Ok(false) };
         let _open = File::open(&self.path)?;
         Held::find(id).map_or(Ok(false), |file| file.is_locked_by_another())
+    }
+
+    /// The state after the last commit that the WAL had, whoever made it.
+    pub fn last_commit(&self) -> Option<Version> {
+        self.index?.version()
+    }
+
+    /// Refuses if another process would go on with the file after it was replaced: an outside
+    /// SQLite, or a slow copy. Hermes opens it for an instant now and then, so this tries again.
+    pub fn require_alone(&self) -> Result<(), Error> {
+        let mut other = None;
+        for _ in 0..3 {
+            let all = holders::of(std::slice::from_ref(&self.path)).unwrap_or_default();
+            let mut others = all.into_iter().filter(|(pid, _)| *pid != std::process::id() as i32);
+            let is_locked = self.is_open_elsewhere().map_err(Error::io("look at", &self.path))?;
+            other =
+                others.next().map(|(_, name)| name).or(is_locked.then(|| "another process".into()));
+            if other.is_none() {
+                break;
+            }
+            thread::sleep(SETTLE_TIME);
+        }
+        other.map_or(Ok(()), |name| Err(Error::Unavailable(format!("{name} has it open"))))
     }
 
     /// Removes the WAL and whatever else SQLite would apply to the main file.

@@ -4,7 +4,6 @@
 //! because closing any other descriptor on them would drop this process's locks.
 
 mod examiner;
-mod format;
 mod replacement;
 mod spare;
 #[cfg(test)]

@@ -7,8 +7,8 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::format::{Header, WalIndex};
 use super::spare::{SUFFIXES, SpareNames};
+use crate::state::sqlite::format::{Header, WalIndex};
 use crate::sys::files::{self, FileId};
 use crate::sys::held::Held;
 

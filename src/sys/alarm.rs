@@ -1,11 +1,11 @@
-//! When the history's thread next has work.
+//! Waking a background thread when it next has work.
 
 use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use crate::sys::sync::lock;
+use super::sync::lock;
 
-/// Changes of schema come in bursts, so work waits for this long a pause, but at most `LATEST`.
+/// Requests come in bursts, so the alarm waits for this long a pause, but at most `LATEST`.
 const PAUSE: Duration = Duration::from_millis(300);
 const LATEST: Duration = Duration::from_secs(5);
 

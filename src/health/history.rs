@@ -1,0 +1,25 @@
+//! What the user should know of the history, without asking the daemon.
+
+use crate::hermes::home::Home;
+use crate::state::{self, Snapshot};
+
+/// What happened, and the way back.
+pub fn loss(kept: &Snapshot) -> (String, String) {
+    let name = kept.path.file_name().unwrap_or_default().to_string_lossy();
+    (
+        format!("state.db lost most of its history, noticed at {}", kept.taken_at),
+        format!(
+            "`hermes-sidecar restore {name}` brings it back. If you meant it, run \
+             `hermes-sidecar backup` and remove {}.",
+            kept.path.display()
+        ),
+    )
+}
+
+/// For `status`.
+pub fn warnings(home: &Home) -> impl Iterator<Item = String> {
+    let loss = state::unmended_loss(home).map(|kept| loss(&kept));
+    let loss = loss.map(|(what, remedy)| format!("{what}. {remedy}"));
+    let all = [state::damage_warning(home), loss, state::healing_notice(home)];
+    all.into_iter().chain([state::remote::warning(home)]).flatten()
+}
