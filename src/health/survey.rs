@@ -38,9 +38,9 @@ pub struct Survey {
 }
 
 impl Survey {
-    /// Whether this Hermes has all that a feature needs.
-    pub fn allows(&self, feature: &str) -> bool {
-        self.features.iter().any(|support| support.name == feature && support.reason.is_none())
+    /// What this Hermes lacks that a feature needs, if anything.
+    pub fn obstacle_to(&self, feature: &str) -> Option<&str> {
+        self.features.iter().find(|support| support.name == feature)?.reason.as_deref()
     }
 }
 

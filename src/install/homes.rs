@@ -12,8 +12,8 @@ use crate::hermes::home::{Home, installs};
 use crate::sys::files::{self, PRIVATE};
 
 const PLUGIN: [(&str, &[u8]); 2] = [
-    ("__init__.py", include_bytes!("../../packaging/plugin/__init__.py")),
-    ("plugin.yaml", include_bytes!("../../packaging/plugin/plugin.yaml")),
+    ("__init__.py", include_bytes!("../hermes/plugin_loader/__init__.py")),
+    ("plugin.yaml", include_bytes!("../hermes/plugin_loader/plugin.yaml")),
 ];
 
 /// The root of the current home: itself, or for `ROOT/profiles/NAME`, `ROOT`.

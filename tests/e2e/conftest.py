@@ -1,8 +1,11 @@
+import os
+import shutil
 import warnings
+from contextlib import closing
 
 import pytest
 from support.box import Box
-from support.environments import hermes_python
+from support.environments import BINARY, hermes_python
 from support.network import go_offline
 
 
@@ -26,8 +29,20 @@ def bare_box(tmp_path, python):
     box.close()
 
 
+@pytest.fixture(scope="session")
+def set_up_home(tmp_path_factory, python):
+    """A home that `setup` has covered. Copying it takes far less time than another `setup`."""
+    with closing(Box(tmp_path_factory.mktemp("set-up"), python)) as box:
+        box.setup()
+    return box.home
+
+
 @pytest.fixture
-def box(bare_box):
+def box(bare_box, set_up_home):
     """A scratch user with the sidecar set up."""
-    bare_box.setup()
+
+    def copy(source, target):
+        return (os.link if source.endswith(BINARY.name) else shutil.copy2)(source, target)
+
+    shutil.copytree(set_up_home, bare_box.home, copy_function=copy, dirs_exist_ok=True)
     return bare_box

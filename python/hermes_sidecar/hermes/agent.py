@@ -26,8 +26,11 @@ def plugins() -> Any:
 
 
 def has_hook(name: str) -> bool:
-    """Whether Hermes knows a hook of this name."""
-    return name in required("hook_names").value
+    """Whether Hermes knows a hook of this name. Without its list of names, none counts."""
+    try:
+        return name in required("hook_names").value
+    except Missing:
+        return False
 
 
 def track_agent() -> None:

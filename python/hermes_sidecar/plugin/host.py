@@ -1,15 +1,13 @@
 """What every part of the plugin needs: the home, the running agent and the binary."""
 
 import subprocess
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from ..hermes.agent import current_agent as current_agent
 from ..hermes.agent import has_hook as has_hook
 from ..hermes.agent import home as home
-from ..hermes.agent import plugins as plugins
 from ..hermes.agent import track_agent as track_agent
-from ..hermes.lookup import Site
 from ..locate import binary, environment
 from ..switch import is_on
 
@@ -19,11 +17,6 @@ Json = dict[str, Any]
 def active() -> bool:
     """Whether the sidecar is on in the home being served now."""
     return is_on(home())
-
-
-def wrap(owner: Any, name: str, tag: str, wrapper: Callable[..., Any]) -> None:
-    """Route ``owner.name(...)`` through ``wrapper(original, ...)``, once per ``tag``."""
-    Site(owner, name).wrap(wrapper, tag)
 
 
 def run(args: Sequence[str], stdin: bytes, timeout: float) -> "subprocess.CompletedProcess[bytes]":

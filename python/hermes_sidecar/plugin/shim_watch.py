@@ -11,7 +11,6 @@ from ..hermes import layout, loader
 from ..switch import has_opted_out
 from . import host
 
-_BOOT = "hermes_sidecar.boot"
 _warn = functools.cache(upkeep.warn)
 
 
@@ -28,8 +27,8 @@ def register(ctx: Any) -> None:
                 " or `hermes plugins disable hermes-sidecar` to do without it."
             )
         return
-    root, has_started = layout.root_of(home), _BOOT in sys.modules
-    importlib.import_module(_BOOT)
+    root, has_started = layout.root_of(home), "hermes_sidecar.boot" in sys.modules
+    importlib.import_module("hermes_sidecar.boot")
     if not has_started or not os.path.exists(locate.spare(root)):
         try:
             upkeep.mend(root)

@@ -25,11 +25,12 @@ pub fn settings(home: &Home) -> Option<Finding> {
 }
 
 pub fn shim(environment: &Environment, home: &Home, surveys: &[Survey]) -> Finding {
+    // The trial below loads nothing of Hermes's, so the shim would have no reason to step aside.
+    if let Some(why) = surveys.iter().find_map(|survey| survey.obstacle_to("state")) {
+        return Finding::problem("shim", format!("Hermes opens state.db itself: {why}"), UPGRADE);
+    }
     match proof::connection(environment, home) {
         Ok(()) => Finding::ok("shim", "a new connection goes through the daemon"),
-        Err(error) if surveys.iter().any(|survey| !survey.allows("state")) => {
-            Finding::problem("shim", format!("{error:#}"), UPGRADE)
-        }
         Err(error) => {
             let remedy = format!("{RUN_SETUP} The daemon's log is {}.", home.log_file().display());
             Finding::problem("shim", format!("{error:#}"), remedy)

@@ -70,7 +70,8 @@ def test_only_the_adapter_imports_from_hermes():
     outside = [file for file in files if not any(map(file.is_relative_to, ADAPTER))]
     found = {str(file.relative_to(REPO)): crossings(file.read_bytes()) for file in outside}
     # boot.py watches for the modules that the adapter names to it.
-    found["python/hermes_sidecar/boot.py"].remove("sys.modules[_name]")
+    for watching in ("sys.modules[_name]", "finder.find_spec(name, path, target)"):
+        found["python/hermes_sidecar/boot.py"].remove(watching)
     assert {file: code for file, code in found.items() if code} == {}
 
 

@@ -104,7 +104,7 @@ def test_every_kind_of_answer_is_delivered(live):
         *run(*commands),
         {"tool_calls": [call("read_file", path=f"../{name}") for name in "ab"]},
         *run("cd ../.hermes", "rm state.db"),
-        {"tool_calls": [call("write_file", path="state.db-wal", content="")]},
+        {"tool_calls": [call("write_file", path=str(box.wal), content="")]},
         *run("echo swap touch denied", "echo swap echo OLD"),
         *map(shout_through_tool_search, ["HI", "RUDE"]),
         *({"text": f"Answer {number}."} for number in range(6)),

@@ -214,7 +214,7 @@ def test_a_lease_also_holds_off_idle_compaction_pruning_and_micro_compaction(box
             )
             engine = agent.context_compressor
             if "idle" in session:
-                agent.compression_idle_compact_after_seconds, agent._last_activity_ts = 1, 0
+                agent.compression_idle_compact_after_seconds = 1e-9
             elif "prune" in session:
                 engine.proactive_prune_tokens, engine.protect_last_n = 1, 1
                 engine.proactive_prune_min_reclaim_tokens = 0

@@ -19,11 +19,6 @@ from support.box import Box
 from support.environments import BINARY, at_least
 
 PTH = "hermes_sidecar.pth"
-KEEP_TOOLSETS = """
-    from hermes_cli import plugins
-    plugins.discover_plugins()
-    plugins._persist_plugin_toolset_keys()
-"""
 ASK_PM = """
     from pm import install
     from pm.registry import get_package
@@ -88,9 +83,6 @@ def test_an_older_layout_is_built_again(tmp_path, compiled_python, request, plac
     box.env["PATH"] = "/usr/bin:/bin"
     copy_hermes(compiled_python, venv)
     box.sidecar("setup")
-    # With its list of the plugins' toolsets on disk, a chat does not wait for them to load.
-    if at_least(22):
-        box.python(KEEP_TOOLSETS)
 
     shutil.rmtree(venv)
     copy_hermes(compiled_python, venv)
@@ -122,15 +114,17 @@ def test_the_plugin_mends_what_is_missing_or_says_that_it_cannot(own_box):
     assert "hermes-sidecar setup" in load_plugins(box).stderr
 
 
-def test_a_chat_that_loads_plugins_in_the_background_waits_for_the_mend(own_box):
+@pytest.mark.parametrize("first", ["", "import hermes_state"])
+def test_a_chat_that_loads_plugins_in_the_background_waits_for_the_mend(own_box, first):
     box, site = own_box, site_packages(own_box.interpreter)
     box.setup()
     shutil.rmtree(site / "hermes_sidecar")
     spare = box.home / "sidecar/.cache/spare/hermes-sidecar"
     spare.unlink()
     write_script(spare, f'#!/bin/sh\ntouch mending; sleep 2; exec {shlex.quote(str(BINARY))} "$@"')
-    code = """
+    code = f"""
         import os, threading, time
+        {first}
         from hermes_cli import plugins
         loading = threading.Thread(target=plugins.discover_plugins)
         loading.start()

@@ -114,7 +114,7 @@ def daemons(box):
 def test_a_hermes_that_is_starting_a_daemon_cannot_undo_it(box):
     """Each round has only a bare switch, so that `uninstall` finds no package to remove."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
-    hermes = box.spawn(box.interpreter, "-c", WRITE_ON_REQUEST, stderr=subprocess.DEVNULL, **pipes)
+    hermes = box.spawn(box.interpreter, "-c", WRITE_ON_REQUEST, **pipes)
     rounds, chance = [str(number) for number in range(ROUNDS)], random.Random(1)
     for number in rounds:
         (box.home / "sidecar").mkdir(exist_ok=True)

@@ -16,6 +16,15 @@ from support.lab import APPEND_UNTIL, Hermes
 from support.processes import wait_for_exit
 
 
+# These tests are about snapshots, for which the history and healing would otherwise step in.
+SETTINGS = "[history]\nenabled = false\nheal = false\n"
+
+
+@pytest.fixture(autouse=True)
+def without_history(lab):
+    (lab.home / "sidecar/config.toml").write_text(SETTINGS)
+
+
 def tags(path):
     with closing(sqlite3.connect(f"file:{path}?mode=ro", uri=True)) as conn:
         assert conn.execute("PRAGMA integrity_check").fetchone() == ("ok",)
@@ -38,7 +47,7 @@ def damage(path, what):
         query = "SELECT rootpage FROM sqlite_master WHERE name = 'messages'"
         offset = (conn.execute(query).fetchone()[0] - 1) * 4096
         if what == "index":
-            conn.execute("UPDATE messages_fts_content SET c0 = 'other words'")
+            conn.execute("UPDATE messages_fts_data SET block = zeroblob(9) WHERE id > 10")
             return conn.commit()
     if what == "missing":
         return path.unlink()
@@ -71,7 +80,7 @@ def four_writers(lab):
 
 def test_backup_and_restore_under_four_writers(lab, pauses):
     box = lab.box
-    (lab.home / "sidecar/config.toml").write_text("[backup]\nevery_hours = 0\n")
+    (lab.home / "sidecar/config.toml").write_text(SETTINGS + "[backup]\nevery_hours = 0\n")
     with four_writers(lab) as write_some:
         pauses.arm("backup-copy")
         backup = box.spawn(BINARY, "backup")

@@ -92,7 +92,8 @@ def test_the_daemon_is_private_and_detached(lab):
     for path in [address, address.parent, box.home / "sidecar", *(box.home / "sidecar").rglob("*")]:
         with suppress(FileNotFoundError):
             # The spare copy of the program is a hard link, and has the original's mode.
-            assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0 or path.name == BINARY.name, path
+            is_a_hard_link = path.name in (BINARY.name, "spare-wal", "spare-shm")
+        assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0 or is_a_hard_link, path
 
 
 def test_a_socket_folder_that_others_can_enter_is_not_used(box, tmp_path_factory):

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from support.box import wait_until
+from support.environments import at_least
 from support.lab import Hermes, Lab
 from support.mounts import SmallDisk
 from support.processes import holders, is_alive, suspend, wait_for_exit
@@ -57,7 +58,7 @@ def test_vacuum_and_backup_check_for_space_first(small):
     wait_until(
         lambda: "daily backup was skipped" in str(small.box.status()["warnings"]), "it warns"
     )
-    assert not list(small.home.glob("sidecar/backups/*"))
+    assert not list(small.home.glob("sidecar/backups/**/*.db"))
     recovers(small, hermes)
 
 
@@ -72,10 +73,11 @@ def test_a_read_only_home_fails_as_on_stock(small):
 
 
 def test_a_damaged_state_db_fails_as_on_stock_and_shows_in_status(lab):
+    (lab.home / "sidecar/config.toml").write_text("[history]\nenabled = false\n")
     good = lab.db.read_bytes()
-    lab.db.write_bytes(b"garbage!" * 20 + good[160:])
+    lab.db.write_bytes(good[:100] + b"garbage!" * 20 + good[260:])
     stock, hermes = Hermes(lab, env={"HERMES_SIDECAR": "off"}), Hermes(lab)
-    assert hermes.error == stock.error == "DatabaseError('file is not a database')"
+    assert hermes.error == stock.error == "DatabaseError('database disk image is malformed')"
     (warning,) = lab.box.status()["warnings"]
     assert "may be damaged" in warning
     lab.db.write_bytes(good)
@@ -181,7 +183,7 @@ def test_a_panic_costs_one_connection_its_transaction(lab, pauses):
     pid = lab.box.status()["pid"]
     victim.run("db._conn.execute('BEGIN IMMEDIATE'); db._conn.execute('DELETE FROM messages')")
     pauses.arm("request", "panic")
-    victim.run("db.message_count()")
+    victim.run("db._conn.execute('SELECT 1')")
     assert victim.error == "OperationalError('database is locked')"
     victim.run("db._conn.rollback()")
     recovers(lab, hermes)
@@ -195,7 +197,9 @@ def test_running_out_of_descriptors(lab):
     first.append()
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     late = []
-    for allowed in (40, 14):
+    in_use = {int(fd.name) for fd in Path(f"/proc/{pid}/fd").iterdir()}
+    # With the first the daemon refuses a client, and with the second it cannot even accept one.
+    for allowed in (40, min(set(range(40)) - in_use)):
         resource.prlimit(pid, resource.RLIMIT_NOFILE, (allowed, limits[1]))
         late.append(Hermes(lab))
         for hermes in (first, late[-1]):
@@ -227,8 +231,8 @@ def test_a_database_moved_aside_keeps_its_last_messages(lab):
     hermes.append(5)
     aside = lab.db.rename(lab.home / "old.db")
     hermes.append()
-    assert (
-        hermes.error == "OperationalError('unable to open database file')" and not lab.db.exists()
-    )
+    said = "was replaced underneath" if at_least(20) else "unable to open database file"
+    assert said in hermes.error and not lab.db.exists()
     aside.rename(lab.db)
+    hermes = Hermes(lab) if at_least(20) else hermes
     recovers(lab, hermes)

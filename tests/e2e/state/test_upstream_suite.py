@@ -10,7 +10,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support.environments import LAST_ON_PYPI, hermes_python, once
+from support.environments import LAST_ON_PYPI, VERSION, once
 from support.network import online
 
 FILES = """
@@ -20,11 +20,7 @@ FILES = """
     background_review_session_isolation web_server_sessiondb_eventloop sql_injection mcp_serve
 """
 
-
-@pytest.fixture
-def python():
-    """Only the releases on PyPI come with their tests."""
-    return hermes_python(LAST_ON_PYPI)
+pytestmark = pytest.mark.skipif(VERSION != LAST_ON_PYPI, reason="only PyPI has Hermes's tests")
 
 
 @online()

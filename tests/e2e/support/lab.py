@@ -12,9 +12,10 @@ from .box import Box
 Figures = dict[str, Any]
 
 CHILD = """
-import json, logging, os, sqlite3, sys, time
+import json, logging, os, signal, sqlite3, sys, time
 from hermes_state import SessionDB
 logging.disable(logging.CRITICAL)
+signal.signal(signal.SIGINT, signal.default_int_handler)
 for line in sys.stdin:
     code, arg = json.loads(line)
     out = error = None
@@ -37,7 +38,7 @@ conn.close()
 HOLD_A_SNAPSHOT = "db._conn.execute('BEGIN'); db._conn.execute('SELECT 1 FROM messages LIMIT 1')"
 
 APPEND_UNTIL = """
-out, count = [[], []], 0
+out, count = [[], []], globals().get("count", 0)
 while not os.path.exists(arg):
     count += 1
     tag = "%08x%08x" % (os.getpid(), count)

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 from .box import Box
+from .environments import BINARY
 
 
 def with_mounts(script, *arguments):
@@ -19,7 +20,8 @@ class SmallDisk(Box):
         super().__init__(root, python)
         self.mount_point = self.home
         script = 'mount -t tmpfs -o "size=$2m" small "$1" && echo mounted && read _'
-        command = with_mounts(script, self.home, str(megabytes))
+        # `setup` keeps a spare of the binary there.
+        command = with_mounts(script, self.home, str(megabytes + (BINARY.stat().st_size >> 20)))
         self.holder = subprocess.Popen(
             command, cwd=self.work, stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )

@@ -23,7 +23,7 @@ def _in_the_loop(name: str, phase: str) -> tuple[str, ...]:
 
 ROWS: tuple[Symbol, ...] = (
     Symbol("home", ("hermes_constants:get_hermes_home",), OF_THE_PLUGIN),
-    Symbol("hook_names", ("hermes_cli.plugins:VALID_HOOKS",), HOOKS),
+    Symbol("hook_names", ("hermes_cli.plugins:VALID_HOOKS",), (*HOOKS, STOP_GATES)),
     Symbol("call_handlers", ("hermes_cli.plugins:invoke_hook",), HOOKS),
     # Without it, a plugin that loads before ours is warned of an unknown hook, which still fires.
     Symbol("load_plugins", ("hermes_cli.plugins:PluginManager.discover_and_load",), ()),

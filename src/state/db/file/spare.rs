@@ -4,7 +4,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use super::watch::Stamp;
@@ -34,7 +34,9 @@ impl SpareNames {
     /// Must follow each change of the main file.
     pub fn label(&self, main: Stamp) -> io::Result<()> {
         // In place and of one length, so that a kill never leaves half of it.
-        let file = File::options().write(true).create(true).truncate(false).open(&self.label)?;
+        let mut options = File::options();
+        options.write(true).create(true).truncate(false).mode(files::PRIVATE);
+        let file = options.open(&self.label)?;
         file.write_all_at(main.to_label().as_bytes(), 0)
     }
 

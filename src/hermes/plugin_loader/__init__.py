@@ -11,6 +11,7 @@ import importlib.machinery
 import importlib.util
 import logging
 import os
+import sqlite3
 import subprocess
 import sys
 import threading
@@ -20,7 +21,7 @@ from typing import Any
 
 _PACKAGE = "hermes_sidecar"
 _SECONDS = 60
-# Hermes's module for state.db. It is needed before the adapter, which knows such names, is back.
+# Hermes's module for state.db. It is needed before the rest of the adapter is back.
 _STATE = "hermes_state"
 
 
@@ -63,25 +64,34 @@ def _load() -> Any:
 
 @contextlib.contextmanager
 def _others_kept_from_state() -> Iterator[None]:
-    """Have other threads wait before they import Hermes's code for state.db.
+    """Have other threads wait before they import Hermes's code for state.db, or open a database.
 
     A chat loads plugins in the background, and would open the file before the shim is back. A
     finder on ``sys.meta_path`` cannot do the waiting: it runs under the lock that all imports need.
     """
-    stock, mender, done = builtins.__import__, threading.get_ident(), threading.Event()
+    mender, done = threading.get_ident(), threading.Event()
+    stock_import, stock_connect = builtins.__import__, sqlite3.connect
 
-    def patient(name: str, *args: Any, **kwargs: Any) -> Any:
-        if name == _STATE and name not in sys.modules and threading.get_ident() != mender:
-            done.wait(_SECONDS)
-        return stock(name, *args, **kwargs)
+    def has_waited() -> bool:
+        return threading.get_ident() != mender and not done.is_set() and done.wait(_SECONDS)
 
-    builtins.__import__ = patient
+    def patient_import(name: str, *args: Any, **kwargs: Any) -> Any:
+        if name == _STATE and name not in sys.modules:
+            has_waited()
+        return stock_import(name, *args, **kwargs)
+
+    def patient_connect(*args: Any, **kwargs: Any) -> Any:
+        return (sqlite3.connect if has_waited() else stock_connect)(*args, **kwargs)
+
+    builtins.__import__, sqlite3.connect = patient_import, patient_connect
     try:
         yield
     finally:
+        if builtins.__import__ is patient_import:
+            builtins.__import__ = stock_import
+        if sqlite3.connect is patient_connect:
+            sqlite3.connect = stock_connect
         done.set()
-        if builtins.__import__ is patient:
-            builtins.__import__ = stock
 
 
 def _mend(spare: Path, root: Path) -> str:

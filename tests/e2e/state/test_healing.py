@@ -1,0 +1,108 @@
+"""A damaged state.db is rebuilt with nothing lost, or else left alone and reported."""
+
+import json
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+from support import damage
+from support.lab import Hermes
+
+STOCK = {"HERMES_SIDECAR": "off"}
+
+
+def kept(lab):
+    return list(lab.home.glob("sidecar/backups/*-damaged.db"))
+
+
+def warnings(lab):
+    return " ".join(lab.box.status()["warnings"])
+
+
+def blot(lab, table):
+    """Overwrite the root page of a table, while nobody has the file open."""
+    with closing(sqlite3.connect(lab.db)) as conn:
+        sql = "SELECT rootpage FROM sqlite_master WHERE name = ?"
+        (page,) = conn.execute(sql, [table]).fetchone()
+    with open(lab.db, "r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(b"\xff" * 4096)
+    return lab.db.read_bytes()
+
+
+def test_each_fault_under_writers_loses_nothing(lab):
+    writers = [Hermes(lab), Hermes(lab)]
+    for seed in range(len(damage.FAULTS)):
+        figures = damage.trial(lab, writers, seed)
+        fault = figures.pop("fault")
+        assert not any(figures.values()), (fault, figures, lab.errors[:1], lab.box.log()[-3000:])
+    assert kept(lab) and "was healed" in warnings(lab)
+
+
+def test_damage_at_rest_is_healed_when_hermes_meets_it(lab):
+    lab.box.sidecar("history", "--wait")
+    lab.box.sidecar("stop")
+    damaged = blot(lab, "messages")
+    Hermes(lab).append(2)
+    (file,) = kept(lab)
+    assert not lab.errors and file.read_bytes()[4096:] == damaged[4096:]
+    assert str(file) in warnings(lab) and str(file) in lab.box.log()
+    report = json.loads(lab.box.sidecar("doctor", "--json", check=False).stdout)
+    levels = {each["check"]: each["level"] for each in report["homes"][0]["findings"]}
+    assert (levels["integrity"], levels["history"], levels["healing"]) == ("ok", "ok", "note")
+    lab.assert_whole()
+
+
+def test_text_that_was_zeroed_is_healed_although_every_check_passes(lab):
+    hermes = Hermes(lab)
+    lab.box.sidecar("history", "--wait")
+    hermes.run("db.append_message('bulk', 'user', 'x', reasoning='thought ' * 300)")
+    lab.box.sidecar("checkpoint")
+    with open(lab.db, "r+b") as file:
+        file.seek(file.read().index(b"thought " * 100))
+        file.write(bytes(512))
+    assert hermes.value("db.get_messages('bulk')[0]['content']") == "x"
+    assert lab.box.stored("SELECT reasoning FROM messages WHERE content = 'x'") == ["thought " * 300]
+
+
+@pytest.mark.parametrize("table", ["messages_fts_data", "messages_fts_trigram_idx"])
+def test_a_damaged_search_index_is_rebuilt_even_without_a_history(lab, table):
+    (lab.home / "sidecar/config.toml").write_text("[history]\nenabled = false\n")
+    lab.box.sidecar("stop")
+    blot(lab, table)
+    hermes = Hermes(lab)
+    hermes.append(2)
+    assert not lab.errors and "rebuilt its search indexes" in warnings(lab)
+    assert [hermes.value("len(db.search_messages(arg))", tag) for tag in lab.acknowledged] == [1] * 5
+    lab.assert_whole()
+
+
+@pytest.mark.parametrize(
+    "why", ["healing is turned off", "messages that the history lacks", "has it open"]
+)
+def test_it_is_left_alone_and_reported_if_healing_could_do_harm(lab, why):
+    lab.box.sidecar("history", "--wait")
+    lab.box.sidecar("stop")
+    if "turned off" in why:
+        (lab.home / "sidecar/config.toml").write_text("[history]\nheal = false\n")
+    if "lacks" in why:
+        stock = Hermes(lab, env=STOCK)
+        stock.append()
+        stock.close()
+    damaged, inode = blot(lab, "sessions"), lab.db.stat().st_ino
+    with open(lab.db if "open" in why else "/dev/null"):
+        Hermes(lab).append()
+    assert lab.errors and not kept(lab) and lab.db.stat().st_ino == inode
+    assert lab.db.read_bytes()[4096:] == damaged[4096:] and "may be damaged" in warnings(lab)
+    assert "turned off" in why or why in warnings(lab)
+
+
+def test_a_write_past_the_daemon_is_never_healed_away(lab):
+    hermes = Hermes(lab)
+    lab.box.sidecar("history", "--wait")
+    hermes.append()
+    lab.box.stored("INSERT INTO state_meta VALUES ('outside', 'kept')")
+    damage.truncate(lab.db, random.Random(1))
+    hermes.append()
+    assert hermes.error and not kept(lab) and "not seen by the daemon" in warnings(lab)
