@@ -16,7 +16,8 @@ use crate::wire::CatchUp;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// First bring the history and its remote copy up to the present, and exit 1 if that fails.
+    /// First compare state.db with the history, and bring that and its remote copy up to the
+    /// present. Exit 1 if that fails.
     #[arg(long)]
     wait: bool,
     /// Print JSON.

@@ -120,7 +120,9 @@ class Channel:
 
         try:
             self._running = True
-            return self._absorb(remote.exchange(connection, body, tick, finishes, self.functions))
+            reply = remote.exchange(connection, body, tick, finishes, self.functions)
+            result = self._absorb(reply)
+            return None if result.error and self._was_cut_short_by_healing(result.error) else result
         except remote.Interrupted as interrupted:
             with contextlib.suppress(Exception):
                 self._absorb(interrupted.reply)
@@ -138,6 +140,11 @@ class Channel:
             raise
         finally:
             self._running = False
+
+    def _was_cut_short_by_healing(self, error: BaseException) -> bool:
+        """The daemon repeats such a query itself, unless it has sent some of the rows."""
+        is_busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+        return is_busy and not self.in_transaction
 
     def _absorb(self, reply: tuple[Any, ...]) -> Result:
         rows, columns, changes, last_rowid, total, self.in_transaction, extras = reply

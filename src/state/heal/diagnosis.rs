@@ -65,7 +65,7 @@ fn compare(history: &History, case: &Case) -> Result<Diagnosis> {
         && has_overwritten_text(&conn)?
     {
         Diagnosis::Lost("text in state.db was overwritten".into())
-    } else if case.wal_is_spent() {
+    } else if case.sign == Sign::WrittenOver && case.wal_is_spent() {
         Diagnosis::Replaced
     } else {
         Diagnosis::Doubtful("rows of state.db differ from what was committed".into())

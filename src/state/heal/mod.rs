@@ -15,7 +15,7 @@ use tempfile::TempPath;
 
 use super::db::{Cancel, Case, Database, Examiner, Sign};
 use super::error::{Error, Result};
-use super::history::{History, Reach};
+use super::history::History;
 use super::recovery::{self, Backups, SnapshotKind};
 use super::salvage;
 use crate::hermes::home::Home;
@@ -87,6 +87,7 @@ impl Healer {
             }
             Diagnosis::Doubtful(what) => {
                 self.db.damage().record(&what);
+                self.history.note_replacement();
                 return Ok(true);
             }
             Diagnosis::Lost(what) => (what, false),
@@ -119,7 +120,7 @@ impl Healer {
         let kept = self.backups.swap(staged, &case.path, SnapshotKind::Damaged)?;
         let how = if is_from_history {
             self.history.resume_from(&case.path);
-            "rebuilt it from the history, up to the last commit"
+            "rebuilt it from the history, up to the last commit that it saw"
         } else {
             self.history.note_replacement();
             "rebuilt its search indexes"
@@ -138,9 +139,8 @@ impl Healer {
     }
 
     fn rebuild_from_history(&self, case: &Case) -> Result<TempPath> {
-        // The file changed while nobody watched: by the damage, but perhaps by a stock Hermes too.
-        if self.history.reach() == Reach::Unconfirmed
-            && !case.is_missing_or_empty()
+        // A stock Hermes may have written while no daemon ran, and the history not know it yet.
+        if !case.is_missing_or_empty()
             && salvage::last_message_id(&case.path)? > self.history.last_message_id()?
         {
             return Err(Error::Unavailable("it has messages that the history lacks".into()));

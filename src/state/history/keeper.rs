@@ -105,6 +105,10 @@ impl History {
         if matches!(need, Need::Nothing) && !is_due {
             return Ok(false);
         }
+        if matches!(need, Need::Nothing) {
+            // Or else the new snapshot would make such damage part of the history.
+            self.audit()?;
+        }
         let partial = self.store.partial()?;
         let bytes = store::size(self.db.file().path()) + self.db.file().wal_bytes();
         space::require("the history's snapshot", &partial, bytes + RESERVE_BYTES)?;
@@ -123,6 +127,23 @@ impl History {
         self.view(false)?;
         if self.doubts.load(SeqCst) != doubts {
             self.alarm.ring_soon();
+        }
+        Ok(())
+    }
+
+    /// Compares the rows with the log, if that should lead to them, and has a difference looked
+    /// into. This finds overwritten values, which pass SQLite's own checks.
+    pub(super) fn audit(&self) -> Result<()> {
+        let Some(base) = self.store.bases().pop() else { return Ok(()) };
+        let _keep_open = self.db.file().keep_open();
+        let differs = self.view(false).and_then(|view| {
+            let through = view.moment.seq;
+            let timeline = Timeline::read(&self.store, std::slice::from_ref(&base), through)?;
+            Ok(matches!(timeline.need, Need::Nothing)
+                && !self.has_digest_of(&view.conn, &base, through)?)
+        });
+        if differs.inspect_err(|error| self.db.damage().note(error))? {
+            self.db.damage().record("rows of state.db differ from what was committed");
         }
         Ok(())
     }
@@ -184,7 +205,6 @@ impl History {
         }
         let base = self.describe(&file, moment, &cancel)?;
         let _files = lock(&self.files);
-        self.compare_with_log(&base)?;
         self.keep_what_was_lost(&base)?;
         let path = self.store.add_base(file, &base)?;
         tracing::info!(path = %path.display(), "the history has a new snapshot");
@@ -203,19 +223,6 @@ impl History {
             digest: digest::of(&conn)?,
             checksum: store::checksum(file)?,
         })
-    }
-
-    /// Says so if the log should lead to the new snapshot, and does not.
-    fn compare_with_log(&self, new: &Base) -> Result<()> {
-        let Some(old) = self.store.bases().pop() else { return Ok(()) };
-        let timeline = Timeline::read(&self.store, std::slice::from_ref(&old), new.seq)?;
-        if matches!(timeline.need, Need::Nothing)
-            && replay::expected_digest(&self.store, &old, new.seq)? != new.digest
-        {
-            let what = "rows of state.db differ from what was committed";
-            self.db.damage().record(what);
-        }
-        Ok(())
     }
 }
 

@@ -59,11 +59,15 @@ impl History {
         last.unwrap_or_else(|| self.catch_up(true)).map(drop)
     }
 
-    /// With `wait`, it first closes any gap. What keeps it from that is in the report.
+    /// With `wait`, it first checks the rows and closes any gap. What keeps it from that is in the report.
     pub fn report(&self, wait: bool) -> Result<Report> {
         let has_looked = match self.is_on() && self.db.file().path().exists() {
             false => false,
-            true if wait => self.catch_up_now().is_ok(),
+            true if wait => {
+                // What stands in the way of this does so again below, or has been healed.
+                let _ = self.audit();
+                self.catch_up_now().is_ok()
+            }
             true => self.look().is_ok(),
         };
         let _files = lock(&self.files);

@@ -29,6 +29,9 @@ const INTERVAL: Duration = Duration::from_secs(240);
 /// How often the thread looks for something to ship, and for a repository in the settings.
 const LOOK_INTERVAL: Duration = Duration::from_secs(5);
 const UNSET_INTERVAL: Duration = Duration::from_secs(120);
+/// By itself, restic tries an absent repository for a quarter of an hour.
+const PROBE_LIMIT: Duration = Duration::from_secs(30);
+const SHIPMENT_LIMIT: Duration = Duration::from_secs(12 * 3600);
 
 /// The restic tags of a shipment: this one, its home's, and one that ends in a message's id.
 const TAG: &str = "hermes-sidecar";
@@ -157,18 +160,26 @@ impl Shipper {
     }
 
     fn send(&self, restic: &Restic, is_first: bool) -> Result<Extent> {
-        let lifecycle = self.db.lifecycle().clone();
-        let cancel = Cancel::when(move || lifecycle.reached(Phase::Draining));
         let frozen = self.history.freeze()?;
-        let run = |arguments: &[&str]| restic.run(frozen.folder(), arguments, &cancel);
-        // Only at first: a repository that goes missing later may be on a disk that is unplugged.
-        if is_first && let Err(error) = run(&["cat", "config"]) {
-            run(&["init"]).map_err(|_| error)?;
-        }
+        let run = |arguments: &[&str], limit: Duration| {
+            let (lifecycle, began) = (self.db.lifecycle().clone(), Instant::now());
+            let is_over = move || lifecycle.reached(Phase::Draining) || began.elapsed() > limit;
+            let result = restic.run(frozen.folder(), arguments, &Cancel::when(is_over));
+            result.map_err(
+                |error| if self.db.is_shutting_down() { Error::ShuttingDown } else { error },
+            )
+        };
+        match run(&["cat", "config", "--no-lock"], PROBE_LIMIT) {
+            // Only at first: a repository that goes missing later may be on an unplugged disk.
+            Err(error) if is_first && !self.db.is_shutting_down() => {
+                run(&["init"], PROBE_LIMIT).map_err(|_| error)?
+            }
+            other => other?,
+        };
         let (home, last) = (home_tag(self.db.home()), frozen.last_message_id);
         let tags = format!("{TAG},{home},{LAST_MESSAGE_TAG}{last}");
         // The files are new hard links each time, which changes their ctime.
-        run(&["backup", "--quiet", "--ignore-ctime", "--tag", &tags, "."])?;
+        run(&["backup", "--quiet", "--ignore-ctime", "--tag", &tags, "."], SHIPMENT_LIMIT)?;
         Ok(frozen.extent)
     }
 

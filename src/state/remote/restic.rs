@@ -72,14 +72,17 @@ impl Restic {
         command.env(REPOSITORY_VARIABLE, self.location()?).env_remove("RESTIC_REPOSITORY_FILE");
         match self.wait_for(command, cancel) {
             Ok(Ok(printed)) => Ok(printed),
-            _ if cancel.is_requested() => Err(Error::ShuttingDown),
             Ok(Err(said)) => {
                 let said = said.replace(self.repository.trim(), "REPOSITORY");
                 let lines: Vec<_> = said.lines().filter(|line| !line.trim().is_empty()).collect();
                 let from = lines.iter().rposition(|line| line.starts_with("Fatal"));
                 let cause = lines[from.unwrap_or(lines.len().saturating_sub(2))..].join(" ");
                 let colon = if cause.is_empty() { "" } else { ": " };
-                Err(Error::Unavailable(format!("`restic {}` failed{colon}{cause}", arguments[0])))
+                let outcome = if cancel.is_requested() { "did not finish" } else { "failed" };
+                Err(Error::Unavailable(format!(
+                    "`restic {}` {outcome}{colon}{cause}",
+                    arguments[0]
+                )))
             }
             Err(error) if error.kind() == io::ErrorKind::NotFound => Err(Error::Unavailable(
                 "restic is not installed, or not on PATH, which [backup.remote_env] can set".into(),
@@ -100,20 +103,21 @@ impl Restic {
             command.stdin(Stdio::null()).stderr(errors.try_clone()?);
         }
         let mut child = command.spawn()?;
-        let status = loop {
+        let succeeded = loop {
             match child.try_wait()? {
-                Some(status) => break status,
-                // On this signal restic removes its lock. A shutdown does not wait for that.
+                Some(status) => break status.success(),
+                // On this signal restic removes its lock. Nobody waits for that.
                 None if cancel.is_requested() => {
                     kill(Pid::from_raw(child.id() as i32), Signal::SIGINT)?;
-                    return Err(io::ErrorKind::Interrupted.into());
+                    std::thread::Builder::new().spawn(move || child.wait())?;
+                    break false;
                 }
                 None => std::thread::sleep(LOOK_INTERVAL),
             }
         };
-        let (mut file, mut bytes) = (if status.success() { output } else { errors }, Vec::new());
+        let (mut file, mut bytes) = (if succeeded { output } else { errors }, Vec::new());
         file.rewind().and_then(|()| file.read_to_end(&mut bytes))?;
         let text = String::from_utf8_lossy(&bytes).into_owned();
-        Ok(if status.success() { Ok(text) } else { Err(text) })
+        Ok(if succeeded { Ok(text) } else { Err(text) })
     }
 }

@@ -9,14 +9,12 @@ use rusqlite::Connection;
 use rusqlite::types::ValueRef;
 
 use super::Report;
-use super::source::{Definition, Source};
+use super::source::{Definition, SEQUENCES, Source};
 use super::table::{Row, Table};
 use crate::hermes::schema::conversation::SESSIONS;
 use crate::hermes::schema::{self, MESSAGES, salvage};
 use crate::state::error::Result;
 use crate::state::sqlite::{FtsIndex, TableKind, Tables, looks_overwritten, quoted};
-
-const SEQUENCES: &str = "sqlite_sequence";
 
 struct Rebuild<'a> {
     conn: &'a Connection,

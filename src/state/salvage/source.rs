@@ -10,6 +10,8 @@ use super::record;
 use crate::hermes::schema::MESSAGES;
 use crate::state::error::Result;
 
+/// The table that holds the last id of each AUTOINCREMENT table.
+pub const SEQUENCES: &str = "sqlite_sequence";
 const SCHEMA_ROOT: u32 = 1;
 /// A list of free pages may name some that were cut off the file, but hardly beyond this.
 const LIKELY_PAGES: u32 = 1 << 24;
@@ -93,10 +95,17 @@ impl<'a> Source<'a> {
         self.strays.iter().copied().collect()
     }
 
+    /// From the table of messages and from its counter, since either may be damaged.
     pub fn last_message_id(mut self) -> i64 {
-        let leaves = self.root_of(MESSAGES).map(|root| self.claim(root).nodes).unwrap_or_default();
-        let mut last = 0;
-        self.scan(&leaves, |rowid, _| last = last.max(rowid));
+        let mut leaves = |name| self.root_of(name).map(|root| self.claim(root).nodes);
+        let (messages, counters, mut last) = (leaves(MESSAGES), leaves(SEQUENCES), 0);
+        self.scan(&messages.unwrap_or_default(), |rowid, _| last = last.max(rowid));
+        self.scan(&counters.unwrap_or_default(), |_, values| match values {
+            [name, ValueRef::Integer(id)] if *name == ValueRef::from(MESSAGES) => {
+                last = last.max(*id)
+            }
+            _ => {}
+        });
         last
     }
 

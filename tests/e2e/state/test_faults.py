@@ -197,9 +197,10 @@ def test_running_out_of_descriptors(lab):
     first.append()
     limits = resource.prlimit(pid, resource.RLIMIT_NOFILE)
     late = []
-    in_use = {int(fd.name) for fd in Path(f"/proc/{pid}/fd").iterdir()}
+    descriptors = Path(f"/proc/{pid}/fd").iterdir()
+    spare = max(int(fd.name) for fd in descriptors if fd.resolve() == Path(os.devnull))
     # With the first the daemon refuses a client, and with the second it cannot even accept one.
-    for allowed in (40, min(set(range(40)) - in_use)):
+    for allowed in (40, spare + 1):
         resource.prlimit(pid, resource.RLIMIT_NOFILE, (allowed, limits[1]))
         late.append(Hermes(lab))
         for hermes in (first, late[-1]):
@@ -207,6 +208,8 @@ def test_running_out_of_descriptors(lab):
         assert not lab.errors and first.is_proxied() and not late[-1].is_proxied()
     resource.prlimit(pid, resource.RLIMIT_NOFILE, limits)
     for hermes in late:
+        # Or it would wait ten times as long as its last try took.
+        hermes.run("sys.modules['hermes_sidecar.shim.outages']._outages.clear()")
         recovers(lab, hermes)
     assert holders(lab.db) == {pid}
 

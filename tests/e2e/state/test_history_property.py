@@ -21,7 +21,7 @@ OF_HERMES = {
     "rewind": "at = db.append_message(s, 'user', w); db.rewind_to_message(s, at)",
     "title": "db.set_session_title(s, w)",
     "delete": "db.delete_session(s)",
-    "prune": "db.end_session(s, 'done'); db.prune_sessions(older_than_days=-1)",
+    "prune": "db.end_session(s, 'done'); db.prune_sessions(older_than_days=0)",
     "vacuum": "db.vacuum()",
 }
 # The history lacks these until its next snapshot.

@@ -116,10 +116,13 @@ def test_a_remote_that_hangs_delays_no_write_and_no_shutdown(lab, programs):
 
 
 def test_a_failure_shows_with_its_cause(lab, programs):
+    (lab.box.root / "broken").mkdir()
+    (lab.box.root / "broken/config").write_text("not restic's")
+    (lab.box.root / "broken/keys").mkdir()
     for path, repository, cause in [
         ("/nowhere", "/repository", "restic is not installed"),
         (programs, "backups", "must be a full path"),
-        (programs, "/dev/null/repository", "`restic cat` failed"),
+        (programs, "~/broken", "`restic cat` failed"),
     ]:
         configure(lab, path, repository)
         failed = lab.box.sidecar("history", "--wait", check=False)

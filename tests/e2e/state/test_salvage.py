@@ -48,7 +48,8 @@ def test_commits_in_the_wal_are_saved_and_a_foreign_wal_is_not_believed(bare_box
     assert (report["messages"], report["used_wal"]) == (49, True)
     hermes = Hermes(lab)
     hermes.append(120)
-    hermes.run("db.delete_session('s')")
+    hermes.run("db.delete_session('s'); db._conn.execute('PRAGMA wal_checkpoint(TRUNCATE)')")
+    hermes.run("db.append_message('bulk', 'user', 'x')")
     hermes.kill()
     shutil.copy(lab.wal, f"{backup}-wal")
     assert salvage(bare_box, backup)[1]["messages"] == 40

@@ -61,6 +61,11 @@ def trial(lab: Lab, writers: list[Hermes], seed: int) -> Figures:
         tags, errors = writer.reply()
         lab.acknowledged += tags
         lab.errors += errors
+    # Damage that came during a checkpoint waits for a read, `doctor` or the daily backup.
+    healings = lab.box.log().count("was healed")
+    lab.box.sidecar("history", "--wait", check=False)
+    if snapshot := lab.box.sidecar("backup", check=False).stdout.strip():
+        os.unlink(snapshot)
     sought = [*rng.sample(lab.acknowledged, 3), lab.acknowledged[-1]]
     texts, hits = writers[0].run(READ_BACK, sought) or ([], [])
     whole = Counter(text[:16] for text in texts if text.isascii() and text.isprintable())
@@ -71,4 +76,5 @@ def trial(lab: Lab, writers: list[Hermes], seed: int) -> Figures:
         "not_found": len(sought) - hits.count(1),
         "corrupt": int(not lab.intact()),
         "errors": len(lab.errors),
+        "found_late": int(lab.box.log().count("was healed") > healings),
     }
