@@ -11,6 +11,8 @@ mod pending;
 mod request;
 mod rows;
 mod serve;
+#[cfg(test)]
+mod tests;
 mod workers;
 
 pub use connection::{ConnectOptions, Connection};

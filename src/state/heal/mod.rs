@@ -4,8 +4,6 @@
 //! check confirms the damage and nothing is lost by it, and the damaged one is always kept.
 
 mod diagnosis;
-#[cfg(test)]
-mod tests;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};

@@ -72,8 +72,9 @@ mod tests {
             prop_assert!(before(segment.len()).eq(read_all(&segment)));
             let at = place.index(segment.len());
             prop_assert!(before(at).eq(read_all(&segment[..at])));
-            segment[at] ^= flip;
-            prop_assert!(before(at).eq(read_all(&segment)));
+            let mut flipped = segment.clone();
+            flipped[at] ^= flip;
+            prop_assert!(before(at).eq(read_all(&flipped)));
 
             let mut rows = rows.clone();
             *place.get_mut(&mut rows) ^= flip;

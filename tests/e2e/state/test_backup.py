@@ -15,7 +15,6 @@ from support.environments import BINARY
 from support.lab import APPEND_UNTIL, Hermes
 from support.processes import wait_for_exit
 
-
 # These tests are about snapshots, for which the history and healing would otherwise step in.
 SETTINGS = "[history]\nenabled = false\nheal = false\n"
 

@@ -65,7 +65,9 @@ def test_text_that_was_zeroed_is_healed_although_every_check_passes(lab):
         file.seek(file.read().index(b"thought " * 100))
         file.write(bytes(512))
     assert hermes.value("db.get_messages('bulk')[0]['content']") == "x"
-    assert lab.box.stored("SELECT reasoning FROM messages WHERE content = 'x'") == ["thought " * 300]
+    assert lab.box.stored("SELECT reasoning FROM messages WHERE content = 'x'") == [
+        "thought " * 300
+    ]
 
 
 def test_damage_that_nobody_saw_happen_is_healed_when_it_is_read_or_checked(lab):
@@ -98,7 +100,9 @@ def test_a_damaged_search_index_is_rebuilt_even_without_a_history(lab, table):
     hermes = Hermes(lab)
     hermes.append(2)
     assert not lab.errors and "rebuilt its search indexes" in warnings(lab)
-    assert [hermes.value("len(db.search_messages(arg))", tag) for tag in lab.acknowledged] == [1] * 5
+    assert [hermes.value("len(db.search_messages(arg))", tag) for tag in lab.acknowledged] == [
+        1
+    ] * 5
     lab.assert_whole()
 
 

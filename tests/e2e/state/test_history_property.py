@@ -66,7 +66,9 @@ def test_each_moment_restores_table_by_table(bare_box, seed):
             wait_for_exit(pid)
             hermes.run("db.message_count()")
         else:
-            hermes.run(f"s, w = arg; db.ensure_session(s, 'cli'); {OF_HERMES[step]}", [session, word])
+            hermes.run(
+                f"s, w = arg; db.ensure_session(s, 'cli'); {OF_HERMES[step]}", [session, word]
+            )
         assert not lab.errors, step
         has_gap |= step in LEAVE_A_GAP
         if has_gap and rng.random() < 0.7:

@@ -51,7 +51,11 @@ class Diary:
         done = self.box.hermes(*args, check=False)
         text = (done.stdout + done.stderr).replace(str(self.box.root), "~")
         text = re.sub(ARCHIVE_TOTALS, "", text)
-        text = re.sub(r"\d+ pages, \d+ free|PID \d+|\d{8}[_-]\d{6}\S*|[\d.]+ [KM]?B|[\d-]{10} [\d:]{5}", "#", text)
+        text = re.sub(
+            r"\d+ pages, \d+ free|PID \d+|\d{8}[_-]\d{6}\S*|[\d.]+ [KM]?B|[\d-]{10} [\d:]{5}",
+            "#",
+            text,
+        )
         lines = [line for line in text.splitlines() if only in line]
         self.entries.append((" ".join(args), done.returncode, lines))
 

@@ -25,8 +25,8 @@ FILL = """
     db.delete_session("20260101_120000_000002")
     db.close()
 """
-MESSAGES = """SELECT id, CAST(session_id AS BLOB), CAST(role AS BLOB), CAST(content AS BLOB), timestamp
-              FROM messages"""
+MESSAGES = """SELECT id, CAST(session_id AS BLOB), CAST(role AS BLOB), CAST(content AS BLOB),
+              timestamp FROM messages"""
 
 
 def original(box: Box, sessions: int) -> Path:

@@ -2,7 +2,8 @@
 
 A connection whose files were swapped under it would corrupt them, so Hermes stops writing for
 good. Behind the daemon that danger is gone: the daemon makes the same checks before each request,
-and puts a deleted WAL back or reopens the files. New inodes are then routine, after a restart of the daemon or a restore.
+and puts a deleted WAL back or reopens the files. New inodes are then routine, after a restart of
+the daemon, a restore or a healing.
 
 Hermes still stops if the file is gone or is another database, since its open conversations are
 not in that one. And a connection that has fallen back to the file gets every check back.

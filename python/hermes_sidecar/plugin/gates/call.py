@@ -45,7 +45,7 @@ class Call:
         """What ``pre_tool_call`` answers, unless that is nothing or only a rewrite."""
         if self.answer.get("action") not in ("block", "approve"):
             return None
-        ours = {k: self.answer[k] for k in ("action", "message", "rule_key") if k in self.answer}
+        ours = {k: v for k, v in self.answer.items() if k in ("action", "message", "rule_key")}
         command = self.event["args"].get("command") if self.tool == session.TERMINAL else None
         # A question that shows the whole command and Hermes's own reason can stand for both.
         if ours["action"] == "approve" and isinstance(command, str) and command in ours["message"]:

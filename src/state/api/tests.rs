@@ -4,8 +4,10 @@ use std::fs::{self, File};
 use std::path::PathBuf;
 use std::time::SystemTime;
 
+use super::{ConnectOptions, Connection, StateLayer};
 use crate::hermes::home::Home;
-use crate::state::{CheckpointMode, ConnectOptions, Connection, StateLayer, Value, damage_warning};
+use crate::state::db::damage_warning;
+use crate::state::sqlite::{CheckpointMode, Value};
 
 const SCHEMA: &str = "
     PRAGMA synchronous = OFF;
