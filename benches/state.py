@@ -32,7 +32,8 @@ from support.environments import LAST_ON_PYPI, once
 Figures = dict[str, Any]
 
 STOCK, OLDER, SIDECAR, LIMIT = f"Stock {VERSION}", f"Stock {LAST_ON_PYPI}", "Sidecar", "Limit"
-SIDES = (OLDER, STOCK, SIDECAR, LIMIT)
+NO_HISTORY = "Sidecar, no history"
+SIDES = (OLDER, STOCK, SIDECAR, NO_HISTORY, LIMIT)
 TOOL_CALLS = 50
 
 
@@ -52,14 +53,21 @@ def filled(messages: int, version: str = VERSION) -> Path:
 
 
 @contextmanager
-def prepared(side: str, messages: int) -> Iterator[Box]:
+def prepared(side: str, messages: int, catch_up: bool = True) -> Iterator[Box]:
     version = LAST_ON_PYPI if side == OLDER else VERSION
     # Not under /tmp, which is often in memory, where a sync costs nothing.
     with (
         tempfile.TemporaryDirectory(dir=REPO / ".test-env") as root,
-        closing(new_box(Path(root), side == SIDECAR, version)) as box,
+        closing(new_box(Path(root), side in (SIDECAR, NO_HISTORY), version)) as box,
     ):
         shutil.copy(filled(messages, version), box.db)
+        if side == NO_HISTORY:
+            with open(box.home / "sidecar/config.toml", "a") as settings:
+                settings.write("[history]\nenabled = false\n")
+        if side == SIDECAR and catch_up:
+            # The first snapshot is taken once in a home's life; benches/history.py times it.
+            box.sidecar("history", "--wait")
+            box.sidecar("stop")
         os.sync()
         yield box
 
@@ -68,12 +76,13 @@ def daemon_file(box: Box, name: str) -> Path:
     return Path("/proc", str(box.status()["pid"]), name)
 
 
+def peak_mb(box: Box) -> float:
+    return int(re.findall(r"VmHWM:\s+(\d+)", daemon_file(box, "status").read_text())[0]) / 1024
+
+
 def job(name: str, box: Box, side: str, *options: object) -> Figures:
     figures = workload(box, name, *options)
-    if side == SIDECAR:
-        peak = re.findall(r"VmHWM:\s+(\d+)", daemon_file(box, "status").read_text())[0]
-        figures["daemon_mb"] = int(peak) / 1024
-    return figures
+    return figures | {"daemon_mb": peak_mb(box)} if side == SIDECAR else figures
 
 
 def write(writers: int, each: int, box: Box, side: str) -> Figures:
@@ -132,7 +141,7 @@ class Case(NamedTuple):
 
 CASES = {
     "1x900": Case(partial(write, 1, 900), SIDES),
-    "8x300": Case(partial(write, 8, 300)),
+    "8x300": Case(partial(write, 8, 300), (OLDER, STOCK, SIDECAR, NO_HISTORY)),
     "32x100": Case(partial(write, 32, 100)),
     # Long enough for the index upkeep that Hermes does on every 1,000th write.
     "4x1100": Case(partial(write, 4, 1100)),
