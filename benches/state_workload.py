@@ -89,6 +89,8 @@ def daemon_cpu_seconds() -> float:
 def writer(session: str, rows: list[dict[str, Any]], together: Any, results: Any) -> None:
     db = open_db()
     db.create_session(session, "cli")
+    # The first message imports modules, inside its transaction.
+    db.append_message(session, **rows[0])
     seconds, failed = [], 0
     together.wait()
     began, cpu_before = time.monotonic(), time.process_time()
@@ -131,7 +133,7 @@ def write(writers: int, messages: int) -> dict[str, Any]:
     seconds = sorted(s for timing in timings for s in timing)
     acknowledged = len(seconds) - sum(failures)
     db = open_db()
-    stored = sum(db.message_count(session) for session in sessions)
+    stored = sum(db.message_count(session) - 1 for session in sessions)
     db.close()
     return {
         "per_second": round(acknowledged / (max(ended) - min(began))),

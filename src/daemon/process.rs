@@ -27,7 +27,19 @@ pub fn prepare() {
     let _ = signal_hook::flag::register(SIGXFSZ, Arc::default());
     // One process now holds the descriptors of all of Hermes's.
     files::allow_descriptors(65_536);
+    keep_freed_memory();
     std::panic::set_hook(Box::new(|panic| tracing::error!("{panic}")));
+}
+
+/// SQLite frees a connection's page cache after each commit of another's, and fills it again.
+/// By default glibc would hand those pages back to the kernel each time, and fault them in anew.
+fn keep_freed_memory() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: these two only set numbers, under the allocator's own lock.
+    unsafe {
+        nix::libc::mallopt(nix::libc::M_TRIM_THRESHOLD, 4 << 20);
+        nix::libc::mallopt(nix::libc::M_MMAP_THRESHOLD, 1 << 20);
+    }
 }
 
 /// How many SQL connections fit in the descriptors that this process may have.

@@ -68,7 +68,12 @@ impl Checkpointer {
         let done = self.run(caller, situation, request.schema, request.timeout)?;
         Ok(done.unwrap_or_else(|| {
             let mode = self.decide(situation).unwrap_or(request.mode);
-            self.conclude(situation, Checkpointed { mode, busy: true, frames: -1, copied: -1 })
+            let put_off = Checkpointed { mode, busy: true, frames: -1, copied: -1 };
+            match situation {
+                // Nothing stood in its way, and each commit has planned the background's.
+                Situation::Routine { asked: CheckpointMode::Passive, .. } => put_off,
+                _ => self.conclude(situation, put_off),
+            }
         }))
     }
 
@@ -84,7 +89,8 @@ impl Checkpointer {
         if let Err(error) = self.run(caller, situation, None, Duration::ZERO) {
             self.db.note_failure("checkpoint", &error);
         }
-        if self.wal.length().backlog >= DUE_FRAMES {
+        // A checkpoint that is running has not taken its frames off the backlog yet.
+        if self.wal.length().backlog >= DUE_FRAMES && !self.wal.is_checkpointing() {
             self.schedule.checkpoint_now();
         } else {
             self.schedule.checkpoint_soon();

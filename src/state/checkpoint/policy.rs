@@ -4,7 +4,8 @@
 //! |---|---|
 //! | A client or a command asks | The one asked for |
 //! | On close or before VACUUM, and the hook or `config.toml` says PASSIVE | PASSIVE |
-//! | Hermes's routine one, during a backup or with much to copy or free | None: left to the background |
+//! | Hermes's routine PASSIVE | None: the background does the same, and holds no write up |
+//! | Hermes's routine TRUNCATE, during a backup or with much to copy or free | None: left to the background |
 //! | After VACUUM or a restore, which fill the WAL with the whole database | TRUNCATE |
 //! | At shutdown | PASSIVE |
 //! | After a commit, if the background has fallen far behind | PASSIVE |
@@ -106,6 +107,7 @@ pub fn decide(situation: Situation, shutting_down: bool) -> Option<CheckpointMod
         | Situation::BeforeVacuum { asked, prefers_passive } => {
             Some(if prefers_passive { Passive } else { asked })
         }
+        Situation::Routine { asked: Passive, .. } => None,
         Situation::Routine { asked, backup_running, wal, file_bytes } => {
             let would_be_long =
                 backup_running || wal.backlog >= RESTART_FRAMES || file_bytes > SLOW_TO_CUT_BYTES;

@@ -29,9 +29,13 @@ impl WalTracker {
         WalLength { frames, backlog, held_back: self.held_back.load(SeqCst) }
     }
 
+    pub fn is_checkpointing(&self) -> bool {
+        try_lock(&self.checkpointing).is_none()
+    }
+
     /// Waits for a running checkpoint, which after a VACUUM can take longer than a client will.
     pub fn falls_idle_by(&self, deadline: Instant) -> bool {
-        while try_lock(&self.checkpointing).is_none() {
+        while self.is_checkpointing() {
             if Instant::now() >= deadline {
                 return false;
             }

@@ -20,7 +20,7 @@ use super::{Conn, Prepared};
 use crate::state::error::Result;
 
 /// The most that is kept in memory of one transaction.
-const MAX_BYTES: usize = 256 << 20;
+const MAX_BYTES: usize = 64 << 20;
 
 /// Why the captured rows may not be all that a commit changed. The worst comes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -333,6 +333,10 @@ unsafe extern "C" fn changing(
     let Some((old, new)) = old.zip(read(ffi::sqlite3_preupdate_new, Action::Delete)) else {
         return open.note(Uncaptured::Rows);
     };
+    let bytes: usize = new.iter().filter_map(|value| Some(value.as_bytes().ok()?.len())).sum();
+    if bytes > MAX_BYTES {
+        return open.note(Uncaptured::Rows);
+    }
     let hash = |rowid, row: &[ValueRef]| match row {
         [] => 0,
         _ => row_hash(table, rowid, row.iter().copied()),

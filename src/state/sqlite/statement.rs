@@ -14,6 +14,9 @@ use super::callbacks::owned;
 use super::{Conn, Value, check};
 use crate::state::error::Result;
 
+/// Bound text and blobs of up to this many bytes stay with a statement after its run.
+const KEPT_BYTES: usize = 1024;
+
 /// Owns a statement's handle, apart from the borrow of its connection.
 pub(super) struct Detached(NonNull<ffi::sqlite3_stmt>);
 
@@ -28,6 +31,8 @@ impl Drop for Detached {
 pub struct Statement<'conn> {
     handle: Detached,
     conn: &'conn Conn,
+    /// Whether the bound values are too large to keep.
+    is_heavy: bool,
 }
 
 /// The row that a statement is on.
@@ -45,7 +50,8 @@ impl<'conn> Statement<'conn> {
         if code != ffi::SQLITE_OK {
             return Err(conn.last_error());
         }
-        let statement = NonNull::new(raw).map(|raw| Self { handle: Detached(raw), conn });
+        let statement =
+            NonNull::new(raw).map(|raw| Self { handle: Detached(raw), conn, is_heavy: false });
         Ok((statement, tail.addr() - sql.as_ptr().addr()))
     }
 
@@ -57,7 +63,7 @@ impl<'conn> Statement<'conn> {
     /// # Safety
     /// `handle` was compiled by `conn`.
     pub(super) unsafe fn attach(handle: Detached, conn: &'conn Conn) -> Self {
-        Self { handle, conn }
+        Self { handle, conn, is_heavy: false }
     }
 
     /// The handle. It is live, and only this thread uses it and its connection.
@@ -117,6 +123,8 @@ impl<'conn> Statement<'conn> {
 
     pub fn bind(&mut self, values: &[Value]) -> Result<()> {
         let (raw, copy, utf8) = (self.raw(), ffi::SQLITE_TRANSIENT(), ffi::SQLITE_UTF8 as u8);
+        let bytes = values.iter().filter_map(|value| Some(value.borrowed().as_bytes().ok()?.len()));
+        self.is_heavy = bytes.sum::<usize>() > KEPT_BYTES;
         (1..).zip(values).try_for_each(|(index, value)| {
             // SAFETY: the handle is live, and no row is borrowed. SQLite checks the index, and
             // copies the bytes before it returns.
@@ -148,12 +156,15 @@ impl<'conn> Statement<'conn> {
         }
     }
 
-    /// Makes the statement ready to run again, and frees its bound values.
+    /// Makes the statement ready to run again. Small values stay bound, since SQLite plans a query
+    /// anew whenever a value such as its LIMIT changes, even to NULL and back.
     pub fn reset(&mut self) {
         // SAFETY: the handle is live, and no row is borrowed.
         unsafe {
             ffi::sqlite3_reset(self.raw());
-            ffi::sqlite3_clear_bindings(self.raw());
+            if std::mem::take(&mut self.is_heavy) {
+                ffi::sqlite3_clear_bindings(self.raw());
+            }
         }
     }
 
@@ -204,5 +215,40 @@ impl Row<'_> {
                 _ => ValueRef::Null,
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::state::sqlite::{Access, Supervisor};
+
+    struct Patient;
+
+    impl Supervisor for Patient {
+        fn should_stop(&self) -> bool {
+            false
+        }
+
+        fn wait_for_lock(&self, _: u32) -> bool {
+            true
+        }
+    }
+
+    #[test]
+    fn a_query_with_the_same_limit_is_not_planned_again() {
+        let conn = Conn::open(":memory:".as_ref(), Access::Create, Arc::new(Patient)).unwrap();
+        let sql = c"SELECT * FROM sqlite_master LIMIT ?";
+        let mut statement = Statement::prepare(&conn, sql).unwrap().0.unwrap();
+        for _ in 0..5 {
+            statement.bind(&[Value::Integer(20)]).unwrap();
+            assert!(statement.step().unwrap().is_none());
+            statement.reset();
+        }
+        let counter = ffi::SQLITE_STMTSTATUS_REPREPARE;
+        // SAFETY: this needs only a live handle.
+        assert_eq!(unsafe { ffi::sqlite3_stmt_status(statement.raw(), counter, 0) }, 1);
     }
 }

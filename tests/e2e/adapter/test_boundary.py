@@ -93,3 +93,12 @@ def test_only_the_adapter_imports_from_hermes():
 )
 def test_each_way_to_reach_hermes_is_seen(source):
     assert len(crossings(source)) == 1
+
+
+def test_the_modules_that_are_watched_are_those_with_something_to_wrap(box):
+    code = """
+        from hermes_sidecar.hermes import state, watched
+        places = [place for name in state.WRAPPERS for place in state.TABLE[name].places]
+        print({place.partition(":")[0] for place in places} ^ set(watched.STATE))
+    """
+    assert box.python(code).stdout == "set()\n"

@@ -30,6 +30,9 @@ DESCRIBE_SQLITE = """
     connection = sqlite3.connect(sys.argv[1])
     assert shim.is_proxied(connection)
     assert connection.execute("SELECT sqrt(4), ?250000", range(250_000)).fetchone() == (2, 249_999)
+    # Hermes is told that the daemon's SQLite has the fix for the WAL-reset bug.
+    (version,) = connection.execute("SELECT sqlite_version()").fetchone()
+    assert tuple(map(int, version.split("."))) >= (3, 51, 3)
     query = "SELECT * FROM pragma_compile_options UNION ALL SELECT sqlite_source_id()"
     print(json.dumps([fact for (fact,) in connection.execute(query)]))
 """

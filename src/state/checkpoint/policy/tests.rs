@@ -49,6 +49,12 @@ fn a_routine_checkpoint_that_would_be_long_is_left_to_the_background() {
 }
 
 #[test]
+fn a_routine_passive_checkpoint_is_always_left_to_the_background() {
+    let asked = Routine { asked: Passive, backup_running: false, wal: wal(9, 9), file_bytes: 0 };
+    assert_eq!(mode(asked), None);
+}
+
+#[test]
 fn a_rewrite_is_followed_by_truncate() {
     assert_eq!(mode(AfterRewrite), Some(Truncate));
 }
