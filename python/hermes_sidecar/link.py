@@ -2,6 +2,7 @@
 
 import _socket
 import contextlib
+import io
 import json
 import os
 import select
@@ -56,6 +57,8 @@ class Link:
         self.is_between_frames = True
         self.was_sent = False
         """Whether all of the latest request has left."""
+        self.record: io.FileIO | None = None
+        """The commit record. It is kept open, since `uninstall` may remove it at any moment."""
         self._inbox: list[bytes] = []
         self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
         self._readable = select.poll()
@@ -91,6 +94,8 @@ class Link:
         about = os.stat(self.home)
         hello = {"protocol": PROTOCOL, "home": (about.st_dev, about.st_ino), "sql": sql}
         self.welcome = self.ask(HELLO, hello)
+        if name := self.welcome.get("record"):
+            self.record = io.FileIO(cache_file(self.home, "commits", name))
 
     def ask(self, kind: int, message: dict[str, Any]) -> Any:
         self.send(kind, json.dumps(message).encode() + b"\n")
@@ -205,5 +210,7 @@ class Link:
         self.close()
 
     def close(self) -> None:
+        if self.record is not None:
+            self.record.close()
         with contextlib.suppress(OSError):
             self._socket.close()

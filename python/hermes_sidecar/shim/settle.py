@@ -1,15 +1,16 @@
-"""Finding out what became of a request whose daemon was lost. See src/state/settle/."""
+"""Finding out what became of a request whose daemon was lost. See src/state/commit_record/."""
 
 import contextlib
 import fcntl
 import hashlib
+import io
 import json
 import os
 import signal
 import sqlite3
 import struct
 import time
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from .. import control, link
 from . import native
@@ -27,14 +28,10 @@ class Settled(NamedTuple):
 
 def hang_up_and_settle(lost: link.Link, target: Target, unresponsive: bool) -> Settled:
     """End the link, and say whether its last request committed anything."""
-    try:
-        path = link.cache_file(target.home, "commits", lost.welcome.get("record") or "missing")
-        # Opened first: a daemon that is only slow removes the record when we hang up.
-        record = open(path, "rb", buffering=0)  # noqa: SIM115
-    except OSError:
+    record, lost.record = lost.record, None
+    lost.hang_up()
+    if record is None:
         return Settled(UNKNOWN)
-    finally:
-        lost.hang_up()
     with record:
         verdict, intent = _read(record, lost.number)
         if verdict == PENDING and unresponsive and lost.pid:
@@ -53,16 +50,19 @@ def hang_up_and_settle(lost: link.Link, target: Target, unresponsive: bool) -> S
             elif verdict == PENDING:
                 time.sleep(0.05)
     with contextlib.suppress(OSError):
-        os.unlink(path)
+        os.unlink(record.name)
     if verdict != LANDED:
         return Settled(UNKNOWN if verdict == PENDING else verdict)
     _sync_wal(target)
     return Settled(LANDED, intent.get("changes", -1), intent.get("last_rowid", 0))
 
 
-def _read(record: BinaryIO, number: int) -> tuple[bytes, dict[str, Any]]:
+def _read(record: io.FileIO, number: int) -> tuple[bytes, dict[str, Any]]:
     record.seek(0)
     content = record.read()
+    if len(content) < 11:
+        # The daemon could not write to it.
+        return UNKNOWN, {}
     if content[1:11] != b"%010d" % number:
         return NOT_LANDED, {}
     try:

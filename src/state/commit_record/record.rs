@@ -95,10 +95,11 @@ impl CommitRecord {
         let _ = fs::remove_file(&self.path);
     }
 
-    /// A client takes a missing record as "unknown", but would believe an outdated one.
+    /// A client takes an empty record as "unknown", but would believe an outdated one.
     fn discard_unless(&self, written: io::Result<()>) {
         if let Err(error) = written {
             tracing::warn!(%error, "cannot write a commit record");
+            let _ = self.file.set_len(0);
             self.remove();
         }
     }

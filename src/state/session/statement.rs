@@ -151,7 +151,8 @@ impl<'a> Execution<'a> {
             if self.conn.holds_snapshot() { Duration::ZERO } else { self.session.timeout() };
         let (db, arrived) = (self.session.db(), Instant::now());
         *self.turn = Some(db.queue().wait(&self.session.slot, limit(timeout))?);
-        if db.is_shutting_down() && !self.conn.in_transaction() {
+        // A script that has committed a part may finish, since it cannot be sent again.
+        if db.is_shutting_down() && !self.conn.in_transaction() && !self.may_have_committed {
             return Err(Error::ShuttingDown);
         }
         if arrived.elapsed() > timeout {
