@@ -51,6 +51,7 @@ class Channel:
         self.in_transaction = False
         self.total_changes = 0
         self.why_direct: str | None = None
+        self.has_lost_a_daemon = False
         self._earlier_changes = 0
         self._settings = native.default_settings()
         self._pinned = self._running = False
@@ -171,6 +172,7 @@ class Channel:
     def _recover(
         self, lost: link.Link, operation: int, sql: Any, was_sent: bool, unresponsive: bool
     ) -> Result | None:
+        self.has_lost_a_daemon = True
         could_write = was_sent and self.target.access != "read_only"
         if could_write and statements.may_commit(
             operation, sql, self.in_transaction, self.level is not None

@@ -67,6 +67,8 @@ class Runner:
                 values = native.bind(names, parameters)
                 return channel.run(EXECUTE, sql, (parameters, values), flags)
             except sqlite3.OperationalError as error:
+                if self._was_dropped_with_the_daemon(sql, error):
+                    return Result([])
                 if not self._step_aside_for(error):
                     raise
             return channel.run(EXECUTE, sql, (parameters, None))
@@ -147,6 +149,11 @@ class Runner:
                 _ordinary.clear()
             _ordinary.add(sql)
         return 0
+
+    def _was_dropped_with_the_daemon(self, sql: str, error: sqlite3.OperationalError) -> bool:
+        """Hermes makes and drops a temporary table at each open, and fails if it is gone."""
+        is_gone = str(error).startswith("no such table: temp.")
+        return is_gone and self.channel.has_lost_a_daemon and statements.verb(sql) == "drop"
 
     def _step_aside_for(self, error: sqlite3.OperationalError) -> bool:
         """Whether a statement that the daemon could not compile should now be run here."""

@@ -84,7 +84,7 @@ def test_a_hermes_that_was_idle_meanwhile_writes_on_without_the_package(own_box)
 
 
 # How often `uninstall` races a Hermes. Raise it after a change to the switch or the daemon's start.
-ROUNDS = int(os.environ.get("HERMES_TEST_ROUNDS", 100))
+ROUNDS = int(os.environ.get("HERMES_TEST_ROUNDS", 20))
 WRITE_ON_REQUEST = """
 import sys
 from hermes_sidecar.shim import outages

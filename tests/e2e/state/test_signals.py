@@ -239,3 +239,15 @@ def test_a_migration(lab, pauses, number):
     lease = lab.box.sidecar("lease", "take", "s").stdout.strip()
     assert lease in lab.box.sidecar("lease", "list").stdout and not lab.box.status()["warnings"]
     lab.assert_whole()
+
+
+def test_a_temporary_table_that_went_with_its_daemon_can_still_be_dropped(lab):
+    hermes, drop = Hermes(lab), "db._conn.execute('DROP TABLE temp.probe')"
+    hermes.run(drop)
+    assert "no such table" in hermes.error
+    hermes.run("db._conn.execute('CREATE TABLE temp.probe (x)')")
+    lab.box.sidecar("stop")
+    hermes.run("db._conn.execute('SELECT * FROM temp.probe')")
+    assert "no such table" in hermes.error
+    hermes.run(drop)
+    assert not hermes.error
