@@ -62,6 +62,10 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn from_best_source(home: &Home, wanted: Wanted, yes: bool) -> anyhow::Result<()> {
     let wants_latest = wanted.at.is_none() && wanted.session.is_none();
     let plan = Client::connect_or_start(home)?.plan_history_restore(wanted)?;
+    if let Some(kept) = state::unmended_loss(home).filter(|_| wants_latest) {
+        let (what, remedy) = crate::health::history::loss(&kept);
+        say!("Note: {what}, and the last commit lacks them too. {remedy}");
+    }
     let is_newer = |snapshot: &Snapshot| {
         let taken = snapshot.taken_at.parse().map_or(0, Timestamp::as_microsecond);
         plan.as_ref().is_none_or(|plan| plan.gap.is_some() && taken > plan.moment.at)

@@ -59,6 +59,9 @@ fn print(report: &Report) -> anyhow::Result<()> {
         Some(count) => say!("{count} messages could not be read."),
         None => say!("Messages may be missing, and no index is left to tell how many."),
     }
+    if report.ignored_wal {
+        say!("The -wal file does not fit the database, so its commits were left out.");
+    }
     let by_session = report.lost_by_session.iter().map(|(id, count)| format!("{id} ({count})"));
     let lists = [
         ("Sessions that lost messages", by_session.collect()),

@@ -69,7 +69,11 @@ impl Features {
         let mut features = Self { all: all.collect(), limits };
         for support in surveys.iter().flat_map(|survey| &survey.features) {
             if let Some(reason) = &support.reason {
-                features.mark(|feature| feature.name == support.name, reason, UPGRADE);
+                features.mark(
+                    |feature| feature.name == support.name,
+                    reason,
+                    support.remedy.as_deref().unwrap_or(UPGRADE),
+                );
             }
         }
         features

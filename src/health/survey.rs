@@ -73,6 +73,8 @@ pub struct Support {
     pub part: Part,
     /// What it lacks, if anything.
     pub reason: Option<String>,
+    /// Set if upgrading the sidecar would not help.
+    pub remedy: Option<String>,
 }
 
 /// Which of our two parts inside Hermes carries a feature.

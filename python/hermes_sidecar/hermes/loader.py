@@ -1,5 +1,6 @@
 """Hermes's plugin loader: the names of hooks, calling their handlers, and how plugins run."""
 
+import functools
 import importlib
 import logging
 import os
@@ -88,8 +89,23 @@ def _idle_function(name: str) -> Callable[..., None]:
     return lambda *args, **kwargs: None
 
 
+def _keep_from_creating_state() -> None:
+    """Importing the agent of Hermes 0.19 opens state.db. A missing one must stay missing."""
+    import sqlite3
+
+    connect = sqlite3.connect
+
+    @functools.wraps(connect)
+    def existing_only(database: Any, *args: Any, **kwargs: Any) -> Any:
+        is_missing = os.path.basename(database) == "state.db" and not os.path.exists(database)
+        return connect(":memory:" if is_missing else database, *args, **kwargs)
+
+    sqlite3.connect = existing_only
+
+
 def load_plugins() -> str | None:
     """Load the plugins as a chat does. Returns why Hermes did not load ours, if it did not."""
+    _keep_from_creating_state()
     import_agent()
     plugins = agent.plugins()
     plugins.discover_plugins()

@@ -13,6 +13,7 @@ from .code import spec_of
 from .lookup import Missing, NotLoaded, Site, at, locate
 from .symbols import TABLE, features
 from .symbols.row import Symbol
+from .turns import dispatch, stop
 
 Json = dict[str, Any]
 
@@ -53,11 +54,12 @@ def _locate(symbol: Symbol) -> tuple[str, Site] | None:
 
 def _judge(feature: str, symbols: list[Json]) -> Json:
     lacking = [row for row in symbols if row["state"] == "missing" and feature in row["features"]]
-    return {
-        "name": feature,
-        "part": "shim" if feature in features.OF_THE_SHIM else "plugin",
-        "reason": lacking[0]["reason"] if lacking else None,
-    }
+    part = "shim" if feature in features.OF_THE_SHIM else "plugin"
+    support = {"name": feature, "part": part, "reason": lacking[0]["reason"] if lacking else None}
+    if feature == features.STOP_GATES and not lacking and not stop.exists():
+        reason = "this Hermes has no hook before its final answer"
+        return support | {"reason": reason, "remedy": "Upgrade Hermes."}
+    return support
 
 
 def _limits() -> list[str]:
@@ -69,6 +71,8 @@ def _limits() -> list[str]:
     hooks = at("hermes_cli.plugins:VALID_HOOKS")
     if hooks and "pre_verify" not in hooks.value:
         limits.append("stores messages only when a turn ends, so transcripts lack the running turn")
+    if not dispatch.can_ask():
+        limits.append("cannot put a gate's question to you, so the call is blocked")
     return limits
 
 

@@ -102,12 +102,22 @@ impl Merge<'_> {
         let mut origins = Vec::with_capacity(self.replace.len());
         for (tag, old, new) in self.alignment() {
             let mut next = old.start;
-            for (offset, line) in self.replace[new].iter().enumerate() {
+            let lines = &self.replace[new];
+            for (offset, line) in lines.iter().enumerate() {
+                // A line that was put in must not take the old one from the line that it became.
+                let is_best_heir = |&(score, n): &(usize, usize)| {
+                    let mut later = lines[offset + 1..].iter().take(LOOKAHEAD);
+                    later.all(|other| likeness(self.find[n].body, other.body) <= Some(score))
+                };
                 let likeliest = || {
                     let open = next..old.end.min(next + LOOKAHEAD);
                     let scored =
                         open.filter_map(|n| Some((likeness(self.find[n].body, line.body)?, n)));
-                    scored.rev().max_by_key(|&(score, _)| score).map(|(_, n)| n)
+                    scored
+                        .rev()
+                        .filter(is_best_heir)
+                        .max_by_key(|&(score, _)| score)
+                        .map(|(_, n)| n)
                 };
                 let origin = if tag == DiffTag::Equal { Some(next) } else { likeliest() };
                 let near = (old.start + offset).min(old.end.saturating_sub(1)).min(last);

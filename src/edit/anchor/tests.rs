@@ -397,3 +397,12 @@ fn an_older_encoding_of_another_script_takes_only_ascii_edits() {
         );
     }
 }
+
+#[test]
+fn a_line_that_is_put_in_does_not_take_the_columns_of_the_next() {
+    let file = b"//! 6. held\n//!    for a moment, and nothing waits.\n";
+    let find = "//! 6. held\n//! for a moment, and nothing waits.";
+    let replace = "//! 6. held\n// new\n//! for a moment, and none waits.";
+    let wanted = b"//! 6. held\n// new\n//!    for a moment, and none waits.\n";
+    assert_eq!(edit(file, find, replace), Ok(wanted.to_vec()));
+}

@@ -8,6 +8,8 @@ use super::{Hook, Part};
 
 /// Words of a command that say nothing about which hook it is.
 const LAUNCHERS: &str = "sh bash zsh env python python3 node npx bunx bun deno uv uvx run exec";
+/// The keys of a hook that go into its gate.
+const READ_KEYS: &str = "type command args shell timeout if async asyncRewake matcher hosts";
 
 /// What holds for all the hooks of a source.
 #[derive(Clone, Default)]
@@ -39,12 +41,26 @@ pub fn add(part: &mut Part, file: &Path, document: &Value, shared: &Shared) -> R
                         "cannot wake Hermes; what it says waits for the next call or prompt";
                     part.notes.push(format!("{name} ({event}) {limit}"));
                 }
+                let unused =
+                    gate.as_ref().map(|gate| unused_keys(handler, gate)).unwrap_or_default();
+                if !unused.is_empty() {
+                    part.notes.push(format!("{name} ({event}): gates have no use for {unused}"));
+                }
                 let hosts = hosts.find(|hosts| !hosts.is_null()).cloned().unwrap_or_default();
                 part.hooks.push(Hook { name, event: json!(event), hosts, gate });
             }
         }
     }
     Ok(())
+}
+
+fn unused_keys(handler: &Value, gate: &Map<String, Value>) -> String {
+    let keys = handler.as_object().into_iter().flatten().map(|(key, _)| key.as_str());
+    let is_used = |key: &&str| match *key {
+        "onFailure" => handler[*key] != "block" || !gate["on_error"].is_null(),
+        _ => READ_KEYS.split(' ').any(|read| read == *key),
+    };
+    Vec::from_iter(keys.filter(|key| !is_used(key))).join(", ")
 }
 
 fn gate(

@@ -36,6 +36,12 @@ pub fn offers(home: &Home, root: &Path) -> Result<Vec<Offer>, String> {
     Ok(market.plugins.iter().map(offer).collect())
 }
 
+/// What the marketplace at `root` says of a plugin.
+pub fn entry(root: &Path, name: &str) -> Result<Option<Value>, String> {
+    let market: Marketplace = read_file(&root.join(LIST))?;
+    Ok(market.plugins.into_iter().find(|entry| entry["name"] == name))
+}
+
 /// The plugins with these names, or an error if one of them cannot be read.
 pub fn parts(home: &Home, root: &Path, names: &[String]) -> Result<Vec<Part>, String> {
     if root_of(root).is_none() {

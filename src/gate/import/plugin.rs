@@ -35,9 +35,9 @@ impl<'a> Plugin<'a> {
         Self { root, entry, shared: Shared::default() }
     }
 
-    /// A plugin that some settings enable under the id `name@marketplace`.
-    pub fn installed(root: &'a Path, id: &str, shared: &Shared) -> Self {
-        Self { root, entry: json!({"name": id.split('@').next()}), shared: shared.clone() }
+    /// A plugin that some settings enable under the marketplace's `entry`.
+    pub fn installed(root: &'a Path, entry: Value, shared: &Shared) -> Self {
+        Self { root, entry, shared: shared.clone() }
     }
 
     pub fn read(mut self, home: &Home) -> Result<Part, String> {

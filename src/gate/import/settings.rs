@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
+use super::marketplace;
 use super::plugin::Plugin;
 use super::source::Source;
 use super::{Part, file_name, hooks, permissions};
@@ -13,6 +14,7 @@ use crate::hermes::home::Home;
 
 /// In rising order of precedence.
 const FILES: [&str; 2] = ["settings.json", "settings.local.json"];
+const MARKETPLACES: &str = "plugins/known_marketplaces.json";
 const INSTALLED: &str = "plugins/installed_plugins.json";
 const READ_KEYS: [&str; 6] =
     ["$schema", "hooks", "permissions", "env", "enabledPlugins", "disableAllHooks"];
@@ -93,7 +95,9 @@ impl Settings {
                 }
                 _ => self
                     .installed(&id)
-                    .and_then(|root| Plugin::installed(&root, &id, &shared).read(home))
+                    .and_then(|root| {
+                        Plugin::installed(&root, self.entry_of(&id)?, &shared).read(home)
+                    })
                     .inspect_err(|_| source.unreadable.push(identity.clone())),
             };
             match read {
@@ -128,11 +132,25 @@ impl Settings {
         hooks::Shared { env, disabled: switches.rfind(|set| !set.is_null()) == Some(&json!(true)) }
     }
 
+    /// One of the lists that Claude Code keeps of plugins; null if there is none.
+    fn plugin_list(&self, name: &str) -> Result<Value, String> {
+        let folders = [Some(self.folder().to_owned()), user_folder()].into_iter().flatten();
+        let list = folders.map(|folder| folder.join(name)).find(|list| list.exists());
+        Ok(list.map(|list| read_file(&list)).transpose()?.unwrap_or_default())
+    }
+
+    /// What its marketplace says of the plugin `name@marketplace`, which may include hooks.
+    fn entry_of(&self, id: &str) -> Result<Value, String> {
+        let (name, market) = id.split_once('@').unwrap_or((id, ""));
+        let known = self.plugin_list(MARKETPLACES)?;
+        let root = known[market]["installLocation"].as_str().map(Path::new);
+        let entry = root.and_then(marketplace::root_of).map(|root| marketplace::entry(&root, name));
+        Ok(entry.transpose()?.flatten().unwrap_or_else(|| json!({"name": name})))
+    }
+
     /// Where Claude Code has installed a plugin, for this project or else for the user.
     fn installed(&self, id: &str) -> Result<PathBuf, String> {
-        let folders = [Some(self.folder().to_owned()), user_folder()].into_iter().flatten();
-        let list = folders.map(|folder| folder.join(INSTALLED)).find(|list| list.exists());
-        let list: Value = list.map(|list| read_file(&list)).transpose()?.unwrap_or_default();
+        let list = self.plugin_list(INSTALLED)?;
         // The first version of this file has one entry for a plugin, and the second a list.
         let entries = &list["plugins"][id];
         let entries = entries.as_array().map_or(std::slice::from_ref(entries), |all| all);

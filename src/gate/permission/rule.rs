@@ -74,6 +74,11 @@ fn scope(tool: &str, specifier: &str) -> Result<Scope, &'static str> {
             return Err("names the tool's main field, so Claude Code ignores it");
         }
         (_, Some((name, pattern))) => Scope::Field { name: name.into(), pattern: pattern.into() },
+        ("Read" | "Edit", _)
+            if specifier.trim_start_matches('!').split('/').any(|it| it == "..") =>
+        {
+            return Err("has `..`, which never matches; start the path with `//` or `~/`");
+        }
         ("Read" | "Edit", _) => Scope::Path(specifier.into()),
         ("Write" | "MultiEdit" | "NotebookEdit", _) if !specifier.is_empty() => {
             return Err("never matches in Claude Code either; write `Edit(...)`");

@@ -161,6 +161,7 @@ fn a_rule_that_could_never_match_is_refused_with_the_cause() {
         ("Bash(ls", "not a permission rule"),
         ("Bash(command:rm *)", "main field"),
         ("Write(docs/**)", "write `Edit(...)`"),
+        ("Read(../secrets/**)", "has `..`"),
         ("WebFetch(example.test)", "domain:"),
         ("mcp__a__b(x)", "specifier"),
         ("Agent(Explore)", "subagents"),

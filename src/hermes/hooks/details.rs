@@ -170,3 +170,25 @@ fn text_of(content: &Value) -> String {
         other => other.as_str().unwrap_or_default().to_owned(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn moments_get_claude_codes_names() {
+        for (reason, platform, name) in [
+            ("new_session", "telegram", "clear"),
+            ("session_boundary", "cli", "clear"),
+            ("shutdown", "cli", "prompt_input_exit"),
+            ("shutdown", "telegram", "other"),
+        ] {
+            assert_eq!(Details(json!({"reason": reason, "platform": platform})).end_reason(), name);
+        }
+        let manual = Details(json!({"trigger": "manual", "focus_topic": "tests"}));
+        assert_eq!(manual.compression(), ("manual", Some("tests")));
+        assert_eq!(Details(json!({"kind": "clarify"})).waiting_for().0, "elicitation_dialog");
+    }
+}

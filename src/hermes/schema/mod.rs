@@ -46,3 +46,8 @@ pub fn last_message_id(conn: &Connection) -> rusqlite::Result<i64> {
     let sql = "SELECT ifnull(max(seq), 0) FROM sqlite_sequence WHERE name = ?";
     conn.query_row(sql, [MESSAGES], |row| row.get(0))
 }
+
+/// The highest id among the messages that are there; 0 if none is.
+pub fn newest_message_id(conn: &Connection) -> rusqlite::Result<i64> {
+    conn.query_row("SELECT ifnull(max(id), 0) FROM messages", [], |row| row.get(0))
+}

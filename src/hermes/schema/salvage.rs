@@ -58,6 +58,12 @@ pub fn message_layouts<'a>(values: &[ValueRef<'a>]) -> Vec<Vec<(&'static str, Va
     ENDINGS.iter().map(|ending| named(&[ALWAYS, MIDDLE, ending])).chain([least]).collect()
 }
 
+/// Whether a record has the shape of a message, in any version.
+pub fn is_message(values: &[ValueRef]) -> bool {
+    matches!(values, [ValueRef::Null, ValueRef::Text(_), ValueRef::Text(_), ..])
+        && !message_layouts(values).is_empty()
+}
+
 fn is_time(value: &ValueRef) -> bool {
     match value {
         ValueRef::Real(seconds) => LIKELY_TIMES.contains(seconds),

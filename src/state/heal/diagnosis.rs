@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use crate::hermes::schema;
 use crate::state::db::{Cancel, Case, Database, Sign};
 use crate::state::error::{Error, Result};
-use crate::state::history::{History, Reach};
+use crate::state::history::{Comparison, History, Reach};
 use crate::state::recovery::check_file;
-use crate::state::sqlite::{self, Access, TableKind, Tables, looks_overwritten, quoted};
+use crate::state::sqlite::{self, Access, TableKind, Tables};
 
 pub enum Diagnosis {
     /// The main file and its WAL are sound together.
@@ -49,7 +48,7 @@ pub fn diagnose(db: &Database, history: &History, case: &Case) -> Result<Diagnos
         }
     }
     Ok(match first_problem(&case.path)? {
-        None if !is_shared && history.reach() == Reach::Complete => compare(history, case)?,
+        None if !is_shared => compare(history, case)?,
         None => Diagnosis::Sound,
         Some(_) if case.sign == Sign::WrittenOver && is_sound_alone()? => Diagnosis::Replaced,
         Some(problem) => Diagnosis::Damaged(problem),
@@ -58,31 +57,21 @@ pub fn diagnose(db: &Database, history: &History, case: &Case) -> Result<Diagnos
 
 /// SQLite's checks miss bytes that were overwritten inside a value. The history does not.
 fn compare(history: &History, case: &Case) -> Result<Diagnosis> {
-    let conn = sqlite::open(&case.path, Access::ReadOnly)?;
-    Ok(if history.agrees_with(&conn)? {
-        Diagnosis::Sound
-    } else if schema::last_message_id(&conn)? == history.last_message_id()?
-        && has_overwritten_text(&conn)?
-    {
-        Diagnosis::Lost("text in state.db was overwritten".into())
-    } else if case.sign == Sign::WrittenOver && case.wal_is_spent() {
-        Diagnosis::Replaced
-    } else {
-        Diagnosis::Doubtful("rows of state.db differ from what was committed".into())
-    })
-}
-
-fn has_overwritten_text(conn: &rusqlite::Connection) -> Result<bool> {
-    for (table, _) in Tables::read(conn)?.iter().filter(|(_, kind)| *kind == TableKind::Rows) {
-        let mut query = conn.prepare(&format!("SELECT * FROM {}", quoted(table)))?;
-        let (columns, mut rows) = (query.column_count(), query.query([])?);
-        while let Some(row) = rows.next()? {
-            if (0..columns).any(|column| looks_overwritten(&row.get_ref_unwrap(column))) {
-                return Ok(true);
-            }
-        }
+    let reach = history.reach();
+    if matches!(reach, Reach::Incomplete(_)) {
+        return Ok(Diagnosis::Sound);
     }
-    Ok(false)
+    Ok(match history.compare(&sqlite::open(&case.path, Access::ReadOnly)?)? {
+        Comparison::Overwritten => Diagnosis::Lost("text in state.db was overwritten".into()),
+        Comparison::Same => Diagnosis::Sound,
+        Comparison::Different if reach == Reach::Unconfirmed => Diagnosis::Sound,
+        Comparison::Different if case.sign == Sign::WrittenOver && case.wal_is_spent() => {
+            Diagnosis::Replaced
+        }
+        Comparison::Different => {
+            Diagnosis::Doubtful("rows of state.db differ from what was committed".into())
+        }
+    })
 }
 
 /// Whether every table passes its check, apart from those of the search indexes.

@@ -139,7 +139,7 @@ impl Healer {
     fn rebuild_from_history(&self, case: &Case) -> Result<TempPath> {
         // A stock Hermes may have written while no daemon ran, and the history not know it yet.
         if !case.is_missing_or_empty()
-            && salvage::last_message_id(&case.path)? > self.history.last_message_id()?
+            && self.history.lacks_messages_up_to(salvage::last_message_id(&case.path)?)?
         {
             return Err(Error::Unavailable("it has messages that the history lacks".into()));
         }

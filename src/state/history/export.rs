@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
+use super::log::Doubt;
 use super::{History, time};
 use crate::hermes::home::Home;
 use crate::state::checkpoint::Checkpointer;
@@ -61,7 +62,7 @@ impl History {
         let frozen = Frozen {
             folder: self.store.frozen_path(),
             extent: Extent { snapshot: newest.base.seq, record },
-            last_message_id: self.last_message_id_at(&newest.base, newest.last_commit())?,
+            last_message_id: self.last_message_id_at(&newest.base, newest.last_commit().seq)?,
         };
         self.store.link_into(&frozen.folder, record)?;
         Ok(frozen)
@@ -70,12 +71,16 @@ impl History {
     /// The age of the oldest snapshot or commit that a copy up to `extent` lacks.
     pub fn age_beyond(&self, extent: Option<Extent>) -> Result<Duration> {
         let _files = lock(&self.files);
-        let oldest = self.timeline()?.generations.iter().find_map(|generation| match extent {
+        let timeline = self.timeline()?;
+        // A copy also lacks whatever the history itself does.
+        let stopped = timeline.generations.last().filter(|it| it.stop.is_some());
+        let oldest = timeline.generations.iter().find_map(|generation| match extent {
             Some(copied) if generation.base.seq <= copied.snapshot => {
                 generation.moments.iter().find(|it| it.seq > copied.record).map(|it| it.at)
             }
             _ => Some(generation.base.at),
         });
+        let oldest = oldest.or(stopped.map(|generation| generation.end.at));
         Ok(Duration::from_micros(oldest.map_or(0, |at| time::now().abs_diff(at))))
     }
 }
@@ -101,5 +106,8 @@ pub fn export(home: &Home, at: Option<i64>, progress: &dyn Fn(Progress)) -> Resu
     let (generation, file) = (&timeline.generations[index], history.store.partial()?);
     history.rebuild(&timeline, moment, &file, &Cancel::default(), progress)?;
     let stop = generation.stop.filter(|_| moment == generation.last_commit());
-    Ok(Exported { file, at: moment.at, gap: stop.map(|stop| stop.cause()) })
+    let unconfirmed =
+        generation.unconfirmed_after.filter(|after| at.is_none_or(|at| after.at < at));
+    let gap = stop.map(|stop| stop.cause()).or(unconfirmed.map(|_| Doubt::FileChanged.cause()));
+    Ok(Exported { file, at: moment.at, gap })
 }

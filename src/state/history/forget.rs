@@ -114,8 +114,8 @@ impl History {
                 fs::remove_file(&old.path).map_err(Error::io("remove", &old.path))?;
             }
         }
-        // `state.db` may have rows of the session, such as a lock, that the log now lacks.
-        self.with_recorder(|recorder| recorder.doubt(Doubt::Rewrite));
+        // The log now lacks the ids that the session used up, and perhaps a row such as its lock.
+        self.with_recorder(|recorder| recorder.doubt(Doubt::Forgotten));
         Ok(())
     }
 

@@ -7,11 +7,12 @@ use std::time::{Duration, Instant};
 
 use rusqlite::ffi;
 
+use super::audit::{Comparison, ROWS_DIFFER};
 use super::log::Event;
 use super::store::{self, Base};
 use super::time::Moment;
 use super::timeline::{Need, OpenDoubts, Timeline};
-use super::{History, digest, replay, retention};
+use super::{History, digest, retention};
 use crate::hermes::schema;
 use crate::state::db::{Cancel, OpenConnection, Phase, Role, Slot, WaitLimit};
 use crate::state::error::{Error, Result};
@@ -30,10 +31,10 @@ const RETRY_DELAY: Duration = Duration::from_secs(30);
 const LOOK_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// A read transaction on the database exactly as it is after the log's last record.
-struct View {
-    conn: OpenConnection,
+pub(super) struct View {
+    pub conn: OpenConnection,
     slot: Arc<Slot>,
-    moment: Moment,
+    pub moment: Moment,
 }
 
 impl History {
@@ -71,7 +72,7 @@ impl History {
         let settings = self.db.config().history;
         if !settings.enabled || store::size(self.db.file().path()) == 0 {
             *lock(&self.failure) = None;
-            return Ok(false);
+            return self.prune().map(|()| false);
         }
         let outcome = self.settle_and_renew(keep_open);
         let pruned = self.prune();
@@ -131,24 +132,7 @@ impl History {
         Ok(())
     }
 
-    /// Compares the rows with the log, if that should lead to them, and has a difference looked
-    /// into. This finds overwritten values, which pass SQLite's own checks.
-    pub(super) fn audit(&self) -> Result<()> {
-        let Some(base) = self.store.bases().pop() else { return Ok(()) };
-        let _keep_open = self.db.file().keep_open();
-        let differs = self.view(false).and_then(|view| {
-            let through = view.moment.seq;
-            let timeline = Timeline::read(&self.store, std::slice::from_ref(&base), through)?;
-            Ok(matches!(timeline.need, Need::Nothing)
-                && !self.has_digest_of(&view.conn, &base, through)?)
-        });
-        if differs.inspect_err(|error| self.db.damage().note(error))? {
-            self.db.damage().record("rows of state.db differ from what was committed");
-        }
-        Ok(())
-    }
-
-    fn view(&self, starts_generation: bool) -> Result<View> {
+    pub(super) fn view(&self, starts_generation: bool) -> Result<View> {
         self.db.file().check();
         let slot = self.db.file().new_slot(Role::Background, Cancel::default());
         let conn = self.db.file().open(&slot, Access::ReadOnly)?;
@@ -181,19 +165,18 @@ impl History {
         let through = view.moment.seq;
         let timeline = Timeline::read(&self.store, std::slice::from_ref(&base), through)?;
         let Need::Check(OpenDoubts { from }) = timeline.need else { return Ok(timeline.need) };
-        let agrees = self.has_digest_of(&view.conn, &base, through)?;
+        let comparison = self.compare_as_of(&view.conn, &base, through)?;
+        let is_overwritten = comparison == Comparison::Overwritten;
+        // Once the difference is on record, the history can no longer heal it. So the healer
+        // gets one try first.
+        if !self.healer_was_asked.swap(is_overwritten, SeqCst) && is_overwritten {
+            self.db.damage().record(ROWS_DIFFER);
+            return Err(Error::locked());
+        }
+        let agrees = comparison == Comparison::Same;
         tracing::debug!(agrees, "compared state.db with the history");
         self.with_recorder(|recorder| recorder.log(Event::Checked { from, through, agrees }));
         Ok(if agrees { Need::Nothing } else { Need::Snapshot })
-    }
-
-    pub(super) fn has_digest_of(
-        &self,
-        conn: &rusqlite::Connection,
-        base: &Base,
-        through: u64,
-    ) -> Result<bool> {
-        Ok(digest::of(conn)? == replay::expected_digest(&self.store, base, through)?)
     }
 
     fn verify_and_add(&self, file: tempfile::TempPath, moment: Moment) -> Result<()> {

@@ -31,10 +31,11 @@ pub enum Doubt {
     Rewrite,
     Rows,
     Index,
+    Forgotten,
 }
 
 impl Doubt {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 8] = [
         Self::FileChanged,
         Self::OutsideCommit,
         Self::Unsure,
@@ -42,11 +43,12 @@ impl Doubt {
         Self::Rewrite,
         Self::Rows,
         Self::Index,
+        Self::Forgotten,
     ];
 
     /// Whether the database's digest shows if anything is missing.
     pub fn can_be_checked(self) -> bool {
-        !matches!(self, Self::Rows | Self::Index)
+        !matches!(self, Self::Rows | Self::Index | Self::Forgotten)
     }
 
     pub fn cause(self) -> &'static str {
@@ -58,6 +60,7 @@ impl Doubt {
             Self::Rewrite => "state.db was restored or rewritten",
             Self::Rows => "a transaction was too large or too unusual to log",
             Self::Index => "a search index was rebuilt",
+            Self::Forgotten => "a conversation was forgotten",
         }
     }
 }

@@ -16,6 +16,7 @@
 //! `files`, `recorder`. Whoever holds one of the last two leaves `state.db` alone, so the last
 //! commit can be rebuilt while that file is closed.
 
+mod audit;
 mod digest;
 mod export;
 mod forget;
@@ -39,6 +40,7 @@ use std::path::Path;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
+pub use audit::Comparison;
 pub use export::{Exported, Extent, export};
 pub use forget::Forgotten;
 pub use plan::{Counts, Plan, Wanted};
@@ -86,6 +88,8 @@ pub struct History {
     recorder: Mutex<Option<Recorder>>,
     /// Goes up with each doubt, since any may stand for a change of schema.
     doubts: AtomicU64,
+    /// Whether the latest comparison found overwritten text, and reported it.
+    healer_was_asked: AtomicBool,
     alarm: Alarm,
     /// Held while doubts are settled and a snapshot is taken.
     keeping: Mutex<()>,
@@ -112,6 +116,7 @@ impl History {
             is_kept,
             recorder,
             doubts,
+            healer_was_asked: AtomicBool::new(false),
             alarm,
             keeping,
             files,
@@ -284,15 +289,5 @@ impl History {
             }
             recorder.adopt(Version::of_file(file));
         });
-    }
-
-    /// Whether the database's rows are those of the last logged commit. This reads them all.
-    /// The caller has the write turn.
-    pub fn agrees_with(&self, conn: &rusqlite::Connection) -> Result<bool> {
-        let _files = lock(&self.files);
-        let base = self.store.bases().pop();
-        let base = base.ok_or_else(|| Error::NotFound("the history has no snapshot yet".into()))?;
-        let _snapshot = conn.is_autocommit().then(|| conn.unchecked_transaction()).transpose()?;
-        self.has_digest_of(conn, &base, self.with_recorder(|recorder| recorder.last_seq()))
     }
 }

@@ -110,7 +110,9 @@ impl History {
 
     fn totals_at(&self, timeline: &Timeline, moment: Moment) -> Result<Counts> {
         let base = self.base_for(timeline, moment)?;
-        let (sessions, messages, _) = schema::totals(&sqlite::open(&base.path, Access::ReadOnly)?)?;
+        // A database that is not Hermes's, or not yet, has none.
+        let totals = schema::totals(&sqlite::open(&base.path, Access::ReadOnly)?);
+        let (sessions, messages, _) = totals.unwrap_or_default();
         let mut counts = Counts { sessions, messages };
         self.store.visit(base.seq, moment.seq, |record| {
             for change in replay::changes(&record)? {

@@ -25,7 +25,7 @@ pub enum SnapshotKind {
     Manual,
     /// The database that a restore replaced, in whatever state it was.
     BeforeRestore,
-    /// The last full database, from before `state.db` lost most of its history.
+    /// The last full database, from before `state.db` lost messages.
     BeforeLoss,
     /// The file that the daemon replaced when it healed `state.db`.
     Damaged,

@@ -1,9 +1,10 @@
-//! A sudden loss of history: `state.db` is sound, but it is a new database or a far older one.
+//! A sudden loss of history: `state.db` is sound, but it is a new database or an older one.
 //!
 //! Deleting conversations never lowers the id of the next message, so that tells the two apart.
 //! The last full database is kept as a snapshot, and that file is the record of the loss.
 
 use std::fs;
+use std::path::Path;
 
 use tempfile::TempPath;
 
@@ -14,9 +15,10 @@ use crate::state::db::Cancel;
 use crate::state::error::{Error, Result};
 use crate::state::sqlite::{self, Access};
 
-/// Whether a database whose last message had the id `before` has lost most of its history.
-pub fn is_loss(before: i64, now: i64) -> bool {
-    now.saturating_mul(2) < before
+/// Whether the database in `file` holds a message that one whose last id is `now` has never had.
+pub fn has_messages_beyond(file: &Path, now: i64) -> bool {
+    let conn = sqlite::open(file, Access::ReadOnly);
+    conn.is_ok_and(|conn| schema::newest_message_id(&conn).is_ok_and(|newest| newest > now))
 }
 
 /// What was kept of a loss that no restore has followed.
@@ -40,15 +42,14 @@ impl Backups {
         }
     }
 
-    /// Keeps the newest snapshot for good, if it has far more than a database that ends at `now`.
+    /// Keeps the newest snapshot for good, if it has messages beyond the id `now`.
     pub fn keep_if_lost(&self, now: i64) -> Result<()> {
         let mut all = snapshots(self.db.home()).into_iter();
         let newest = all.find(|it| it.kind != SnapshotKind::Damaged);
         let Some(newest) = newest.filter(|it| it.kind.is_of_the_live_database()) else {
             return Ok(());
         };
-        let before = schema::last_message_id(&sqlite::open(&newest.path, Access::ReadOnly)?);
-        if before.is_ok_and(|before| is_loss(before, now)) {
+        if has_messages_beyond(&newest.path, now) {
             let copy = catalog::partial(self.db.home())?;
             let copied =
                 fs::copy(&newest.path, &copy).and_then(|_| fs::File::open(&copy)?.sync_all());
@@ -60,7 +61,7 @@ impl Backups {
 
     pub fn keep_before_loss(&self, file: TempPath) -> Result<()> {
         let kept = catalog::add(self.db.home(), file, SnapshotKind::BeforeLoss)?;
-        tracing::error!(kept = %kept.path.display(), "state.db has lost most of its history");
+        tracing::error!(kept = %kept.path.display(), "state.db has lost messages");
         Ok(())
     }
 }

@@ -18,7 +18,7 @@ use serde::{Deserialize, Serialize};
 
 pub use catalog::{Snapshot, SnapshotKind, last_good_snapshot, snapshots};
 pub use integrity::{check_database, check_file};
-pub use loss::{is_loss, unmended_loss};
+pub use loss::{has_messages_beyond, unmended_loss};
 pub use restore::{Contents, RestorePlan, Restored};
 pub use swap::stage;
 

@@ -13,7 +13,7 @@ use crate::hermes::home::Home;
 use crate::state::db::Cancel;
 use crate::state::error::{Error, Result};
 use crate::state::history::{self, Exported};
-use crate::state::recovery::{Progress, is_loss};
+use crate::state::recovery::Progress;
 use crate::sys::files;
 
 /// A row of `restic snapshots --json`.
@@ -90,12 +90,12 @@ pub fn fetch(home: &Home, name: Option<&str>, at: Option<i64>) -> Result<Fetched
     Ok(fetched)
 }
 
-/// Without a time, the newest that is no sudden loss: a new machine's Hermes may have run, and
+/// Without a time, the newest that has had at least half as many messages as any: a new machine's Hermes may have run, and
 /// shipped its empty history, before anyone thought of restoring.
 fn choose(oldest_first: &[Shipment], at: Option<i64>) -> Option<&Shipment> {
     let most = oldest_first.iter().map(Shipment::last_message_id).max()?;
     match at {
         Some(at) => oldest_first.iter().find(|it| it.at() >= at).or(oldest_first.last()),
-        None => oldest_first.iter().rfind(|it| !is_loss(most, it.last_message_id())),
+        None => oldest_first.iter().rfind(|it| it.last_message_id().saturating_mul(2) >= most),
     }
 }

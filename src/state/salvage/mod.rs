@@ -57,6 +57,8 @@ pub struct Report {
     pub left_out: Vec<String>,
     /// Whether the commits in the file's `-wal` are included.
     pub used_wal: bool,
+    /// Whether it has commits that were left out, because the file is sounder without them.
+    pub ignored_wal: bool,
 }
 
 impl Report {
@@ -83,7 +85,15 @@ pub fn salvage(damaged: &Path, folder: &Path, nul_ends_trigrams: bool) -> Result
         Some(newer) => match attempt(&newer)? {
             whole if whole.report.is_whole() => whole,
             // A WAL that belongs to another version of the file may be the very damage.
-            first => std::cmp::max_by_key(attempt(&pages)?, first, |it| it.report.messages),
+            first => match attempt(&pages)? {
+                mut alone
+                    if alone.report.damaged_tables.len() < first.report.damaged_tables.len() =>
+                {
+                    alone.report.ignored_wal = true;
+                    alone
+                }
+                _ => first,
+            },
         },
     };
     if best.report.sessions + best.report.messages == 0 && !best.report.is_whole() {

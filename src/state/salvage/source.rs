@@ -7,7 +7,7 @@ use rusqlite::types::ValueRef;
 use super::btree::{Node, Tree, number_at};
 use super::pages::Pages;
 use super::record;
-use crate::hermes::schema::MESSAGES;
+use crate::hermes::schema::{MESSAGES, salvage};
 use crate::state::error::Result;
 
 /// The table that holds the last id of each AUTOINCREMENT table.
@@ -95,11 +95,15 @@ impl<'a> Source<'a> {
         self.strays.iter().copied().collect()
     }
 
-    /// From the table of messages and from its counter, since either may be damaged.
+    /// From the counter, and from every row that looks like a message, since any tree may be lost.
     pub fn last_message_id(mut self) -> i64 {
-        let mut leaves = |name| self.root_of(name).map(|root| self.claim(root).nodes);
-        let (messages, counters, mut last) = (leaves(MESSAGES), leaves(SEQUENCES), 0);
-        self.scan(&messages.unwrap_or_default(), |rowid, _| last = last.max(rowid));
+        let counters = self.root_of(SEQUENCES).map(|root| self.claim(root).nodes);
+        let mut last = 0;
+        self.scan(&self.strays(), |rowid, values| {
+            if salvage::is_message(values) {
+                last = last.max(rowid);
+            }
+        });
         self.scan(&counters.unwrap_or_default(), |_, values| match values {
             [name, ValueRef::Integer(id)] if *name == ValueRef::from(MESSAGES) => {
                 last = last.max(*id)

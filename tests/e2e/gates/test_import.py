@@ -185,6 +185,20 @@ def test_enabled_plugins_come_with_the_users_folder_and_doctor_sees_them_change(
     assert "`on` is now empty" in gates("import", claude).stdout and reasons() == []
 
 
+def test_hooks_in_a_marketplaces_entry_come_too_and_unused_keys_are_listed(gates):
+    claude, shop = gates.box.root / ".claude", gates.box.root / "shop"
+    hook = {"type": "command", "command": "true", "once": True, "onFailure": "block"}
+    entry = {"name": "bare", "source": "./bare", "hooks": {"Stop": [{"hooks": [hook]}]}}
+    write(shop / ".claude-plugin/marketplace.json", {"plugins": [entry]})
+    write(claude / "plugins/known_marketplaces.json", {"shop": {"installLocation": str(shop)}})
+    installed = {"plugins": {"bare@shop": [{"installPath": str(shop)}]}}
+    write(claude / "plugins/installed_plugins.json", installed)
+    write(claude / "settings.json", {"enabledPlugins": {"bare@shop": True}})
+    (report,) = gates.json("import", claude)["plugins"]
+    assert [each["event"] for each in report["imported"]] == ["Stop"]
+    assert "true (Stop): gates have no use for once, onFailure" in report["notes"]
+
+
 def test_a_marketplace_lists_its_plugins_and_imports_those_named(gates):
     shop = gates.box.root / "shop"
     entries = [{"name": name, "source": f"./{plugin(shop / name, name).name}"} for name in "ab"]

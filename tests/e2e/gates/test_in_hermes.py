@@ -284,3 +284,5 @@ def test_gates_on_any_hermes(live):
         made(live) == {"advised"} and "touch NEW" in rewritten
     )
     assert "Mind the tests." in user_texts(chat.requests[0])[0]
+    on = {feature["name"]: feature["on"] for feature in live.box.status()["features"]}
+    assert (on["gates"], on["stop_gates"]) == (True, at_least(18))

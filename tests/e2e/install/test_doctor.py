@@ -16,6 +16,7 @@ from support.mounts import with_mounts
 from support.processes import suspend
 
 DAY = 24 * 3600
+NO_HEALING = "[history]\nheal = false\n"
 HISTORY = """
     from hermes_state import SessionDB
     db = SessionDB()
@@ -178,6 +179,7 @@ def test_a_daemon_that_does_not_answer(box):
 
 def test_a_damaged_page_and_a_missing_database(used_box):
     box = used_box
+    (box.home / "sidecar/config.toml").write_text(NO_HEALING)
     box.sidecar("backup")
     with closing(sqlite3.connect(box.db)) as db:
         (root,) = db.execute("SELECT rootpage FROM sqlite_master WHERE name='messages'").fetchone()
@@ -204,6 +206,7 @@ def test_a_damaged_page_and_a_missing_database(used_box):
     ],
 )
 def test_a_damaged_full_text_index(used_box, damage):
+    (used_box.home / "sidecar/config.toml").write_text(NO_HEALING)
     with closing(sqlite3.connect(used_box.db)) as db, db:
         db.execute(damage)
 

@@ -18,7 +18,7 @@ def inside(profile):
     return {"env": {"HERMES_HOME": str(profile)}}
 
 
-@pytest.mark.parametrize("how", ["", "--clone"])
+@pytest.mark.parametrize("how", ["", "--clone", "--clone-all"])
 def test_hermes_creates_one(box, how):
     made = box.hermes("profile", "create", "later", "--no-alias", *(how or "--no-skills").split())
 

@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 from support.box import wait_until
-from support.environments import BINARY, at_least
+from support.environments import at_least
 from support.lab import HOLD_A_SNAPSHOT, Hermes
 from support.processes import wait_for_exit
 
@@ -74,19 +74,12 @@ def test_close_is_passive_if_the_config_says_so(lab, watch):
     watch.assert_passive()
 
 
-def test_the_periodic_checkpoint_is_passive(watch):
+def test_the_periodic_checkpoint_is_left_to_the_background(lab, pauses, watch):
     watch.hermes.append(47)
-    watch.assert_passive()
-
-
-def test_the_periodic_checkpoint_does_not_wait_for_a_backup(lab, pauses, watch):
-    pauses.arm("backup-copy")
-    backup = lab.box.spawn(BINARY, "backup")
-    pauses.reached("backup-copy")
-    watch.hermes.append(47)
-    assert watch.counted() == {"busy": 1} and in_main_file(lab) < len(lab.acknowledged)
-    pauses.release("backup-copy")
-    assert backup.wait() == 0
+    assert watch.counted() == {} and in_main_file(lab) < len(lab.acknowledged)
+    pauses.release("checkpoint-background")
+    wait_until(lambda: watch.counted().get("background"), "the background has run")
+    assert in_main_file(lab) == len(lab.acknowledged)
 
 
 @pytest.mark.parametrize("megabytes", [20, 70])
@@ -100,7 +93,7 @@ def test_what_piled_up_behind_a_reader_is_left_to_maintenance(lab, pauses, watch
     watch.before = lab.box.status()["checkpoints"]
 
     watch.hermes.append(47 - megabytes // 10)
-    assert watch.counted() == {"busy": 1} and lab.db.stat().st_size < 10 << 20
+    assert watch.counted() == {} and lab.db.stat().st_size < 10 << 20
 
     pauses.release("checkpoint-background")
     wait_until(lambda: lab.db.stat().st_size > megabytes << 20, "maintenance has copied it")

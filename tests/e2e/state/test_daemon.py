@@ -105,6 +105,7 @@ def test_a_socket_folder_that_others_can_enter_is_not_used(box, tmp_path_factory
 
 
 def test_a_stale_socket_and_lock_are_taken_over(lab):
+    lab.box.sidecar("serve", "--ensure")
     pid, old = lab.box.status()["pid"], Path(cache(lab.box, "address").read_text())
     os.kill(pid, signal.SIGKILL)
     wait_for_exit(pid)
@@ -149,6 +150,7 @@ while True:
 @pytest.mark.parametrize("protocol", [0, 2])
 def test_an_older_daemon_is_replaced_and_a_newer_one_left_alone(lab, protocol):
     box = lab.box
+    box.sidecar("serve", "--ensure")
     assert b"speaks protocol 1, not 9" in send(box, hello(box, protocol=9, sql="anything"))
     box.sidecar("stop")
     other = box.spawn(

@@ -3,12 +3,15 @@
 import json
 import os
 import random
+import signal
 import sqlite3
 from contextlib import closing
 
 import pytest
 from support import damage
+from support.box import wait_until
 from support.lab import Hermes
+from support.processes import wait_for_exit
 
 BLOT = b"\xff" * 4096
 LAST_LEAF = "SELECT max(pageno) FROM dbstat WHERE name = 'messages' AND pagetype = 'leaf'"
@@ -56,18 +59,18 @@ def test_damage_at_rest_is_healed_when_hermes_meets_it(lab):
     lab.assert_whole()
 
 
-def test_text_that_was_zeroed_is_healed_although_every_check_passes(lab):
-    hermes = Hermes(lab)
+@pytest.mark.parametrize("is_open", [True, False])
+def test_text_that_was_zeroed_is_healed_although_every_check_passes(lab, is_open):
+    hermes, thought = Hermes(lab), "thought " * 300
     lab.box.sidecar("history", "--wait")
-    hermes.run("db.append_message('bulk', 'user', 'x', reasoning='thought ' * 300)")
-    lab.box.sidecar("checkpoint")
+    hermes.run("db.append_message('bulk', 'user', 'x', reasoning=arg)", thought)
+    lab.box.sidecar("checkpoint" if is_open else "stop")
     with open(lab.db, "r+b") as file:
         file.seek(file.read().index(b"thought " * 100))
         file.write(bytes(512))
-    assert hermes.value("db.get_messages('bulk')[0]['content']") == "x"
-    assert lab.box.stored("SELECT reasoning FROM messages WHERE content = 'x'") == [
-        "thought " * 300
-    ]
+    assert hermes.value("db.message_count()") == 4
+    wait_until(lambda: "was healed" in warnings(lab), "it is healed")
+    assert lab.box.stored("SELECT reasoning FROM messages WHERE content = 'x'") == [thought]
 
 
 def test_damage_that_nobody_saw_happen_is_healed_when_it_is_read_or_checked(lab):
@@ -127,11 +130,52 @@ def test_it_is_left_alone_and_reported_if_healing_could_do_harm(lab, why):
     assert "turned off" in why or why in warnings(lab)
 
 
-def test_a_write_past_the_daemon_is_never_healed_away(lab):
+@pytest.mark.parametrize("fault", [damage.truncate, damage.delete])
+def test_a_write_past_the_daemon_is_never_healed_away(lab, fault):
     hermes = Hermes(lab)
     lab.box.sidecar("history", "--wait")
     hermes.append()
     lab.box.stored("INSERT INTO state_meta VALUES ('outside', 'kept')")
-    damage.truncate(lab.db, random.Random(1))
+    fault(lab.db, random.Random(1))
     hermes.append()
     assert hermes.error and not kept(lab) and "not seen by the daemon" in warnings(lab)
+
+
+@pytest.mark.parametrize("table", ["compression_locks", "sqlite_master"])
+def test_a_stock_hermess_messages_are_never_healed_away(lab, table):
+    """With the first, a later message is logged. With the second, no table can be found."""
+    lab.box.sidecar("history", "--wait")
+    lab.box.sidecar("stop")
+    stock = Hermes(lab, env=STOCK)
+    stock.append(2)
+    stock.close()
+    if table == "sqlite_master":
+        lab.db.write_bytes(lab.db.read_bytes()[:100] + BLOT[100:] + lab.db.read_bytes()[4096:])
+    else:
+        blot(lab, table)
+    write = f"""
+        import contextlib, sqlite3, sys
+        conn = sqlite3.connect(sys.argv[1], isolation_level=None)
+        with contextlib.suppress(sqlite3.DatabaseError):
+            conn.execute("INSERT INTO messages (session_id, role, timestamp) VALUES ('s', '', 0)")
+            conn.execute("SELECT * FROM {table}").fetchall()
+    """
+    lab.box.python(write, lab.db)
+    assert not kept(lab) and "messages that the history lacks" in warnings(lab)
+
+
+def test_a_wal_that_is_lost_while_no_daemon_runs_is_reported(lab, pauses):
+    hermes = Hermes(lab)
+    lab.box.sidecar("history", "--wait")
+    pauses.arm("checkpoint-background")
+    hermes.append()
+    pid = pauses.reached("checkpoint-background")
+    os.kill(pid, signal.SIGKILL)
+    wait_for_exit(pid)
+    os.truncate(lab.wal, 0)
+    hermes.run("db.append_message('bulk', 'user', 'takes the lost id')")
+    lab.box.sidecar("history", "--wait")
+    (way_back,) = lab.home.glob("sidecar/backups/*-before-loss.db")
+    assert f"restore {way_back.name}" in warnings(lab)
+    lab.box.sidecar("restore", way_back.name, "--yes")
+    lab.assert_whole()

@@ -2,7 +2,9 @@
 
 import re
 import shutil
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 from support.box import Box
@@ -71,7 +73,10 @@ class Diary:
         self.content()
         self.hermes("doctor", only="state.db")
         self.hermes("sessions", "recover", "--source", "../.hermes/state.db", "--output", "new.db")
-        self.entries.append(("recovered", 0, (self.box.work / "new.db").exists()))
+        with closing(sqlite3.connect(self.box.work / "new.db")) as recovered:
+            messages = recovered.execute("SELECT content FROM messages ORDER BY id").fetchall()
+        assert len(messages) >= 40
+        self.entries.append(("recovered", 0, messages))
         self.hermes("profile", "create", "work", "--clone-all", "--no-alias")
         self.hermes("profile", "delete", "work", "--yes")
 

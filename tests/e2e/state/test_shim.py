@@ -242,7 +242,7 @@ def test_settings_follow_a_connection_through_an_outage(lab):
     hermes, lock = Hermes(lab), lab.home / "sidecar/.cache/lock"
     hermes.run("for pair in arg.items(): db._conn.execute('PRAGMA %s=%s' % pair)", settings)
     lab.box.sidecar("stop")
-    lock.unlink()
+    lock.unlink(missing_ok=True)
     lock.mkdir()
     assert hermes.value(read, settings) == settings and not hermes.is_proxied()
     lock.rmdir()
@@ -269,7 +269,7 @@ def test_without_a_daemon_hermes_goes_on_loudly_and_comes_back(lab):
     box = lab.box
     box.sidecar("stop")
     lock = box.home / "sidecar/.cache/lock"
-    lock.unlink()
+    lock.unlink(missing_ok=True)
     lock.mkdir()
     code = "from hermes_state import SessionDB\nfor _ in 1, 2: SessionDB().message_count()"
     assert box.python(code).stderr.count("cannot start the daemon: cannot open") == 1

@@ -172,7 +172,7 @@ def test_shutdown_rolls_back_a_transaction_that_does_not_end(lab):
 @pytest.mark.parametrize(
     ("point", "code"),
     [
-        ("checkpoint-request", "db._try_wal_checkpoint()"),
+        ("checkpoint-request", "db._conn.execute('PRAGMA wal_checkpoint')"),
         ("checkpoint-close", "SessionDB().close()"),
         ("checkpoint-last-close", "db.close(); db = SessionDB()"),
         ("checkpoint-vacuum", "db.vacuum()"),

@@ -72,7 +72,8 @@ class Box:
 
     def log(self):
         """The sidecar's log."""
-        return (self.home / "sidecar/.cache/sidecar.log").read_text()
+        log = self.home / "sidecar/.cache/sidecar.log"
+        return log.read_text() if log.exists() else ""
 
     def stored(self, sql, *parameters):
         """Run a statement on state.db past the daemon, and return its first column."""

@@ -31,7 +31,8 @@ pub trait Examiner: Send + Sync {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Sign {
     WrittenOver,
-    Deleted,
+    /// With the state after the last commit of its WAL, which is gone too.
+    Deleted(Option<Version>),
     BrokenWal,
     SplitWal,
     /// SQLite or a check said this.
@@ -42,7 +43,7 @@ impl fmt::Display for Sign {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(match self {
             Self::WrittenOver => "state.db was changed from outside while open",
-            Self::Deleted => "state.db was deleted while open",
+            Self::Deleted(_) => "state.db was deleted while open",
             Self::BrokenWal => "commits in state.db-wal were cut off or written over",
             Self::SplitWal => "state.db-wal was deleted, and another process wrote to a new one",
             Self::Error(error) => error,
@@ -131,7 +132,7 @@ impl Case {
 
     /// The state after the last commit that the WAL had, whoever made it.
     pub fn last_commit(&self) -> Option<Version> {
-        self.index?.version()
+        if let Sign::Deleted(version) = self.sign { version } else { self.index?.version() }
     }
 
     /// Refuses if another process would go on with the file after it was replaced: an outside

@@ -122,6 +122,7 @@ impl DatabaseFile {
     /// Another file has this name now, or none has. The WAL belongs to the old one.
     fn close_replaced(&self, state: &mut State, old: FileId) {
         tracing::warn!("state.db was replaced or removed while open; reopening it");
+        let index = lock(&self.watch).index();
         let was_moved_aside =
             Held::find(old).is_some_and(|old| old.has_name()) && watch::header_of(old).is_some();
         // Another process may have made a WAL for the new file already, so only ours goes.
@@ -140,7 +141,7 @@ impl DatabaseFile {
             sleep(SETTLE_TIME);
         }
         if !was_moved_aside && Stamp::of(&self.path).is_none_or(|new| new.bytes == 0) {
-            self.examine(state, Sign::Deleted);
+            self.examine(state, Sign::Deleted(index.and_then(|index| index.version())));
         }
     }
 

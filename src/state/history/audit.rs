@@ -1,0 +1,90 @@
+//! Comparing the database's rows with the log. This finds overwritten values, which pass SQLite's
+//! own checks.
+
+use rusqlite::Connection;
+
+use super::store::Base;
+use super::timeline::{Need, Timeline};
+use super::{History, digest, replay};
+use crate::hermes::schema;
+use crate::state::error::Result;
+use crate::state::sqlite::{self, Access, TableKind, Tables, looks_overwritten, quoted};
+use crate::sys::sync::lock;
+
+pub(super) const ROWS_DIFFER: &str = "rows of state.db differ from what was committed";
+
+/// How the database's rows compare with the log.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    Same,
+    /// It has no new message, and text that looks overwritten and was not committed so.
+    Overwritten,
+    Different,
+}
+
+impl History {
+    /// Has a difference looked into, if the log should lead to the database.
+    pub(super) fn audit(&self) -> Result<()> {
+        let Some(base) = self.store.bases().pop() else { return Ok(()) };
+        let _keep_open = self.db.file().keep_open();
+        let differs = self.view(false).and_then(|view| {
+            let through = view.moment.seq;
+            let timeline = Timeline::read(&self.store, std::slice::from_ref(&base), through)?;
+            Ok(matches!(timeline.need, Need::Nothing)
+                && self.compare_as_of(&view.conn, &base, through)? != Comparison::Same)
+        });
+        if differs.inspect_err(|error| self.db.damage().note(error))? {
+            self.db.damage().record(ROWS_DIFFER);
+        }
+        Ok(())
+    }
+
+    /// Compares with the last logged commit. Nobody may write meanwhile.
+    pub fn compare(&self, conn: &Connection) -> Result<Comparison> {
+        let _files = lock(&self.files);
+        let timeline = self.timeline()?;
+        let last_seq = self.with_recorder(|recorder| recorder.last_seq());
+        self.compare_as_of(conn, &timeline.newest()?.base, last_seq)
+    }
+
+    pub(super) fn compare_as_of(
+        &self,
+        conn: &Connection,
+        base: &Base,
+        through: u64,
+    ) -> Result<Comparison> {
+        if digest::of(conn)? == replay::expected_digest(&self.store, base, through)? {
+            return Ok(Comparison::Same);
+        }
+        let is_overwritten = base.is_sound()
+            && schema::last_message_id(conn)? == self.last_message_id_at(base, through)?
+            && match odd_texts(conn)? {
+                0 => false,
+                found => found > self.odd_texts_committed(base, through)?,
+            };
+        Ok(if is_overwritten { Comparison::Overwritten } else { Comparison::Different })
+    }
+
+    /// A tool's output can look overwritten too. This counts all such, deleted since or not.
+    fn odd_texts_committed(&self, base: &Base, through: u64) -> Result<usize> {
+        let mut count = odd_texts(&sqlite::open(&base.path, Access::ReadOnly)?)?;
+        self.store.visit(base.seq, through, |record| {
+            let values = replay::changes(&record)?.into_iter().flat_map(|change| change.values);
+            count += values.filter(|(_, value)| looks_overwritten(value)).count();
+            Ok(())
+        })?;
+        Ok(count)
+    }
+}
+
+fn odd_texts(conn: &Connection) -> Result<usize> {
+    let mut count = 0;
+    for (table, _) in Tables::read(conn)?.iter().filter(|(_, kind)| *kind == TableKind::Rows) {
+        let mut query = conn.prepare(&format!("SELECT * FROM {}", quoted(table)))?;
+        let (columns, mut rows) = (query.column_count(), query.query([])?);
+        while let Some(row) = rows.next()? {
+            count += (0..columns).filter(|at| looks_overwritten(&row.get_ref_unwrap(*at))).count();
+        }
+    }
+    Ok(count)
+}
