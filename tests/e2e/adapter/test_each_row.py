@@ -1,20 +1,23 @@
 """Each row of the adapter's table is taken from a real Hermes in turn, and a chat runs without it.
 
-A seeded sample has a row for each feature. HERMES_TEST_ALL_ROWS=1 takes every row, and also runs
-`doctor` without each; the sample asks only the survey that `doctor` prints.
+A seeded sample has a row for each feature. HERMES_TEST_ALL_ROWS=1 takes every row.
 """
 
 import json
 import os
 import random
+import shutil
 
 import pytest
+from install.venvs import copy_hermes, site_packages
 from support.environments import BINARY, REPO
 
 ALL_ROWS = os.environ.get("HERMES_TEST_ALL_ROWS") == "1"
 TESTS = REPO / "tests/e2e"
 # A chat does not show these. tests/e2e/state has their tests.
 UNSEEN = {"maintenance", "checkpoint_policy"}
+# Without these the editor's tools are not offered by name. test_edit_tools.py reaches them there.
+BEHIND_TOOL_SEARCH = {"toolsets", "core_tools"}
 
 TABLE = """
 import json
@@ -73,21 +76,26 @@ def sample(table, features):
     return sorted({choose(group) for group in groups if group})
 
 
-def doctor_without(box, places):
-    """The problems and notes of `doctor` about the adapter, in a home that costs no other check."""
-    folder = box.root / "hiding"
-    folder.mkdir(exist_ok=True)
-    hider = f"from adapter.hiding import hide_from_lookup\nhide_from_lookup({places!r})"
-    (folder / "sitecustomize.py").write_text(hider)
-    env = {
-        "PYTHONPATH": f"{folder}:{TESTS}",
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "HERMES_HOME": str(folder),
-        "PATH": f"{box.interpreter.parent}:{box.env['PATH']}",
-    }
-    report = json.loads(box.sidecar("doctor", "--json", env=env, check=False).stdout)
-    findings = [each for each in report["installation"] if each["check"] == "adapter"]
-    return [each["message"] for each in findings if each["level"] != "ok"]
+def doctor_given(box):
+    """A function from a survey to what `doctor` then says of the adapter.
+
+    `doctor` takes its survey from a cache until Hermes's files change, and here they never do. So
+    the survey of each changed Hermes is put there, in a copy of the environment.
+    """
+    python, home = copy_hermes(box.interpreter, box.root / "copy"), box.root / "copy-home"
+    env = {"HERMES_HOME": str(home), "PATH": str(python.parent)}
+    box.sidecar("setup", "--python", python, env=env)
+    shutil.rmtree(home / "sidecar")
+    cache = site_packages(python) / "hermes_sidecar/__pycache__/survey.json"
+    (kept,) = json.loads(cache.read_text())
+
+    def says(survey):
+        cache.write_text(json.dumps([kept | {"survey": survey}]))
+        report = json.loads(box.sidecar("doctor", "--json", env=env, check=False).stdout)
+        findings = [each for each in report["installation"] if each["check"] == "adapter"]
+        return [each["message"] for each in findings if each["level"] != "ok"]
+
+    return says
 
 
 def faults_of(outcome, row, lost):
@@ -98,6 +106,8 @@ def faults_of(outcome, row, lost):
     missing = {each["name"] for each in outcome["survey"]["symbols"] if each["state"] == "missing"}
     reported_off = {name for name, reason in features.items() if reason}
     seen_off = features.keys() - UNSEEN - set(outcome["worked"])
+    if row in BEHIND_TOOL_SEARCH and "tool_search" in "".join(outcome["evidence"]):
+        seen_off -= {"editor_read", "editor_write"}
     checks = {
         "the chat did not finish": outcome["answered"],
         f"the survey misses {sorted(missing)}": row in missing if row else not missing,
@@ -122,13 +132,14 @@ def test_only_the_features_that_need_a_row_go_off_without_it(box):
 
     whole, *outcomes = chats_without(box, [[], *(table[row]["places"] for row in rows)])
 
+    doctor = doctor_given(box)
     faults = {"with every row": faults_of(whole, None, set())}
     for row, outcome in zip(rows, outcomes, strict=True):
         places = table[row]["places"]
         # Two rows may name one place, each for its own features.
         gone = [each for each in found.values() if each["place"] in places]
         faults[row] = faults_of(outcome, row, {name for each in gone for name in each["features"]})
-        if ALL_ROWS and not any(said.startswith(f"{row}:") for said in doctor_without(box, places)):
+        if not faults[row] and not any(s.startswith(f"{row}:") for s in doctor(outcome["survey"])):
             faults[row].append("doctor does not name it")
     listed = ["\n    ".join([f"{row}:", *found]) for row, found in faults.items() if found]
     assert not listed, "\n".join(listed)

@@ -120,6 +120,7 @@ _TRACKING = (
     ),
 )
 
+# Without these, the editor's tools are only in the `file` toolset, and behind tool search.
 _TOOLSETS = (
     Symbol("toolsets", ("toolsets:TOOLSETS",), ()),
     Symbol("core_tools", ("toolsets:_HERMES_CORE_TOOLS",), ()),
