@@ -45,7 +45,7 @@ def test_hooks_on_any_hermes(box, plugins, long_session):
     assert set(fired(plugins)) >= set(HOOKS[1:])
     assert "unknown hook" not in plugins.log() + run.stderr
     assert states(box) == dict.fromkeys(HOOKS, "live")
-    assert features_off(box) == set()
+    assert features_off(box) == (set() if at_least(18) else {"stop_gates"})
 
     before = fired(plugins)
     plugins.python("import hermes_state; hermes_state.SessionDB().close()")
