@@ -27,6 +27,8 @@ jobs:
             3.11
       - name: Install Rust, with the standard library that scripts/check-macos needs
         run: rustup toolchain install stable --profile minimal --component clippy,rustfmt --target aarch64-apple-darwin
+      - name: Install restic, and rclone to serve it a repository
+        run: sudo apt-get update && sudo apt-get install --yes restic rclone
       - uses: actions/cache@v4
         with:
           path: |
