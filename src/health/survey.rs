@@ -125,7 +125,7 @@ pub fn recall(home: &Home, python: &Path) -> anyhow::Result<Survey> {
 
 /// The homes and profiles that run from one environment share a survey, kept in our package.
 fn recall_for_all_homes(environment: &Environment) -> anyhow::Result<Kept> {
-    let file = environment.site_packages.join("hermes_sidecar/__pycache__/survey.json");
+    let file = package::folder(environment).join(package::SURVEY);
     let pth = environment.site_packages.join("hermes_sidecar.pth");
     // A copy of an environment holds a survey of the original.
     let is_of_this_one = |kept: &Kept| kept.stamps.iter().any(|(path, _)| *path == pth);

@@ -16,6 +16,8 @@ use crate::sys::files;
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/package_files.rs"));
 const PTH: &[u8] = include_bytes!("../../python/hermes_sidecar.pth");
 const BINARY: &str = "bin/hermes-sidecar";
+/// Where the survey of the environment is kept, in a package that we wrote.
+pub const SURVEY: &str = "__pycache__/survey.json";
 const STAGING: &str = ".hermes_sidecar.staging";
 const EXECUTABLE: u32 = 0o755;
 
@@ -28,7 +30,7 @@ pub enum State {
     Current,
 }
 
-fn folder(environment: &Environment) -> PathBuf {
+pub fn folder(environment: &Environment) -> PathBuf {
     environment.site_packages.join("hermes_sidecar")
 }
 
@@ -76,6 +78,7 @@ pub fn install(environment: &Environment, account: &mut Account) -> anyhow::Resu
         (State::Current, None) => account.remark("the Python package and the binary are current"),
         (State::Current, Some(version)) => {
             account.remark(format!("using the wheel that pip installed, version {version}"));
+            remove(&folder.join(SURVEY))?;
             if remove(&folder.join("bin"))? {
                 account.change("removed an earlier copy of the binary: the wheel's is in use");
             }
@@ -112,7 +115,7 @@ pub fn uninstall(environment: &Environment, account: &mut Account) -> anyhow::Re
             account.remark(
                 "left the wheel, which is idle now; `pip uninstall hermes-sidecar` removes it",
             );
-            vec![folder.join("bin")]
+            vec![folder.join("bin"), folder.join(SURVEY)]
         }
         None => vec![pth(environment), folder, environment.site_packages.join(STAGING)],
     };

@@ -201,8 +201,16 @@ impl History {
 
     /// Takes note that `state.db` is another file now, which the log may not lead to.
     pub fn note_replacement(&self) {
+        self.try_again();
         if self.is_on() {
             self.with_recorder(|recorder| recorder.doubt(Doubt::OutsideCommit));
+        }
+    }
+
+    /// Drops a failure that was met in the database's former content, and has the new one tried.
+    fn try_again(&self) {
+        if lock(&self.failure).take().is_some() {
+            self.alarm.ring_soon();
         }
     }
 
@@ -280,6 +288,7 @@ impl History {
     /// Goes on with the log for a file from [`Self::rebuild_last`], which is closed and is, or is
     /// about to be renamed to, `state.db`.
     pub fn resume_from(&self, file: &Path) {
+        self.try_again();
         let _files = lock(&self.files);
         let need = self.timeline().map(|timeline| timeline.need);
         self.with_recorder(|recorder| {

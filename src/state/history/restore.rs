@@ -41,6 +41,7 @@ impl History {
 
     /// Takes note that all of `state.db` is being replaced, or has just been.
     pub fn note_restore(&self) {
+        self.try_again();
         if self.is_on() {
             self.with_recorder(|recorder| recorder.doubt(Doubt::Rewrite));
         }

@@ -188,6 +188,8 @@ def test_a_damaged_page_and_a_missing_database(used_box):
         file.write(b"\xff" * 4096)
 
     assert "hermes-sidecar restore" in problems(box)["integrity"]
+    # The history fails on the damage too, which must not outlast the restore.
+    box.sidecar("history", "--wait", check=False)
     box.db.unlink()
     assert "missing" in problems(box)["integrity"]
 
