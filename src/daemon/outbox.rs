@@ -18,7 +18,6 @@ use rusqlite::types::ValueRef;
 use crate::state::{Error, Outcome, RowSink};
 use crate::wire::sql::ResultEncoder;
 
-const CHUNK_BYTES: usize = 48 << 10;
 /// How long one statement may wait for its client, in all.
 const LONGEST_WAIT: Duration = Duration::from_millis(500);
 
@@ -84,13 +83,9 @@ impl RowSink for Outbox<'_> {
         &mut self,
         values: &mut dyn ExactSizeIterator<Item = ValueRef<'_>>,
     ) -> Result<(), Error> {
-        self.encoder.row(values);
-        if self.encoder.buffered_bytes() >= CHUNK_BYTES {
-            let sent = self.encoder.flush(self.number, |frame| self.pipe.send(frame));
-            self.pipe.broken = sent.is_err();
-            sent.map_err(|cause| Error::Io { action: "cannot send a result".into(), cause })?;
-        }
-        Ok(())
+        let sent = self.encoder.row(self.number, values, |part| self.pipe.send(part));
+        self.pipe.broken |= sent.is_err();
+        sent.map_err(|cause| Error::Io { action: "cannot send a result".into(), cause })
     }
 }
 

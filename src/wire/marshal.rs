@@ -125,6 +125,14 @@ impl Writer<'_> {
 
     /// Writes a column value. Text that is not UTF-8 becomes `[bytes]`, and the result is false.
     pub fn value(&mut self, value: ValueRef<'_>) -> bool {
+        let (rest, is_valid) = self.start_value(value);
+        self.0.extend_from_slice(rest);
+        is_valid
+    }
+
+    /// Like [`Self::value`], but returns the bytes of a text or blob, for the caller to put next.
+    pub fn start_value<'v>(&mut self, value: ValueRef<'v>) -> (&'v [u8], bool) {
+        let mut is_valid = true;
         match value {
             ValueRef::Null => self.none(),
             ValueRef::Integer(number) => self.int(number),
@@ -132,18 +140,20 @@ impl Writer<'_> {
                 self.0.push(b'g');
                 self.0.extend(number.to_le_bytes());
             }
-            ValueRef::Blob(bytes) => self.bytes(bytes),
+            ValueRef::Blob(bytes) => self.head(b's', bytes.len()),
             ValueRef::Text(bytes) if bytes.is_ascii() || str::from_utf8(bytes).is_ok() => {
                 self.head(b'u', bytes.len());
-                self.0.extend_from_slice(bytes);
             }
             ValueRef::Text(bytes) => {
                 self.list(1);
-                self.bytes(bytes);
-                return false;
+                self.head(b's', bytes.len());
+                is_valid = false;
             }
         }
-        true
+        match value {
+            ValueRef::Text(bytes) | ValueRef::Blob(bytes) => (bytes, is_valid),
+            _ => (&[], is_valid),
+        }
     }
 
     /// Starts a dictionary, whose keys and values follow in turn.

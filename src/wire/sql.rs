@@ -146,28 +146,34 @@ pub struct ResultEncoder {
 /// The frame header, and the heads of the tuple and of its list of rows.
 const PREFIX_BYTES: usize = HEADER_BYTES + 10;
 
+/// Rows are sent once this many bytes are waiting. A value as long as this is not copied.
+const CHUNK_BYTES: usize = 48 << 10;
+
 impl ResultEncoder {
-    pub fn buffered_bytes(&self) -> usize {
-        self.buffer.len()
-    }
-
-    pub fn row(&mut self, values: &mut dyn ExactSizeIterator<Item = ValueRef<'_>>) {
-        self.reserve_prefix();
-        self.rows += 1;
-        let mut out = Writer(&mut self.buffer);
-        out.tuple(values.len());
-        for value in values {
-            self.has_raw_text |= !out.value(value);
-        }
-    }
-
-    /// Passes the rows so far to `send`, as one frame.
-    pub fn flush(
+    /// Adds a row. When enough are waiting, it passes their frame to `send`, in one or more parts.
+    pub fn row(
         &mut self,
         number: u32,
-        send: impl FnOnce(&[u8]) -> io::Result<()>,
+        values: &mut dyn ExactSizeIterator<Item = ValueRef<'_>>,
+        send: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        self.emit(Kind::Rows, 1, number, send)
+        self.reserve_prefix();
+        self.rows += 1;
+        Writer(&mut self.buffer).tuple(values.len());
+        let mut long_values = Vec::new();
+        for value in values {
+            let (bytes, is_valid) = Writer(&mut self.buffer).start_value(value);
+            self.has_raw_text |= !is_valid;
+            if bytes.len() < CHUNK_BYTES {
+                self.buffer.extend_from_slice(bytes);
+            } else {
+                long_values.push((self.buffer.len(), bytes));
+            }
+        }
+        if long_values.is_empty() && self.buffer.len() < CHUNK_BYTES {
+            return Ok(());
+        }
+        self.emit(Kind::Rows, 1, number, &long_values, send)
     }
 
     /// Passes the last frame to `send`.
@@ -175,7 +181,7 @@ impl ResultEncoder {
         &mut self,
         number: u32,
         outcome: &Outcome,
-        send: impl FnOnce(&[u8]) -> io::Result<()>,
+        send: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
         self.reserve_prefix();
         let mut out = Writer(&mut self.buffer);
@@ -185,7 +191,7 @@ impl ResultEncoder {
         out.int(outcome.total_changes as i64);
         out.bool(outcome.in_transaction);
         extras(&mut out, outcome, std::mem::take(&mut self.has_raw_text));
-        self.emit(Kind::Done, 7, number, send)
+        self.emit(Kind::Done, 7, number, &[], send)
     }
 
     fn reserve_prefix(&mut self) {
@@ -194,18 +200,31 @@ impl ResultEncoder {
         }
     }
 
+    /// Sends the buffer as a frame, with each of `long_values` at its offset.
     fn emit(
         &mut self,
         kind: Kind,
         fields: usize,
         number: u32,
-        send: impl FnOnce(&[u8]) -> io::Result<()>,
+        long_values: &[(usize, &[u8])],
+        mut send: impl FnMut(&[u8]) -> io::Result<()>,
     ) -> io::Result<()> {
-        let mut prefix = frame::header(kind, number, self.buffer.len() - HEADER_BYTES)?.to_vec();
+        let long_bytes: usize = long_values.iter().map(|(_, bytes)| bytes.len()).sum();
+        let length = self.buffer.len() - HEADER_BYTES + long_bytes;
+        let mut prefix = frame::header(kind, number, length)?.to_vec();
         Writer(&mut prefix).tuple(fields);
         Writer(&mut prefix).list(std::mem::take(&mut self.rows));
         self.buffer[..PREFIX_BYTES].copy_from_slice(&prefix);
-        let sent = send(&self.buffer);
+        let mut send_parts = || {
+            let mut done = 0;
+            for &(offset, bytes) in long_values {
+                send(&self.buffer[done..offset])?;
+                send(bytes)?;
+                done = offset;
+            }
+            send(&self.buffer[done..])
+        };
+        let sent = send_parts();
         self.buffer.clear();
         self.buffer.shrink_to(256 << 10);
         sent

@@ -58,7 +58,7 @@ impl Session {
 }
 
 impl<'a> Execution<'a> {
-    fn execute(&mut self, sql: &str, sets: &[Parameters], rows: &mut dyn RowSink) -> Result<()> {
+    fn execute(&mut self, sql: &str, sets: &'a [Parameters], rows: &mut dyn RowSink) -> Result<()> {
         let Some((sql, mut prepared)) = self.prepare(sql)? else { return Ok(()) };
         let result = self.execute_prepared(&sql, &mut prepared, sets, rows);
         prepared.into_cache(sql);
@@ -68,8 +68,8 @@ impl<'a> Execution<'a> {
     fn execute_prepared(
         &mut self,
         sql: &str,
-        prepared: &mut Prepared,
-        sets: &[Parameters],
+        prepared: &mut Prepared<'a>,
+        sets: &'a [Parameters],
         rows: &mut dyn RowSink,
     ) -> Result<()> {
         if self.is_new_work

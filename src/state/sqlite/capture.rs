@@ -263,11 +263,11 @@ unsafe fn capture<'a>(data: *mut c_void) -> RefMut<'a, Capture> {
 type GetValue =
     unsafe extern "C" fn(*mut ffi::sqlite3, c_int, *mut *mut ffi::sqlite3_value) -> c_int;
 
-/// The old or the new row.
+/// The old or the new row; `None` if it cannot be read, or has text of over `limit` bytes.
 ///
 /// # Safety
 /// The pre-update hook of `db` is running, and the values are not kept past its end.
-unsafe fn row<'a>(db: *mut ffi::sqlite3, get: GetValue) -> Option<Vec<ValueRef<'a>>> {
+unsafe fn row<'a>(db: *mut ffi::sqlite3, get: GetValue, limit: usize) -> Option<Vec<ValueRef<'a>>> {
     // SAFETY: the caller's promise. A value is only read as the type that it has, and its
     // length is read after its pointer.
     unsafe {
@@ -287,6 +287,10 @@ unsafe fn row<'a>(db: *mut ffi::sqlite3, get: GetValue) -> Option<Vec<ValueRef<'
             values.push(match ffi::sqlite3_value_type(value) {
                 ffi::SQLITE_INTEGER => ValueRef::Integer(ffi::sqlite3_value_int64(value)),
                 ffi::SQLITE_FLOAT => ValueRef::Real(ffi::sqlite3_value_double(value)),
+                // Reading text copies it, to add a NUL.
+                ffi::SQLITE_TEXT if ffi::sqlite3_value_bytes(value) as usize > limit => {
+                    return None;
+                }
                 ffi::SQLITE_TEXT => ValueRef::Text(bytes(ffi::sqlite3_value_text(value))),
                 ffi::SQLITE_BLOB => ValueRef::Blob(bytes(ffi::sqlite3_value_blob(value).cast())),
                 _ => ValueRef::Null,
@@ -324,13 +328,14 @@ unsafe extern "C" fn changing(
         ffi::SQLITE_DELETE => (Action::Delete, old_rowid, old_rowid),
         _ => (Action::Update, old_rowid, new_rowid),
     };
-    let read = |get: GetValue, absent: Action| match action == absent {
+    let read = |get: GetValue, absent: Action, limit| match action == absent {
         true => Some(Vec::new()),
         // SAFETY: this is the hook, and the values are used only below.
-        false => unsafe { row(db, get) },
+        false => unsafe { row(db, get, limit) },
     };
-    let old = read(ffi::sqlite3_preupdate_old, Action::Insert);
-    let Some((old, new)) = old.zip(read(ffi::sqlite3_preupdate_new, Action::Delete)) else {
+    let old = read(ffi::sqlite3_preupdate_old, Action::Insert, usize::MAX);
+    let Some((old, new)) = old.zip(read(ffi::sqlite3_preupdate_new, Action::Delete, MAX_BYTES))
+    else {
         return open.note(Uncaptured::Rows);
     };
     let bytes: usize = new.iter().filter_map(|value| Some(value.as_bytes().ok()?.len())).sum();

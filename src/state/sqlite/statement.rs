@@ -14,7 +14,7 @@ use super::callbacks::owned;
 use super::{Conn, Value, check};
 use crate::state::error::Result;
 
-/// Bound text and blobs of up to this many bytes stay with a statement after its run.
+/// Bound text and blobs of up to this many bytes are copied, and stay with a statement after its run.
 const KEPT_BYTES: usize = 1024;
 
 /// Owns a statement's handle, apart from the borrow of its connection.
@@ -31,8 +31,8 @@ impl Drop for Detached {
 pub struct Statement<'conn> {
     handle: Detached,
     conn: &'conn Conn,
-    /// Whether the bound values are too large to keep.
-    is_heavy: bool,
+    /// Whether SQLite points into bound values that were too large to copy.
+    borrows_values: bool,
 }
 
 /// The row that a statement is on.
@@ -50,20 +50,26 @@ impl<'conn> Statement<'conn> {
         if code != ffi::SQLITE_OK {
             return Err(conn.last_error());
         }
-        let statement =
-            NonNull::new(raw).map(|raw| Self { handle: Detached(raw), conn, is_heavy: false });
+        let statement = NonNull::new(raw).map(|raw| Self {
+            handle: Detached(raw),
+            conn,
+            borrows_values: false,
+        });
         Ok((statement, tail.addr() - sql.as_ptr().addr()))
     }
 
     /// Splits the statement for its connection's cache, the only place where it may go.
-    pub(super) fn detach(self) -> (Detached, &'conn Conn) {
+    pub(super) fn detach(mut self) -> (Detached, &'conn Conn) {
+        if self.borrows_values {
+            self.reset();
+        }
         (self.handle, self.conn)
     }
 
     /// # Safety
     /// `handle` was compiled by `conn`.
     pub(super) unsafe fn attach(handle: Detached, conn: &'conn Conn) -> Self {
-        Self { handle, conn, is_heavy: false }
+        Self { handle, conn, borrows_values: false }
     }
 
     /// The handle. It is live, and only this thread uses it and its connection.
@@ -121,13 +127,17 @@ impl<'conn> Statement<'conn> {
             .collect()
     }
 
-    pub fn bind(&mut self, values: &[Value]) -> Result<()> {
-        let (raw, copy, utf8) = (self.raw(), ffi::SQLITE_TRANSIENT(), ffi::SQLITE_UTF8 as u8);
+    /// Large values are not copied, so they are borrowed for as long as the connection is.
+    pub fn bind(&mut self, values: &'conn [Value]) -> Result<()> {
+        let (raw, utf8) = (self.raw(), ffi::SQLITE_UTF8 as u8);
         let bytes = values.iter().filter_map(|value| Some(value.borrowed().as_bytes().ok()?.len()));
-        self.is_heavy = bytes.sum::<usize>() > KEPT_BYTES;
+        let is_large = bytes.sum::<usize>() > KEPT_BYTES;
+        let copy = if is_large { ffi::SQLITE_STATIC() } else { ffi::SQLITE_TRANSIENT() };
+        self.borrows_values |= is_large;
         (1..).zip(values).try_for_each(|(index, value)| {
-            // SAFETY: the handle is live, and no row is borrowed. SQLite checks the index, and
-            // copies the bytes before it returns.
+            // SAFETY: the handle is live, and no row is borrowed. SQLite checks the index. It
+            // either copies the bytes before it returns, or reads them only while `self` runs,
+            // which they outlive: `detach` unbinds them.
             check(unsafe {
                 match value {
                     Value::Null => ffi::sqlite3_bind_null(raw, index),
@@ -162,7 +172,7 @@ impl<'conn> Statement<'conn> {
         // SAFETY: the handle is live, and no row is borrowed.
         unsafe {
             ffi::sqlite3_reset(self.raw());
-            if std::mem::take(&mut self.is_heavy) {
+            if std::mem::take(&mut self.borrows_values) {
                 ffi::sqlite3_clear_bindings(self.raw());
             }
         }
@@ -240,15 +250,27 @@ mod tests {
     #[test]
     fn a_query_with_the_same_limit_is_not_planned_again() {
         let conn = Conn::open(":memory:".as_ref(), Access::Create, Arc::new(Patient)).unwrap();
-        let sql = c"SELECT * FROM sqlite_master LIMIT ?";
+        let (sql, limit) = (c"SELECT * FROM sqlite_master LIMIT ?", [Value::Integer(20)]);
         let mut statement = Statement::prepare(&conn, sql).unwrap().0.unwrap();
         for _ in 0..5 {
-            statement.bind(&[Value::Integer(20)]).unwrap();
+            statement.bind(&limit).unwrap();
             assert!(statement.step().unwrap().is_none());
             statement.reset();
         }
         let counter = ffi::SQLITE_STMTSTATUS_REPREPARE;
         // SAFETY: this needs only a live handle.
         assert_eq!(unsafe { ffi::sqlite3_stmt_status(statement.raw(), counter, 0) }, 1);
+    }
+
+    #[test]
+    fn a_statement_that_goes_to_the_cache_lets_go_of_borrowed_values() {
+        let conn = Conn::open(":memory:".as_ref(), Access::Create, Arc::new(Patient)).unwrap();
+        let (large, small) = ([Value::Null, Value::Blob(vec![0; KEPT_BYTES + 1])], [Value::Null]);
+        let mut statement = Statement::prepare(&conn, c"SELECT ?2").unwrap().0.unwrap();
+        statement.bind(&large).unwrap();
+        statement.bind(&small).unwrap();
+        // SAFETY: `conn` compiled it.
+        let mut statement = unsafe { Statement::attach(statement.detach().0, &conn) };
+        assert_eq!(statement.step().unwrap().unwrap().value(0), ValueRef::Null);
     }
 }

@@ -189,6 +189,19 @@ def test_long_lists_and_large_batches(box):
     """)  # fmt: skip
 
 
+def test_long_values_keep_their_places_among_short_ones(box):
+    run(box, """
+        text, blob = "é" * 300_000, bytes(range(256)) * 2_000
+        rows = [(1, "a", None, b""), (text, 2, blob, "z"), ("b", 0.5, 3, text), (4, "c", b"d", 5)]
+        query = "VALUES " + ", ".join(["(?, ?, ?, ?)"] * len(rows))
+        for _ in range(2):
+            assert conn.execute(query, sum(rows, ())).fetchall() == rows
+        conn.text_factory = bytes
+        assert conn.execute("SELECT CAST(? AS TEXT), 1", (blob,)).fetchall() == [(blob, 1)]
+        assert is_proxied(conn)
+    """)  # fmt: skip
+
+
 def test_what_only_works_in_the_process_steps_aside_loudly(box):
     done = run(box, """
         import weakref
