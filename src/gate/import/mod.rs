@@ -4,6 +4,7 @@
 //! of source into a [`Part`], and [`pack`] writes each part as a manifest. [`origin`] remembers
 //! where that came from.
 
+mod front_matter;
 mod hooks;
 mod marketplace;
 mod origin;

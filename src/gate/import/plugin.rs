@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::hooks::{self, Shared};
-use super::{Part, file_name, slug};
+use super::{Part, file_name, front_matter, slug};
 use crate::gate::json::read_file;
 use crate::hermes::home::Home;
 
 const ABOUT: &str = ".claude-plugin/plugin.json";
-const HOOKS: &str = "hooks/hooks.json";
+pub const HOOKS: &str = "hooks/hooks.json";
 
 /// The plugin that `path` is, or that it is one of the two files of.
 pub fn root_of(path: &Path) -> Option<&Path> {
@@ -59,6 +59,7 @@ impl<'a> Plugin<'a> {
                 part.notes.push(format!("{}: gates have no use for {key}", file_name(&file)));
             }
         }
+        front_matter::leave_out(&mut part, self.root);
         Ok(part)
     }
 

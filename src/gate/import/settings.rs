@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::marketplace;
-use super::plugin::Plugin;
+use super::plugin::{self, Plugin};
 use super::source::Source;
-use super::{Part, file_name, hooks, permissions};
+use super::{Part, file_name, front_matter, hooks, permissions};
 use crate::gate::json::read_file;
 use crate::gate::redact::names_secret;
 use crate::hermes::home::Home;
@@ -30,6 +30,12 @@ fn user_folder() -> Option<PathBuf> {
     let chosen = std::env::var_os("CLAUDE_CONFIG_DIR").filter(|value| !value.is_empty());
     let folder = chosen.map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".claude")));
     folder?.canonicalize().ok()
+}
+
+/// Whether `path` is a folder from which Claude Code reads settings, and has some.
+pub fn is_their_folder(path: &Path) -> bool {
+    (path.ends_with(".claude") || user_folder().is_some_and(|own| own == path))
+        && FILES.iter().any(|name| path.join(name).exists())
 }
 
 impl Settings {
@@ -85,6 +91,14 @@ impl Settings {
                 part.notes.push(format!("{}: gates have no use for {others}", file_name(file)));
             }
         }
+        if self.path.is_dir() {
+            front_matter::leave_out(&mut part, &self.path);
+            let file = self.path.join(plugin::HOOKS);
+            if file.exists() {
+                let why = "Claude Code reads it only in a plugin; import that file to take it";
+                part.leave_out(file.display().to_string(), why);
+            }
+        }
         let mut source = Source { path: self.path.clone(), ..Source::default() };
         for (id, enabled) in self.merged("enabledPlugins") {
             let identity = format!("{id} of {}", self.folder().display());
@@ -101,7 +115,7 @@ impl Settings {
                     .inspect_err(|_| source.unreadable.push(identity.clone())),
             };
             match read {
-                Ok(plugin) if plugin.hooks.is_empty() => {
+                Ok(plugin) if plugin.hooks.is_empty() && plugin.left_out.is_empty() => {
                     part.leave_out(format!("plugin {id}"), "it has no hooks");
                 }
                 Ok(plugin) => source.parts.push(Part { identity, ..plugin }),

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::plugin::{self, Plugin};
-use super::settings::Settings;
+use super::settings::{self, Settings};
 use super::{Offer, Part, marketplace, praxis};
 use crate::hermes::home::Home;
 
@@ -18,18 +18,27 @@ pub struct Source {
 }
 
 pub fn read(home: &Home, path: &Path, named: &[String]) -> Result<Source, String> {
-    let single =
-        |path: &Path, part| Source { path: path.into(), parts: vec![part], ..Source::default() };
     let market = marketplace::root_of(path);
     let path = market.as_deref().unwrap_or(path);
+    let single = |root: &Path, mut part: Part| {
+        let of_project = root.join(".claude");
+        if settings::is_their_folder(&of_project) {
+            let advice = format!("import the folder {} to take them", of_project.display());
+            part.leave_out("the project's own settings", advice);
+        }
+        let path = if settings::is_their_folder(root) { path } else { root };
+        Source { path: path.into(), parts: vec![part], ..Source::default() }
+    };
     if !named.is_empty() {
         let parts = marketplace::parts(home, path, named)?;
         return Ok(Source { path: path.into(), parts, ..Source::default() });
     }
-    let mut source = if let Some(root) = praxis::checkout(path) {
+    // A folder of settings may hold a plugin's files too. Those count only when they are named.
+    let checkout = Some(path).filter(|path| !settings::is_their_folder(path));
+    let mut source = if let Some(root) = checkout.and_then(praxis::checkout) {
         let (identity, hooks) = (root.display().to_string(), praxis::hooks(&root)?);
         single(&root, Part { identity, label: "praxis".into(), hooks, ..Part::default() })
-    } else if let Some(root) = plugin::root_of(path) {
+    } else if let Some(root) = checkout.and_then(plugin::root_of) {
         single(root, Plugin::at(root).read(home)?)
     } else if let Some(settings) = Settings::at(path)? {
         settings.read(home)?

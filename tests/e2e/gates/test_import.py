@@ -211,3 +211,24 @@ def test_a_marketplace_lists_its_plugins_and_imports_those_named(gates):
     assert gates.fired("ls") == {}
     gates("import", shop, "b")
     assert list(gates.fired("ls")) == ["b/echo"]
+
+
+def test_a_folder_that_is_two_kinds_of_source_loses_neither_in_silence(gates):
+    root = gates.box.root / "both"
+    write(root / ".claude/settings.json", {"permissions": {"deny": ["Bash(rm:*)"]}})
+    for folder in (root, root / ".claude"):
+        write(folder / "hooks/hooks.json", {"hooks": hooks({"command": "true"})})
+    (settings,) = gates.json("import", root)["left_out"]
+    assert str(root / ".claude") in settings["reason"] and gates.hook("rm x") == {}
+    (file,) = gates.json("import", root / ".claude")["left_out"]
+    assert file["hook"] == str(root / ".claude/hooks/hooks.json") and gates.hook("rm x") != {}
+    assert len(gates.json("import", file["hook"])["imported"]) == 1 and gates.hook("rm x") != {}
+
+
+def test_hooks_in_front_matter_are_listed(gates):
+    folder = gates.box.root / "a [project]/.claude"
+    write(folder / "settings.json", {})
+    write(folder / "skills/deploy/SKILL.md", "\ufeff---\r\nname: x\r\nhooks:\r\n  Stop: []\r\n---\r\n")
+    write(folder / "agents/plain.md", "---\nname: x\n---\nhooks: only in the text\n")
+    (listed,) = gates.json("import", folder)["left_out"]
+    assert listed["hook"] == "skills/deploy/SKILL.md" and "front matter" in listed["reason"]
