@@ -11,8 +11,7 @@ from support.box import Box
 from support.drive_hermes import MockModel
 from support.environments import at_least
 from support.gateway import Gateway
-
-pytestmark = pytest.mark.skipif(not at_least(22), reason="these are the commands of Hermes 0.22")
+from support.lab import Hermes, Lab
 
 SEED = """
     from hermes_state import SessionDB
@@ -107,8 +106,21 @@ def beside_a_gateway(box):
     return diary.entries
 
 
-@pytest.mark.parametrize("scene", [alone, beside_a_gateway])
-def test_they_give_the_results_of_stock(box, tmp_path, python, scene):
+def beside_a_client_and_then_alone(box):
+    diary, client = Diary(box), Hermes(Lab(box))
+    diary.hermes("backup", "-o", "backup.zip")
+    diary.hermes("sessions", "optimize")
+    diary.hermes("import", "--force", "backup.zip")
+    client.close()
+    diary.content()
+    diary.hermes("import", "--force", "backup.zip")
+    diary.repair()
+    diary.content()
+    return diary.entries
+
+
+def same_as_on_stock(box, tmp_path, python, scene):
+    """Each command's exit status, once all are seen to be the same on both sides."""
     stock = Box(tmp_path / "peer", python)
     # With no program to find, `doctor` starts none.
     box.env["PATH"] = stock.env["PATH"] = str(tmp_path)
@@ -122,6 +134,17 @@ def test_they_give_the_results_of_stock(box, tmp_path, python, scene):
     print(*theirs, sep="\n")
     differences = [pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]]
     assert not differences, "\n".join(f"ours:  {a}\nstock: {b}" for a, b in differences)
-    statuses = {command.removeprefix("sessions "): status for command, status, _ in theirs}
-    assert bool(statuses["optimize"]) == (scene is beside_a_gateway)
     assert "as it does without the sidecar" not in box.log()
+    return {command.removeprefix("sessions "): status for command, status, _ in theirs}
+
+
+@pytest.mark.skipif(not at_least(22), reason="these are the commands of Hermes 0.22")
+@pytest.mark.parametrize("scene", [alone, beside_a_gateway])
+def test_they_give_the_results_of_stock(box, tmp_path, python, scene):
+    statuses = same_as_on_stock(box, tmp_path, python, scene)
+    assert bool(statuses["optimize"]) == (scene is beside_a_gateway)
+
+
+@pytest.mark.skipif(at_least(22) or not at_least(20), reason="for the first scans for holders")
+def test_maintenance_on_any_hermes(box, tmp_path, python):
+    assert same_as_on_stock(box, tmp_path, python, beside_a_client_and_then_alone)["repair"] == 0

@@ -44,7 +44,7 @@ def _is_another_database(check: Callable[[Any], bool], db: Any) -> bool:
 def wal_was_lost(check: Callable[[Any], bool], db: Any) -> bool:
     if _is_served(db):
         return False
-    direct = getattr(db._conn, "direct_connection", None)
+    direct = getattr(getattr(db, "_conn", None), "direct_connection", None)
     if direct is not None and getattr(db, _GUARDED, None) is not direct:
         setattr(db, _GUARDED, direct)
         # With no identity on record, Hermes adopts the WAL that this connection has opened.
@@ -66,6 +66,9 @@ def raw_read(read: Callable[..., bytes | None], db_path: Any, offset: int, lengt
 
 def _is_served(db: Any) -> bool:
     """Whether a SessionDB goes through the daemon or, if it is closed, would when it reopens."""
+    if not hasattr(db, "_conn"):
+        # The shim steps aside for such a Hermes.
+        return False
     if db._conn is None:
         return presence.served_home(db.db_path) is not None
     return getattr(db._conn, "direct_connection", db._conn) is None

@@ -66,6 +66,8 @@ ROWS: tuple[Symbol, ...] = (
             "tools.delegate_tool#_build_child_agent",
         ),
     ),
+    # Without it, a subagent may use a key from the pool in place of the one that a hook supplied.
+    Symbol("subagent_key_pool", ("tools.delegate_tool#_credential_pool",), ()),
     Symbol(
         "compress",
         ("run_agent:AIAgent._compress_context",),

@@ -1,6 +1,6 @@
 """Rows for state.db: who holds it, whether it is still the same file, and its maintenance."""
 
-from .features import CHECKPOINT_POLICY, MAINTENANCE, STATE
+from .features import CHECKPOINT_HOOK, CHECKPOINT_POLICY, MAINTENANCE, STATE
 from .row import Symbol
 
 # Hermes began to guard the file when it split hermes_state.py into these modules, among others.
@@ -9,6 +9,19 @@ _GUARDS = ("hermes_state_dbfile", "hermes_state_holders", "hermes_state_lockguar
 ROWS: tuple[Symbol, ...] = (
     # The shim answers "database is locked" for work that was undone, since this then repeats it.
     Symbol("write_transaction", ("hermes_state:SessionDB._execute_write",), (STATE,)),
+    Symbol("connection", ("hermes_state#_conn",), (STATE,)),
+    Symbol("connection_lock", ("hermes_state#_lock",), (CHECKPOINT_HOOK,)),
+    # Without it, pre_db_checkpoint also fires when a shared handle is only given back.
+    Symbol(
+        "shared_handle",
+        ("hermes_state#_shared_registry_owned",),
+        (),
+        arrived_with=("hermes_state_registry",),
+    ),
+    # Without one of the next two, Hermes stops writing when the daemon has replaced a file, as it
+    # does on stock.
+    Symbol("file_identity", ("hermes_state#_db_file_identity",), (), arrived_with=_GUARDS),
+    Symbol("wal_identity", ("hermes_state#_db_sidecar_identity",), (), arrived_with=_GUARDS),
     Symbol(
         "file_replaced_check",
         ("hermes_state:SessionDB._db_file_was_replaced",),
@@ -22,6 +35,7 @@ ROWS: tuple[Symbol, ...] = (
         arrived_with=_GUARDS,
     ),
     Symbol("lock_guard", ("hermes_state_lockguard:hold",), (), arrived_with=_GUARDS),
+    Symbol("held_lock_guard", ("hermes_state#_wal_lock_guard",), (), arrived_with=_GUARDS),
     Symbol("raw_read", ("hermes_state_dbfile:_pread_db_range",), (), arrived_with=_GUARDS),
     Symbol(
         "deleted_wal_scan",

@@ -98,4 +98,28 @@ _QUESTIONS = (
     Symbol("flag_command", ("tools.approval:detect_dangerous_command",), ()),
 )
 
-ROWS: tuple[Symbol, ...] = (*_DISPATCH, *_FOLDERS, *_STOP, *_QUESTIONS)
+_TURN_START = ("agent.turn_context", "agent.conversation_loop", "run_agent")
+
+# What is read of the running agent. Without one of these, a turn counts as an ordinary one of the
+# main agent's, and a notice goes to the log.
+_AGENT = (
+    Symbol(
+        "parent_session",
+        ("agent.agent_init#_parent_session_id", "run_agent#_parent_session_id"),
+        (),
+    ),
+    Symbol("current_task", tuple(f"{module}#_current_task_id" for module in _TURN_START), ()),
+    Symbol(
+        "background_review",
+        ("agent.background_review#_memory_write_origin", "run_agent#_memory_write_origin"),
+        (),
+    ),
+    Symbol("show_status", ("run_agent:AIAgent._emit_status",), ()),
+    Symbol(
+        "failed_edits_in_turn",
+        tuple(f"{module}#_turn_failed_file_mutations" for module in _TURN_START),
+        (),
+    ),
+)
+
+ROWS: tuple[Symbol, ...] = (*_DISPATCH, *_FOLDERS, *_STOP, *_QUESTIONS, *_AGENT)
