@@ -150,7 +150,7 @@ CASES = {
     "chat": Case(chat, (STOCK, SIDECAR)),
     "large-result": Case(partial(job, "large-result"), (SIDECAR,), varies=False),
     "large-value": Case(partial(job, "large-value"), (SIDECAR,), varies=False),
-    "large-write": Case(partial(job, "large-write"), (SIDECAR,), varies=False),
+    "large-write": Case(partial(job, "large-write"), varies=False),
     "idle": Case(idle, (SIDECAR,), varies=False),
 }
 QUICK = [name for name in CASES if name not in ("4x1100", "idle")]

@@ -15,6 +15,7 @@ import json
 import multiprocessing
 import os
 import random
+import resource
 import statistics
 import sysconfig
 import time
@@ -228,8 +229,11 @@ def large_result(rows: int) -> dict[str, Any]:
 
 def large_write() -> dict[str, Any]:
     """Hermes does not index reasoning, so this is the cost of carrying and storing the bytes."""
-    open_db().append_message("fill-0", "assistant", "", reasoning="x" * LARGE_BYTES)
-    return {"mb": LARGE_BYTES / 2**20}
+    db, reasoning = open_db(), "x" * LARGE_BYTES
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    db.append_message("fill-0", "assistant", "", reasoning=reasoning)
+    grown = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before
+    return {"mb": LARGE_BYTES / 2**20, "hermes_grew_mb": grown / 1024}
 
 
 def main() -> None:

@@ -323,6 +323,10 @@ unsafe extern "C" fn changing(
         _ => return open.note(Uncaptured::Rows),
     };
     open.statement.changed_rows = true;
+    // The log cannot have this transaction anyway, and reading a large row copies it twice.
+    if open.uncaptured == Some(Uncaptured::Rows) {
+        return;
+    }
     let (action, rowid, new_rowid) = match action {
         ffi::SQLITE_INSERT => (Action::Insert, new_rowid, new_rowid),
         ffi::SQLITE_DELETE => (Action::Delete, old_rowid, old_rowid),
