@@ -57,7 +57,10 @@ fn print(report: &Report) -> anyhow::Result<()> {
     match report.lost_messages {
         Some(0) => say!("No message is missing."),
         Some(count) => say!("{count} messages could not be read."),
-        None => say!("Messages may be missing, and no index is left to tell how many."),
+        None => say!("Messages may be missing, and nothing tells how many."),
+    }
+    if report.damaged_wal {
+        say!("The -wal file is damaged, so its newest commits could not be read.");
     }
     if report.ignored_wal {
         say!("The -wal file does not fit the database, so its commits were left out.");

@@ -97,7 +97,7 @@ fn answer(
         }
         Call::CheckForgettable { session } => direct(state.history().check_forgettable(&session)),
         Call::Forget { session } => {
-            direct(aside(progress, |progress| state.history().forget(&session, progress)))
+            direct(aside(progress, |progress| state.forget(&session, progress)))
         }
         Call::PlanRestore { snapshot } => plain(state.plan_restore(snapshot)),
         Call::Restore { snapshot } => plain(state.restore(snapshot)),

@@ -7,7 +7,10 @@ use crate::state::{self, Snapshot};
 pub fn loss(kept: &Snapshot) -> (String, String) {
     let name = kept.path.file_name().unwrap_or_default().to_string_lossy();
     (
-        format!("state.db has lost messages that were not deleted, noticed at {}", kept.taken_at),
+        format!(
+            "state.db has lost messages or text that nobody deleted, noticed at {}",
+            kept.taken_at
+        ),
         format!(
             "`hermes-sidecar restore {name}` brings it back. If you meant it, run \
              `hermes-sidecar backup` and remove {}.",

@@ -14,7 +14,7 @@ use super::rows::Rows;
 use super::workers::Workers;
 use crate::state::db::{Control, Role};
 use crate::state::error::Result;
-use crate::state::history::History;
+use crate::state::history::{Forgotten, History};
 use crate::state::recovery::{Progress, RestorePlan, Restored, Snapshot};
 use crate::state::remote::Shipper;
 use crate::state::session::{Session, Setup};
@@ -179,6 +179,13 @@ impl Handle {
     /// For the daemon, which runs the history's commands on their clients' own threads.
     pub(crate) fn history(&self) -> &History {
         &self.workers.parts().history
+    }
+
+    /// Removes a deleted session from the history, the snapshots and the transcripts.
+    pub(crate) fn forget(&self, session: &str, progress: &dyn Fn(Progress)) -> Result<Forgotten> {
+        let forgotten = self.history().forget(session, progress)?;
+        self.workers.parts().transcripts.remove(session)?;
+        Ok(forgotten)
     }
 
     pub(crate) fn shipper(&self) -> &Shipper {

@@ -72,6 +72,11 @@ impl Database {
         Config::load(&self.home).unwrap_or_default()
     }
 
+    /// For work that deletes. A bad file may ask to keep more than the defaults do.
+    pub fn config_if_valid(&self) -> Option<Config> {
+        Config::load(&self.home).ok()
+    }
+
     pub fn lifecycle(&self) -> &Arc<Lifecycle> {
         &self.lifecycle
     }

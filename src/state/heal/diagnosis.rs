@@ -74,6 +74,11 @@ fn compare(history: &History, case: &Case) -> Result<Diagnosis> {
     })
 }
 
+/// Whether the rows differ from the history's in a way that does not look like damage.
+pub fn has_other_rows(history: &History, case: &Case) -> Result<bool> {
+    Ok(history.compare(&sqlite::open(&case.path, Access::ReadOnly)?)? == Comparison::Different)
+}
+
 /// Whether every table passes its check, apart from those of the search indexes.
 pub fn rows_are_whole(database: &Path) -> bool {
     let check = || -> Result<bool> {

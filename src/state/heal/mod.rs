@@ -5,6 +5,7 @@
 
 mod diagnosis;
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant, SystemTime};
@@ -13,13 +14,14 @@ use tempfile::TempPath;
 
 use super::db::{Cancel, Case, Database, Examiner, Sign};
 use super::error::{Error, Result};
-use super::history::History;
+use super::history::{History, Reach};
 use super::recovery::{self, Backups, SnapshotKind};
 use super::salvage;
+use super::sqlite::Version;
 use crate::hermes::home::Home;
 use crate::sys::files;
 use crate::sys::sync::lock;
-use diagnosis::{Diagnosis, diagnose, rows_are_whole};
+use diagnosis::{Diagnosis, diagnose, has_other_rows, rows_are_whole};
 
 /// After a look that mended nothing, errors go to their clients for this many times as long as
 /// it took, and at least for `SHORTEST_REST`. Each look holds everyone up.
@@ -67,7 +69,12 @@ impl Healer {
 
     fn treat(&self, case: &Case) -> Result<bool> {
         let began = Instant::now();
-        case.last_commit().into_iter().for_each(|version| self.history.notice_version(version));
+        // An error may come before the first commit, and so before any look at what changed at rest.
+        let at_rest =
+            || Version::of_file(&case.path).filter(|_| matches!(case.sign, Sign::Error(_)));
+        if let Some(version) = case.last_commit().or_else(at_rest) {
+            self.history.notice_version(version);
+        }
         let (what, rows_may_be_whole) = match diagnose(&self.db, &self.history, case)? {
             _ if case.is_outdated() => return Ok(false),
             Diagnosis::Sound => {
@@ -85,6 +92,7 @@ impl Healer {
             }
             Diagnosis::Doubtful(what) => {
                 self.db.damage().record(&what);
+                self.history.keep_last_commit()?;
                 self.history.note_replacement();
                 return Ok(true);
             }
@@ -104,11 +112,17 @@ impl Healer {
             return Err(Error::Unavailable("healing is turned off".into()));
         }
         case.require_alone()?;
-        let (staged, is_from_history) = match self.rebuild_from_history(case) {
-            Ok(staged) => (staged, true),
-            Err(_) if rows_may_be_whole && rows_are_whole(&case.path) => {
-                (self.rebuild_indexes(&case.path)?, false)
+        let has_whole_rows = LazyCell::new(|| rows_may_be_whole && rows_are_whole(&case.path));
+        let from_history = match self.history.reach() {
+            // A stock Hermes may have deleted or rewritten rows while no daemon ran.
+            Reach::Unconfirmed if *has_whole_rows && has_other_rows(&self.history, case)? => {
+                Err(Error::Unavailable("it has changes that the history lacks".into()))
             }
+            _ => self.rebuild_from_history(case),
+        };
+        let (staged, is_from_history) = match from_history {
+            Ok(staged) => (staged, true),
+            Err(_) if *has_whole_rows => (self.rebuild_indexes(&case.path)?, false),
             Err(error) => return Err(error),
         };
         case.require_alone()?;

@@ -102,6 +102,7 @@ impl History {
         drop(view);
         let is_due = self.store.bases().last().is_none_or(|base| {
             retention::is_due(base, self.store.bytes_from(base.seq), &self.db.config().history)
+                || self.finds_damage_in(base)
         });
         if matches!(need, Need::Nothing) && !is_due {
             return Ok(false);
@@ -172,6 +173,9 @@ impl History {
         if !self.healer_was_asked.swap(is_overwritten, SeqCst) && is_overwritten {
             self.db.damage().record(ROWS_DIFFER);
             return Err(Error::locked());
+        }
+        if is_overwritten {
+            self.keep_last_commit()?;
         }
         let agrees = comparison == Comparison::Same;
         tracing::debug!(agrees, "compared state.db with the history");

@@ -1,9 +1,9 @@
-//! Telling, by the ids of messages, whether the database or the history lacks some.
+//! Telling whether the database or the history lacks messages, and keeping what the database lost.
 
 use super::log::Doubt;
 use super::store::Base;
 use super::timeline::Stop;
-use super::{History, replay};
+use super::{History, Reach, replay};
 use crate::hermes::schema::{self, MESSAGES};
 use crate::state::db::Cancel;
 use crate::state::error::Result;
@@ -49,6 +49,17 @@ impl History {
             added.for_each(|change| visit(change.rowid));
             Ok(())
         })
+    }
+
+    /// For damaged rows that are not healed, and so will be in the next snapshot: keeps the last
+    /// commit for good, if the history reaches it. `status` and `doctor` then report a loss.
+    pub fn keep_last_commit(&self) -> Result<()> {
+        if matches!(self.reach(), Reach::Incomplete(_)) {
+            return Ok(());
+        }
+        let file = self.store.partial()?;
+        self.rebuild_last(&file, &Cancel::default())?;
+        self.backups.keep_before_loss(file)
     }
 
     /// Keeps the last full database, if the generation of `new` starts without some of its

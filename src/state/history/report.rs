@@ -66,6 +66,7 @@ impl History {
             true if wait => {
                 // What stands in the way of this does so again below, or has been healed.
                 let _ = self.audit();
+                self.check_snapshot_again();
                 self.catch_up_now().is_ok()
             }
             true => self.look().is_ok(),

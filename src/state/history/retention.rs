@@ -32,8 +32,9 @@ fn expired(
 impl History {
     /// Removes generations by age and size, but never the newest.
     pub(super) fn prune(&self) -> Result<()> {
+        let Some(config) = self.db.config_if_valid() else { return Ok(()) };
         let _files = lock(&self.files);
-        let (settings, bases) = (self.db.config().history, self.store.bases());
+        let (settings, bases) = (config.history, self.store.bases());
         let largest = bases.iter().map(|base| store::size(&base.path)).max();
         let Some(max_bytes) = largest.map(|bytes| settings.max_bytes(bytes)) else { return Ok(()) };
         let keep_since = time::now().saturating_sub_unsigned(settings.keep_micros());

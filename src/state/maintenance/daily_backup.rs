@@ -28,8 +28,7 @@ impl DailyBackup {
 
     /// Starts the backup on a thread of its own, if it is due. Returns when to look again.
     pub fn start_if_due(&mut self) -> Duration {
-        let settings = self.db.config().backup;
-        let Some(interval) = settings.interval() else { return LOOK_INTERVAL };
+        let Some(interval) = self.db.config().backup.interval() else { return LOOK_INTERVAL };
         let newest = last_good_snapshot(self.db.home());
         if let Some(left) = newest.and_then(|snapshot| interval.checked_sub(snapshot.age())) {
             return left.clamp(QUIET, LOOK_INTERVAL);
@@ -40,9 +39,10 @@ impl DailyBackup {
             return QUIET;
         }
         self.due_since = None;
+        let keep = self.db.config_if_valid().map_or(usize::MAX, |it| it.backup.keep.get());
         let (backups, schedule) = (self.backups.clone(), self.schedule.clone());
         let started = std::thread::Builder::new().name("backup".into()).spawn(move || {
-            if !backups.back_up_daily(settings.keep.get()) {
+            if !backups.back_up_daily(keep) {
                 schedule.back_up_soon();
             }
         });

@@ -30,7 +30,7 @@ use tempfile::TempPath;
 
 use super::db::{Cancel, Control, Role};
 use super::error::{Error, Result};
-use super::sqlite::{Access, Conn};
+use super::sqlite::{Access, Conn, format};
 use crate::sys::files;
 use pages::Pages;
 use source::Source;
@@ -43,7 +43,7 @@ const SKIPS_NUL_SINCE: u32 = 3_048_000;
 pub struct Report {
     pub sessions: u64,
     pub messages: u64,
-    /// `None` if no index is left to tell.
+    /// `None` if no index is left to tell, or the WAL is damaged and the rest is whole.
     pub lost_messages: Option<u64>,
     /// How many of those each session lost, as far as an index tells.
     pub lost_by_session: BTreeMap<String, u64>,
@@ -59,6 +59,8 @@ pub struct Report {
     pub used_wal: bool,
     /// Whether it has commits that were left out, because the file is sounder without them.
     pub ignored_wal: bool,
+    /// Whether it is damaged, so that its newest commits cannot be read.
+    pub damaged_wal: bool,
 }
 
 impl Report {
@@ -80,7 +82,7 @@ pub fn salvage(damaged: &Path, folder: &Path, nul_ends_trigrams: bool) -> Result
     let pages = Pages::open(damaged).map_err(Error::io("read", damaged))?;
     let attempt = |pages: &Pages| attempt(pages, folder, nul_ends_trigrams);
     let wal = files::companion(damaged, "-wal");
-    let best = match pages.with_wal(&wal).map_err(Error::io("read", &wal))? {
+    let mut best = match pages.with_wal(&wal).map_err(Error::io("read", &wal))? {
         None => attempt(&pages)?,
         Some(newer) => match attempt(&newer)? {
             whole if whole.report.is_whole() => whole,
@@ -99,6 +101,11 @@ pub fn salvage(damaged: &Path, folder: &Path, nul_ends_trigrams: bool) -> Result
     if best.report.sessions + best.report.messages == 0 && !best.report.is_whole() {
         let path = damaged.display();
         return Err(Error::Invalid(format!("{path} holds no session or message that can be read")));
+    }
+    let is_damaged = File::open(&wal).and_then(|wal| format::has_unreachable_commits(&wal));
+    if wal.exists() && is_damaged.map_err(Error::io("read", &wal))? {
+        best.report.damaged_wal = true;
+        best.report.lost_messages.take_if(|count| *count == 0);
     }
     Ok(best)
 }

@@ -170,6 +170,26 @@ impl WalFrames {
     }
 }
 
+/// Whether a WAL has, or may have, commits that damage keeps [`WalFrames::read`] from reaching.
+pub fn has_unreachable_commits(wal: &File) -> io::Result<bool> {
+    let Some(mut reader) = WalReader::open(wal)? else {
+        return Ok(wal.metadata()?.len() > WAL_HEADER_BYTES as u64);
+    };
+    let mut offset = reader.offset;
+    while reader.next_frame()?.is_some() {
+        offset = reader.offset;
+    }
+    // Frames of an earlier use of the file have another salt, and rolled-back ones end no commit.
+    let mut head = [0; FRAME_HEADER_BYTES];
+    while fill(wal, &mut head, offset)? {
+        if head[8..16] == reader.salt && big_endian(&head, 4) > 0 {
+            return Ok(true);
+        }
+        offset += reader.frame.len() as u64;
+    }
+    Ok(false)
+}
+
 /// Reads frames for as long as their checksums hold.
 struct WalReader<'a> {
     wal: &'a File,

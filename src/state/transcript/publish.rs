@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs;
+use std::io;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock, Weak};
@@ -69,6 +70,16 @@ impl Publisher {
             *published = number;
         }
         Ok(path)
+    }
+
+    /// Removes a session's file, if it has one.
+    pub fn remove(&self, session: &str) -> Result<(), TranscriptError> {
+        let queue = self.queue_of(session);
+        let _no_build = lock(&queue.published);
+        match fs::remove_file(self.path_of(session)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            other => Ok(other?),
+        }
     }
 
     /// Removes old transcripts, and whatever a killed daemon left half written.

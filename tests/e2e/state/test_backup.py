@@ -216,6 +216,18 @@ def test_the_daemon_takes_one_daily_and_keeps_a_few(lab):
     assert box.status()["last_backup"]["path"] == str(newest)
 
 
+def test_no_daily_is_removed_while_the_settings_cannot_be_read(lab):
+    box, manual = lab.box, back_up(lab.box)
+    names = [f"state-2020010{day}T000000.000Z-daily.db" for day in (4, 3, 2, 1)]
+    old = [Path(shutil.copy(manual, manual.with_name(name))) for name in names]
+    manual.unlink()
+    (lab.home / "sidecar/config.toml").write_text("[backup]\nkeep = 30\nevry_hours = 1\n")
+    Hermes(lab)
+    wait_until(lambda: snapshots(box)[0] not in old, "there is a new one")
+    box.sidecar("stop")
+    assert snapshots(box)[1:] == old
+
+
 def test_progress_is_drawn_only_on_a_terminal(lab):
     assert lab.box.sidecar("backup").stderr == ""
     ours, theirs = pty.openpty()

@@ -73,6 +73,31 @@ def test_text_that_was_zeroed_is_healed_although_every_check_passes(lab, is_open
     assert lab.box.stored("SELECT reasoning FROM messages WHERE content = 'x'") == [thought]
 
 
+@pytest.mark.parametrize(
+    ("heals", "is_open", "patch"),
+    [(False, False, bytes(512)), (False, True, bytes(512)), (True, True, b"TH")],
+    ids=["zeroed at rest", "zeroed unseen", "changed unseen"],
+)
+def test_text_that_is_not_healed_is_kept_and_reported(lab, heals, is_open, patch):
+    (lab.home / "sidecar/config.toml").write_text(f"[history]\nheal = {json.dumps(heals)}\n")
+    hermes, thought = Hermes(lab), "thought " * 300
+    hermes.run("db.append_message('bulk', 'user', 'x', reasoning=arg)", thought)
+    lab.box.sidecar("history", "--wait")
+    lab.box.sidecar("checkpoint" if is_open else "stop")
+    before = lab.db.stat()
+    with open(lab.db, "r+b") as file:
+        file.seek(file.read().index(b"thought " * 100))
+        file.write(patch)
+    if is_open:
+        os.utime(lab.db, ns=(before.st_atime_ns, before.st_mtime_ns))
+    report = json.loads(lab.box.sidecar("doctor", "--json", check=False).stdout)
+    (loss,) = (each for each in report["homes"][0]["findings"] if each["check"] == "loss")
+    (way_back,) = lab.home.glob("sidecar/backups/*-before-loss.db")
+    assert way_back.name in loss["remedy"] and way_back.name in warnings(lab)
+    lab.box.sidecar("restore", way_back.name, "--yes")
+    assert lab.box.stored("SELECT reasoning FROM messages WHERE content = 'x'") == [thought]
+
+
 def test_damage_that_nobody_saw_happen_is_healed_when_it_is_read_or_checked(lab):
     """Its time is put back, as if it had come during a checkpoint."""
     hermes = Hermes(lab)
@@ -107,6 +132,21 @@ def test_a_damaged_search_index_is_rebuilt_even_without_a_history(lab, table):
         1
     ] * 5
     lab.assert_whole()
+
+
+def test_a_damaged_search_index_does_not_undo_a_stock_hermess_change(lab):
+    lab.box.sidecar("history", "--wait")
+    lab.box.sidecar("stop")
+    lab.box.stored("UPDATE sessions SET title = 'by stock' WHERE id = 's'")
+    blot(lab, "messages_fts_data")
+    write = """
+        import sqlite3, sys
+        with sqlite3.connect(sys.argv[1]) as conn:
+            conn.execute("INSERT INTO messages (session_id, role, timestamp) VALUES ('s', '', 0)")
+    """
+    lab.box.python(write, lab.db)
+    assert "rebuilt its search indexes" in warnings(lab)
+    assert lab.box.stored("SELECT title FROM sessions WHERE id = 's'") == ["by stock"]
 
 
 @pytest.mark.parametrize(

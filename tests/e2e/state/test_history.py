@@ -132,6 +132,37 @@ def test_old_generations_go_when_the_history_is_at_its_limit(lab, hermes):
     assert 1 <= report["snapshots"] < 8 and report["bytes"] <= report["max_bytes"] == 1 << 20
 
 
+def test_nothing_is_removed_while_the_settings_cannot_be_read(lab, hermes):
+    settings = lab.home / "sidecar/config.toml"
+    settings.write_text("[history]\nkeep_days = 90\n")
+    for number in range(2):
+        lab.box.stored("INSERT INTO state_meta VALUES (?, '')", f"outside {number}")
+        history(lab.box, "--wait")
+    hermes.close()
+    lab.box.sidecar("stop")
+    # The second part of a snapshot's name is its time, which is moved back by a month.
+    for file in list(lab.home.glob("sidecar/backups/history/*.db")):
+        number, time, rest = file.name.split("-", 2)
+        file.rename(file.with_name(f"{number}-{int(time) - 30 * 86_400_000_000}-{rest}"))
+    oldest = min(lab.home.glob("sidecar/backups/history/*.db"))
+    for text, is_kept in [("keep_days = 90\nhael = true", True), ("keep_days = 7", False)]:
+        settings.write_text(f"[history]\n{text}\n")
+        history(lab.box, "--wait")
+        assert oldest.exists() == is_kept
+
+
+def test_a_damaged_snapshot_is_replaced_before_it_is_needed(lab, hermes):
+    hermes.append(2)
+    newest = max(lab.home.glob("sidecar/backups/history/*.db"))
+    newest.write_bytes(bytes(newest.stat().st_size))
+    assert history(lab.box, "--wait")["complete"] and "snapshot is damaged" in lab.box.log()
+    hermes.close()
+    lab.box.sidecar("stop")
+    lab.db.unlink()
+    lab.box.sidecar("restore", "--yes")
+    lab.assert_whole()
+
+
 def test_forget_leaves_no_trace_and_the_rest_can_still_be_restored(lab, hermes):
     box = lab.box
     hermes.run("db.create_session('x', 'cli'); db.append_message('x', 'user', 'zqxjkv one')")
@@ -141,6 +172,9 @@ def test_forget_leaves_no_trace_and_the_rest_can_still_be_restored(lab, hermes):
     hermes.run("db.append_message('x', 'user', 'zqxjkv two')")
     hermes.append()
     time, then = now(), said(box)
+    control = "from hermes_sidecar import control; control.request(*arg)"
+    hermes.run(control, [str(lab.home), {"op": "publish_transcript", "session": "x"}])
+    assert list(lab.home.glob("sidecar/.cache/transcripts/*"))
     assert "still in state.db" in box.sidecar("forget", "x", "--yes", check=False).stderr
     hermes.run("db.delete_session('x')")
     assert box.sidecar("forget", "x", input="n\n", check=False).returncode == 1

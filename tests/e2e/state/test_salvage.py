@@ -45,7 +45,13 @@ def test_commits_in_the_wal_are_saved_and_a_foreign_wal_is_not_believed(bare_box
     hermes.append(9)
     hermes.kill()
     _, report = salvage(bare_box, lab.db)
-    assert (report["messages"], report["used_wal"]) == (49, True)
+    assert (report["messages"], report["used_wal"], report["damaged_wal"]) == (49, True, False)
+    for place in (0, lab.wal.stat().st_size // 2):
+        copy, wal = shutil.copy(lab.db, lab.home / f"{place}.db"), bytearray(lab.wal.read_bytes())
+        wal[place] ^= 0xFF
+        (lab.home / f"{place}.db-wal").write_bytes(wal)
+        _, report = salvage(bare_box, copy)
+        assert report["messages"] < 49 and report["damaged_wal"] and report["lost_messages"] is None
     hermes = Hermes(lab)
     hermes.append(120)
     hermes.run("db.delete_session('s'); db._conn.execute('PRAGMA wal_checkpoint(TRUNCATE)')")
