@@ -104,6 +104,8 @@ def chat(box: Box, side: str) -> Figures:
         box.sidecar("gates", "enable", "workflow")
     script = [calling("terminal", command=f"echo {number}") for number in range(TOOL_CALLS)]
     config = {"plugins": {"enabled": []}} if side != SIDECAR else {}
+    # A home's first chat also compiles modules and fills Hermes's caches.
+    box.chat([{"text": "Done."}], config=config)
     run = box.chat([*script, {"text": "Done."}], config=config, timeout=600)
     if run.returncode or run.unused_turns or len(run.tool_results) != TOOL_CALLS:
         raise SystemExit(f"the chat failed on {side}:\n{run.stdout}\n{run.stderr}")
