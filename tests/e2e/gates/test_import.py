@@ -228,7 +228,9 @@ def test_a_folder_that_is_two_kinds_of_source_loses_neither_in_silence(gates):
 def test_hooks_in_front_matter_are_listed(gates):
     folder = gates.box.root / "a [project]/.claude"
     write(folder / "settings.json", {})
-    write(folder / "skills/deploy/SKILL.md", "\ufeff---\r\nname: x\r\nhooks:\r\n  Stop: []\r\n---\r\n")
+    write(
+        folder / "skills/deploy/SKILL.md", "\ufeff---\r\nname: x\r\nhooks:\r\n  Stop: []\r\n---\r\n"
+    )
     write(folder / "agents/plain.md", "---\nname: x\n---\nhooks: only in the text\n")
     (listed,) = gates.json("import", folder)["left_out"]
     assert listed["hook"] == "skills/deploy/SKILL.md" and "front matter" in listed["reason"]
