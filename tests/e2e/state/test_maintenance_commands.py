@@ -39,7 +39,9 @@ CONTENT = """
     print(len(db.search_messages("quokka", limit=99)))
 """
 # An archive has the sidecar's files too, and `backup` lists the folders that it leaves out.
-ARCHIVE_TOTALS = r"(?m)^(.*(Files|Original|Compressed|Time|files|Scanning|Excluded).*| +\S+/)$\n"
+ARCHIVE_TOTALS = (
+    r"(?m)^(.*(Files|Original|Compressed|Time|files|Scanning).*|\n  Excluded.*| +\S+/)\n"
+)
 
 
 class Diary:
