@@ -21,8 +21,9 @@ pub fn connection(environment: &Environment, home: &Home) -> anyhow::Result<()> 
 
 /// Checks that Hermes's loader loads the plugin, which also renews its report on the hooks.
 pub fn plugin(environment: &Environment, home: &Home) -> anyhow::Result<()> {
-    let obstacle = environment.ask(include_str!("scripts/load_plugin.py"), home.root());
-    expect_none(obstacle).context("it does not load")
+    // Some versions of Hermes open state.db as they load their tools.
+    let load = || environment.ask(include_str!("scripts/load_plugin.py"), home.root());
+    expect_none(daemons::borrowing(home, load)).context("it does not load")
 }
 
 fn connect(environment: &Environment, home: &Home) -> anyhow::Result<()> {

@@ -31,13 +31,17 @@ fn examine_home(home: &Home, environments: &[&Environment], surveys: &[Survey]) 
     let mut features = Features::default();
     if home.is_enabled() {
         findings.extend(coverage::settings(home));
-        findings.extend(coverage::daemon(home));
-        findings.push(coverage::holders(home));
-        daemons::borrowing(home, || {
-            findings.extend(database::check(home));
+        let holders = coverage::holders(home);
+        let trials = daemons::borrowing(home, || {
+            let mut trials = database::check(home);
             let shim = |environment: &&Environment| coverage::shim(environment, home, surveys);
-            findings.extend(environments.iter().map(shim));
+            trials.extend(environments.iter().map(shim));
+            trials
         });
+        // The trials make the daemon retry what failed, so a fault since mended is not reported.
+        findings.extend(coverage::daemon(home));
+        findings.push(holders);
+        findings.extend(trials);
         findings.push(coverage::plugin(environments, home));
         findings.extend(coverage::hooks(home));
         findings.extend(coverage::gates(home));
