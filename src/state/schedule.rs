@@ -28,15 +28,24 @@ struct Due {
     merge: Option<Instant>,
     backup: Option<Instant>,
     /// A set, so asking again while one is pending adds nothing.
-    indexes: Vec<FtsIndex>,
+    indexes: Vec<(FtsIndex, MergeGoal)>,
     /// Whether the merge of all segments has begun on the first of those.
     started: bool,
     stopped: bool,
 }
 
+/// How far an index is to be merged.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum MergeGoal {
+    /// Until FTS5's `merge` command finds nothing to do.
+    WhatIsDue,
+    /// As FTS5's `optimize` command would.
+    OneSegment,
+}
+
 pub enum Task {
     Checkpoint,
-    Merge(FtsIndex),
+    Merge(FtsIndex, MergeGoal),
     Backup,
 }
 
@@ -61,10 +70,10 @@ impl Schedule {
         }
     }
 
-    pub fn merge_later(&self, index: FtsIndex) {
+    pub fn merge_later(&self, index: FtsIndex, goal: MergeGoal) {
         let mut due = lock(&self.due);
-        if !due.indexes.contains(&index) {
-            due.indexes.push(index);
+        if due.indexes.iter().all(|(pending, _)| *pending != index) {
+            due.indexes.push((index, goal));
         }
         due.merge.get_or_insert_with(Instant::now);
         self.changed.notify_one();
@@ -92,7 +101,7 @@ impl Schedule {
     pub fn merge_again(&self, index: &FtsIndex, pause: Option<Duration>) {
         let mut due = lock(&self.due);
         if pause.is_none() {
-            due.indexes.retain(|pending| pending != index);
+            due.indexes.retain(|(pending, _)| pending != index);
             due.started = false;
         }
         due.merge = Some(Instant::now() + pause.unwrap_or_default());
@@ -119,8 +128,8 @@ impl Schedule {
                 return Some(Task::Backup);
             }
             match due.indexes.first().cloned() {
-                Some(index) if due.merge.take_if(|at| *at <= now).is_some() => {
-                    return Some(Task::Merge(index));
+                Some((index, goal)) if due.merge.take_if(|at| *at <= now).is_some() => {
+                    return Some(Task::Merge(index, goal));
                 }
                 Some(_) => {}
                 None => due.merge = None,

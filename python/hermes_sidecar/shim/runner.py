@@ -139,7 +139,7 @@ class Runner:
             # A plan made for a close that ran no checkpoint must not steer a routine one.
             plan = self._plans.pop(threading.get_ident(), 0)
             return flag if flag == statements.DEFERRABLE else plan or flag
-        elif "'optimize'" in lowered:
+        elif "'optimize'" in lowered or "'merge'" in lowered:
             return statements.DEFERRABLE if occasion.current() == occasion.ROUTINE else 0
         elif "locking_mode" in lowered:
             if statements.asks_for_the_file_alone(sql):

@@ -1,4 +1,4 @@
-"""Why this thread is about to run a checkpoint, or to optimise a search index.
+"""Why this thread is about to run a checkpoint, or to merge a search index.
 
 The SQL is the same for every reason, but the daemon treats the reasons differently.
 """

@@ -9,7 +9,7 @@ use crate::state::checkpoint::Checkpointer;
 use crate::state::db::{Database, Slot, WaitLimit};
 use crate::state::error::{Error, Result};
 use crate::state::history::History;
-use crate::state::schedule::{QUIET, Schedule, TURN_TIMEOUT};
+use crate::state::schedule::{MergeGoal, QUIET, Schedule, TURN_TIMEOUT};
 use crate::state::sqlite::{Conn, FtsIndex};
 
 /// Index pages written per slice. FTS5 ends a slice only between two terms.
@@ -59,14 +59,14 @@ impl Merger {
 
     /// Does one slice, and plans the next. While clients write, FTS5's own merging keeps the
     /// segments few, so slices come slowly; the merge of everything into one waits for a pause.
-    pub(super) fn in_background(&self, index: &FtsIndex) {
+    pub(super) fn in_background(&self, index: &FtsIndex, goal: MergeGoal) {
         let quiet = self.db.queue().quiet_for() >= QUIET;
         let unfinished = self.db.with_maintenance_connection(|slot, conn| {
             self.history.watch(conn);
             let slice = |slice| self.slice(slot, conn, index, slice, TURN_TIMEOUT);
             let worked = slice(Slice::Continue)?;
             // Starting over after each write would rewrite the whole index again and again.
-            if worked || self.schedule.merge_started() {
+            if worked || goal == MergeGoal::WhatIsDue || self.schedule.merge_started() {
                 return Ok(worked);
             }
             let unfinished = !quiet || slice(Slice::StartOver)?;

@@ -49,7 +49,7 @@ impl Maintenance {
                         self.db.note_failure("background checkpoint", &error);
                     }
                 }
-                Task::Merge(index) => self.merger.in_background(&index),
+                Task::Merge(index, goal) => self.merger.in_background(&index, goal),
                 Task::Backup => self.schedule.back_up_after(self.daily_backup.start_if_due()),
             }
         }

@@ -10,6 +10,7 @@ use super::{Outcome, Request, Session};
 use crate::state::db::{WaitLimit, WriteTurn};
 use crate::state::error::{Error, Result};
 use crate::state::recovery::{copy, space};
+use crate::state::schedule::MergeGoal;
 use crate::state::sqlite::{self, Access, Conn, FtsIndex, Prepared};
 use crate::testing::pause;
 
@@ -24,7 +25,7 @@ impl Execution<'_> {
 
     pub fn optimize(&mut self, index: FtsIndex) -> Result<()> {
         if self.request.deferrable {
-            self.session.services.schedule.merge_later(index);
+            self.session.services.schedule.merge_later(index, MergeGoal::OneSegment);
             return Ok(());
         }
         self.as_bulk_work(|Self { session, conn, .. }| {

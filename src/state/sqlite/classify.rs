@@ -102,6 +102,14 @@ impl Kind {
     }
 }
 
+/// The name of the index, if this is FTS5's command to merge some of its segments.
+pub fn index_to_merge(sql: &str) -> Option<String> {
+    let words: Vec<_> = tokens(sql).take(13).collect();
+    let name = words.get(2)?;
+    let command = format!("insert into {name} ( {name} , rank ) values ( ' merge '");
+    (words.join(" ") == command).then(|| name.clone())
+}
+
 /// Python's test for statements that open an implicit transaction and have a row count.
 pub fn is_dml(sql: &str) -> bool {
     let start = skip_blanks(sql).as_bytes();
@@ -113,6 +121,18 @@ pub fn is_dml(sql: &str) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_the_merge_command_names_an_index_to_merge() {
+        for (sql, name) in [
+            ("INSERT INTO F(f, rank) VALUES('merge', ?)", Some("f")),
+            ("INSERT INTO f(f, rank) VALUES('usermerge', 2)", None),
+            ("INSERT INTO f(text, rank) VALUES('merge', 2)", None),
+            ("SELECT 'merge'", None),
+        ] {
+            assert_eq!(index_to_merge(sql).as_deref(), name, "{sql}");
+        }
+    }
 
     #[test]
     fn kinds_survive_comments_case_and_spacing() {

@@ -28,6 +28,23 @@ def test_the_thousandth_write_leaves_optimising_to_the_background(lab, pauses):
     lab.assert_whole()
 
 
+@pytest.mark.skipif(not at_least(20), reason="Hermes does not yet merge in steps")
+def test_the_thousandth_write_leaves_merging_to_the_background(lab, pauses):
+    hermes = Hermes(lab)
+    hermes.append(300)
+    found, segments = hermes.value(SEARCH, lab.words[0]), hermes.value(SEGMENTS)
+    assert found
+    pauses.arm("merge")
+    hermes.run("db._write_count = 999; db.set_meta('key', 'value')")
+    pauses.reached("merge")
+    assert lab.box.status()["merges_pending"] == 2 and hermes.value(SEGMENTS) == segments
+    pauses.release("merge")
+    wait_until(lambda: not lab.box.status()["merges_pending"], "merging has ended")
+    assert sum(hermes.value(SEGMENTS)) < sum(segments)
+    assert hermes.value(SEARCH, lab.words[0]) == found
+    lab.assert_whole()
+
+
 @optimises
 def test_merging_ends_although_a_chat_goes_on(lab):
     hermes = Hermes(lab)

@@ -35,6 +35,7 @@ WRAPPERS: dict[str, Callable[..., Any]] = {
     "vacuum_checkpoint": functools.partial(_on, occasion.VACUUM),
     "routine_checkpoint": functools.partial(_on, occasion.ROUTINE),
     "routine_optimize": functools.partial(_on, occasion.ROUTINE),
+    "routine_merge": functools.partial(_on, occasion.ROUTINE),
 }
 
 _wrapped: dict[str, str] = {}

@@ -97,4 +97,10 @@ ROWS: tuple[Symbol, ...] = (
         (),
         arrived_with=("hermes_state:SessionDB._OPTIMIZE_EVERY_N_WRITES",),
     ),
+    Symbol(
+        "routine_merge",
+        ("hermes_state:SessionDB._try_incremental_merge_fts",),
+        (),
+        arrived_with=("hermes_state:SessionDB._FTS_MERGE_EVERY_N_WRITES",),
+    ),
 )
