@@ -33,8 +33,8 @@ MB = 1 << 20
 PEER_SECONDS = 60
 PEER = """
 import json, sys
-from tools import file_operations, file_tools
-file_operations.LINTERS.clear()
+from tools import file_operations_lint, file_tools
+file_operations_lint.LINTERS.clear()
 print(flush=True)
 for line in sys.stdin:
     edit = json.loads(line)

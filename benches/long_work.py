@@ -8,9 +8,11 @@ Run scripts/test-env first.
 import argparse
 import os
 import signal
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 from harness import row
 from support.box import wait_until
@@ -30,6 +32,8 @@ while not os.path.exists(stop):
 # A write of text now and then pays for a merge of the full-text index, whatever else runs.
 # Reasoning is not indexed, so its waits are the copy's alone. This much fills the WAL as fast.
 MESSAGES = {"text": {"content": "some words " * 50}, "reasoning": {"reasoning": "hmm " * 15_000}}
+# Hermes's own copy starts over at each write, so it may end only when the writers do.
+LONGEST_WRITING = 20
 HERMES_COPY = """
 from hermes_cli.backup import _safe_copy_db
 assert _safe_copy_db(db.db_path, db.db_path.with_name("copy"))
@@ -42,14 +46,22 @@ def new_lab(side: str, messages: int) -> Iterator[Lab]:
         yield Lab(box)
 
 
-def beside_writers(lab: Lab, kind: str, name: str, work: Callable[[], object]) -> float:
-    """Prints how four writers fare during `work`, and returns how long it took."""
+def beside_writers(
+    lab: Lab, kind: str, name: str, work: Callable[[], object], limit: float = 3600
+) -> float:
+    """Prints how four writers fare during `work`, for `limit` seconds at most. Returns its time."""
     writers, stop = [Hermes(lab) for _ in range(4)], lab.home / "stop"
     for writer in writers:
         writer.send(TIMED_WRITES, [str(stop), MESSAGES[kind]])
     began = time.monotonic()
+    timer = threading.Timer(limit, stop.touch)
+    timer.daemon = True
+    timer.start()
     work()
     seconds = time.monotonic() - began
+    timer.cancel()
+    if stop.exists():
+        name += f", which the writers left after {limit} s"
     stop.touch()
     waits = [wait for writer in writers for wait in writer.reply() or []]
     worst = f"worst of {len(waits)} writes {max(waits) * 1e3:.0f} ms, {len(lab.errors)} errors"
@@ -59,8 +71,8 @@ def beside_writers(lab: Lab, kind: str, name: str, work: Callable[[], object]) -
 
 def copies(messages: int, kind: str) -> None:
     with new_lab(STOCK, messages) as lab:
-        copier = Hermes(lab)
-        beside_writers(lab, kind, "Hermes's own copy", lambda: copier.run(HERMES_COPY))
+        copy = partial(Hermes(lab).run, HERMES_COPY)
+        beside_writers(lab, kind, "Hermes's own copy", copy, LONGEST_WRITING)
     with new_lab(SIDECAR, messages) as lab:
         spent = beside_writers(lab, kind, "backup", lambda: lab.box.sidecar("backup", timeout=3600))
     with new_lab(SIDECAR, messages) as lab:
