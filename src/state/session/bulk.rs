@@ -11,6 +11,7 @@ use crate::state::db::{WaitLimit, WriteTurn};
 use crate::state::error::{Error, Result};
 use crate::state::recovery::{copy, space};
 use crate::state::schedule::MergeGoal;
+use crate::state::sqlite::classify::{self, Kind};
 use crate::state::sqlite::{self, Access, Conn, FtsIndex, Prepared};
 use crate::testing::pause;
 
@@ -23,14 +24,24 @@ impl Execution<'_> {
         result
     }
 
-    pub fn optimize(&mut self, index: FtsIndex) -> Result<()> {
+    /// Runs FTS5's `optimize` in slices, or leaves it or a `merge` to maintenance if it can wait.
+    /// Returns false for a statement that must run as it is.
+    pub fn take_over_merging(&mut self, sql: &str, kind: &Kind) -> Result<bool> {
+        let (name, goal) = match kind {
+            Kind::Optimize(name) => (Some(name.clone()), MergeGoal::OneSegment),
+            _ if self.request.deferrable => (classify::index_to_merge(sql), MergeGoal::WhatIsDue),
+            _ => return Ok(false),
+        };
+        let Some(name) = name else { return Ok(false) };
+        let Some(index) = FtsIndex::find(self.conn, &name)? else { return Ok(false) };
         if self.request.deferrable {
-            self.session.services.schedule.merge_later(index, MergeGoal::OneSegment);
-            return Ok(());
+            self.session.services.schedule.merge_later(index, goal);
+        } else {
+            self.as_bulk_work(|Self { session, conn, .. }| {
+                session.services.merger.optimize(&session.slot, conn, &index, session.timeout())
+            })?;
         }
-        self.as_bulk_work(|Self { session, conn, .. }| {
-            session.services.merger.optimize(&session.slot, conn, &index, session.timeout())
-        })
+        Ok(true)
     }
 
     pub fn vacuum(&mut self, prepared: &mut Prepared) -> Result<u64> {

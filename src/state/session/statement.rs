@@ -8,9 +8,8 @@ use rusqlite::ffi;
 use super::{Outcome, Request, RowSink, Session};
 use crate::state::db::{WaitLimit, WriteTurn};
 use crate::state::error::{Error, Result};
-use crate::state::schedule::MergeGoal;
-use crate::state::sqlite::classify::{self, Kind};
-use crate::state::sqlite::{Access, Conn, FtsIndex, Prepared};
+use crate::state::sqlite::classify::Kind;
+use crate::state::sqlite::{Access, Conn, Prepared};
 
 /// A request in progress, with the connection that it runs on.
 pub(super) struct Execution<'a> {
@@ -103,20 +102,10 @@ impl<'a> Execution<'a> {
             return Ok(0);
         }
         let autocommit = !self.conn.in_transaction();
-        if let Kind::Optimize(name) = &prepared.kind
-            && autocommit
+        if autocommit
             && self.session.access != Access::ReadOnly
-            && let Some(index) = FtsIndex::find(self.conn, name)?
+            && self.take_over_merging(sql, &prepared.kind)?
         {
-            return self.optimize(index).map(|()| 1);
-        }
-        if self.request.deferrable
-            && autocommit
-            && self.session.access != Access::ReadOnly
-            && let Some(name) = classify::index_to_merge(sql)
-            && let Some(index) = FtsIndex::find(self.conn, &name)?
-        {
-            self.session.services.schedule.merge_later(index, MergeGoal::WhatIsDue);
             // One change is FTS5's answer when nothing is left to merge, so the caller stops.
             return Ok(1);
         }
