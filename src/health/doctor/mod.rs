@@ -36,13 +36,13 @@ fn examine_home(home: &Home, environments: &[&Environment], surveys: &[Survey]) 
             let mut trials = database::check(home);
             let shim = |environment: &&Environment| coverage::shim(environment, home, surveys);
             trials.extend(environments.iter().map(shim));
+            trials.push(coverage::plugin(environments, home));
             trials
         });
         // The trials make the daemon retry what failed, so a fault since mended is not reported.
         findings.extend(coverage::daemon(home));
         findings.push(holders);
         findings.extend(trials);
-        findings.push(coverage::plugin(environments, home));
         findings.extend(coverage::hooks(home));
         findings.extend(coverage::gates(home));
         features = at_work(home, surveys, &findings);
