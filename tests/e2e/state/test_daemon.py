@@ -35,6 +35,16 @@ def frame(kind, body, length=None):
     return struct.pack("<2sBxII", b"HS", kind, 1, len(body) if length is None else length) + body
 
 
+def frames_in(data):
+    """Follows the lengths, since a body has random names that may look like a header."""
+    count = 0
+    while data:
+        magic, length = struct.unpack_from("<2s6xI", data)
+        assert magic == b"HS"
+        count, data = count + 1, data[12 + length :]
+    return count
+
+
 def hello(box, **fields):
     home = box.home.stat()
     return frame(
@@ -176,7 +186,7 @@ def test_bad_frames_cost_only_their_own_connection(lab):
         sql + frame(5, b"", length=0xFFFFFFFF),
         sql + frame(5, b"(\xff\xff\xff\x7f" * 1000),
     ]:
-        assert send(box, data).count(b"HS") <= 1
+        assert frames_in(send(box, data)) <= 1
         hermes.append()
     assert (box.status()["pid"], box.status()["clients"]) == (pid, 1) and not lab.errors
     assert "above the limit" in box.log()
