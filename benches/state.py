@@ -33,7 +33,9 @@ Figures = dict[str, Any]
 
 STOCK, OLDER, SIDECAR, LIMIT = f"Stock {VERSION}", f"Stock {LAST_ON_PYPI}", "Sidecar", "Limit"
 NO_HISTORY = "Sidecar, no history"
-SIDES = (OLDER, STOCK, SIDECAR, NO_HISTORY, LIMIT)
+# Hermes starts more slowly once any plugin is enabled, even one that does nothing.
+EMPTY_PLUGIN = "Stock, an empty plugin"
+SIDES = (OLDER, STOCK, SIDECAR, NO_HISTORY, LIMIT, EMPTY_PLUGIN)
 TOOL_CALLS = 50
 
 
@@ -100,10 +102,16 @@ def write(writers: int, each: int, box: Box, side: str) -> Figures:
 
 def chat(box: Box, side: str) -> Figures:
     """A real chat. A call lasts from one request to the model until the next."""
+    enabled = {SIDECAR: ["hermes-sidecar"], EMPTY_PLUGIN: ["empty"]}.get(side, [])
     if side == SIDECAR:
         box.sidecar("gates", "enable", "workflow")
+    elif side == EMPTY_PLUGIN:
+        folder = box.home / "plugins/empty"
+        folder.mkdir(parents=True)
+        (folder / "plugin.yaml").write_text("name: empty\n")
+        (folder / "__init__.py").write_text("def register(ctx):\n    pass\n")
     script = [calling("terminal", command=f"echo {number}") for number in range(TOOL_CALLS)]
-    config = {"plugins": {"enabled": []}} if side != SIDECAR else {}
+    config = {"plugins": {"enabled": enabled}}
     # A home's first chat also compiles modules and fills Hermes's caches.
     box.chat([{"text": "Done."}], config=config)
     run = box.chat([*script, {"text": "Done."}], config=config, timeout=600)
@@ -142,14 +150,14 @@ class Case(NamedTuple):
 
 
 CASES = {
-    "1x900": Case(partial(write, 1, 900), SIDES),
+    "1x900": Case(partial(write, 1, 900), (OLDER, STOCK, SIDECAR, NO_HISTORY, LIMIT)),
     "8x300": Case(partial(write, 8, 300), (OLDER, STOCK, SIDECAR, NO_HISTORY)),
     "32x100": Case(partial(write, 32, 100)),
     # Long enough for the index upkeep that Hermes does on every 1,000th write.
     "4x1100": Case(partial(write, 4, 1100)),
     "read": Case(partial(job, "read")),
     "first": Case(partial(job, "first")),
-    "chat": Case(chat, (STOCK, SIDECAR)),
+    "chat": Case(chat, (STOCK, EMPTY_PLUGIN, SIDECAR)),
     "large-result": Case(partial(job, "large-result"), (SIDECAR,), varies=False),
     "large-value": Case(partial(job, "large-value"), (SIDECAR,), varies=False),
     "large-write": Case(partial(job, "large-write"), varies=False),

@@ -25,6 +25,7 @@ pub struct Args {
     /// Answer for a `hook` that died: block if a gate fails closed
     #[arg(long)]
     after_death: bool,
+    // The plugin of an earlier release passes this, in a Hermes that has run since before `setup`.
     #[arg(long, hide = true)]
     plugin: bool,
     #[arg(long, hide = true)]

@@ -10,6 +10,7 @@ use serde_json::json;
 
 use super::output;
 use crate::config::Config;
+use crate::gate::resident;
 use crate::hermes::home::Home;
 use crate::install::{Environment, discover, homes, upkeep};
 
@@ -21,6 +22,8 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Question {
+    /// Run the gates on each payload that comes on stdin, until it ends.
+    Gates,
     /// Read a JSON list of tool names, and print the pattern that excludes one from fuzzy repair.
     RepairExclusion,
     /// Put the package back into an environment that an update rebuilt, and print its folder.
@@ -46,6 +49,7 @@ impl Caller {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.question {
+        Question::Gates => resident::serve()?,
         Question::RepairExclusion => repair_exclusion()?,
         Question::Mend(caller) => {
             let folder = upkeep::mend(&homes::root()?, &caller.environment()?)?;

@@ -14,7 +14,8 @@ const MAX_CONTINUATIONS: u64 = 8;
 const QUOTED_CHARS: usize = 4000;
 
 /// What the receiver of an answer can do beyond blocking a call.
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub enum Ability {
     Ask,
     Modify,

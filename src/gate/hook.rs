@@ -35,8 +35,7 @@ pub fn answer(home: &Home, input: impl Read, caller: &Caller) -> Value {
     let catalog = Catalog::load_for_a_call(home);
     let mut runner = Runner { mode: Mode::Live, ..Runner::rehearsal(home, &catalog) };
     if caller.is_plugin {
-        runner.announce =
-            |wait| drop(writeln!(std::io::stdout(), "{}", json!({"wait": wait.as_secs_f64()})));
+        runner.announce = announce_wait;
     } else {
         runner.budget = SHELL_HOOK_TIMEOUT - MARGIN;
     }
@@ -79,6 +78,11 @@ pub fn answer(home: &Home, input: impl Read, caller: &Caller) -> Value {
     answer
 }
 
+/// Tells the plugin that the answer may take this much longer.
+pub(super) fn announce_wait(wait: Duration) {
+    let _ = writeln!(std::io::stdout(), "{}", json!({"wait": wait.as_secs_f64()}));
+}
+
 /// Runs the background gates for a payload that [`answer`] has handed over.
 pub fn finish_in_background(home: &Home, input: impl Read) {
     let Ok(request) = Request::read(input) else { return };
@@ -101,7 +105,7 @@ fn carries_advice(request: &Request, verdict: &Verdict, caller: &Caller) -> bool
     }
 }
 
-/// The later events that a gate may answer, so that the plugin starts no process for the others.
+/// The later events that a gate may answer, so that the plugin does not ask about the others.
 /// Those that concern a tool are listed for this call alone.
 fn listening(home: &Home, catalog: &Catalog, request: &Request, verdict: &Verdict) -> Vec<Event> {
     let args = verdict.rewrite.as_ref().unwrap_or(&request.args);

@@ -26,6 +26,7 @@ mod permission;
 pub mod properties;
 mod redact;
 pub mod replay;
+pub mod resident;
 pub mod runner;
 mod shell;
 mod subject;

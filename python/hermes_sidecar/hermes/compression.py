@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol
 
 from .lookup import Missing, Site, optional, required
+from .on_demand import OnDemand
 
 _TAG = "hooks"
 _logger = logging.getLogger("hermes_sidecar")
@@ -65,8 +66,8 @@ _turn: ContextVar[_Turn | None] = ContextVar("hermes_sidecar_turn", default=None
 
 
 def listen(ctx: Any) -> None:
-    """Follow each turn's requests. Call it while the plugin loads."""
-    ctx.register_hook("pre_api_request", _before_request)
+    """Be ready to follow each turn's requests. Call it while the plugin loads."""
+    _requests.offer(ctx)
 
 
 def watch(policy: Policy) -> None:
@@ -102,6 +103,7 @@ def _note_messages(original: Callable[..., Any], agent: Any, *args: Any, **kwarg
     messages = kwargs.get("messages", args[1] if len(args) > 1 else None)
     if (turn := _turn_of(agent)) and isinstance(messages, list):
         turn.messages = messages
+    _watch_engine(agent)
     return original(agent, *args, **kwargs)
 
 
@@ -110,6 +112,10 @@ def _before_request(**_: Any) -> None:
         # The last check at the start of a turn can say yes and then not compress.
         turn.agreed, turn.vetoed, turn.recovering = False, None, False
         _watch_engine(turn.agent)
+
+
+# Until a compression is due, a request has nothing to reset.
+_requests = OnDemand("pre_api_request", _before_request)
 
 
 def _watch_engine(agent: Any) -> None:
@@ -144,6 +150,7 @@ def _is_due_when_idle(original: Callable[..., Any], *args: Any, **kwargs: Any) -
 def _may_compress(turn: _Turn) -> bool:
     if turn.recovering:
         return True
+    _requests.start()
     due = Compression(turn.agent, _session_of(turn.agent), len(turn.messages))
     turn.vetoed = turn.policy.veto(due)
     turn.agreed = turn.vetoed is None
@@ -187,6 +194,7 @@ def _compress(
     policy: Policy, original: Callable[..., Any], agent: Any, messages: Any, *a: Any, **k: Any
 ) -> Any:
     turn = _turn_of(agent) or _Turn(agent, policy, messages)
+    _requests.start()
     with _in_engine(turn):
         if not turn.agreed:
             turn.recovering = True

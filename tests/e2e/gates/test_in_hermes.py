@@ -233,11 +233,11 @@ def test_with_both_routes_gates_run_once_and_a_dead_hook_fails_as_told(live):
 def test_the_plugin_copes_with_a_binary_that_is_gone_or_hangs(live):
     code = """
         import json, sys
-        from hermes_sidecar.plugin.gates import binary
-        binary._PATIENCE, real = 2, binary.binary()
+        from hermes_sidecar.plugin.gates import binary, resident
+        resident._PATIENCE, real = 2, resident.binary()
         payload = {"tool_name": "terminal", "tool_input": {"command": "ls"}}
         for path in sys.argv[1:]:
-            binary.binary = lambda: path or real
+            resident.binary = lambda: path or real
             print(binary.ask("pre_tool_call", payload).get("message", "allowed"))
     """
     hangs = live.box.work / "hangs"

@@ -10,6 +10,7 @@ from typing import Any
 
 from ..agent import current_agent, has_hook
 from ..lookup import required
+from ..on_demand import OnDemand
 from . import TAG, dispatch
 
 # The prose suffix keeps Hermes from asking for tests on its account.
@@ -29,12 +30,13 @@ def watch(ctx: Any, objection: Objection) -> None:
     required("files_changed_in_turn")
     required("ask_before_stopping").wrap(functools.partial(_hide_pretence, objection), TAG)
     dispatch.have_last_word(ctx, "pre_verify", functools.partial(_decide, objection))
-    # `pre_llm_call` is too early: Hermes empties the set of changed files after it.
-    ctx.register_hook("post_api_request", _pretend)
+    _responses.offer(ctx)
 
 
 def want(wanted: bool) -> None:
     """Say whether anything listens to the end of the running turn."""
+    if wanted:
+        _responses.start()
     if (agent := current_agent()) is not None:
         setattr(agent, _WANTED, wanted)
 
@@ -43,6 +45,10 @@ def _pretend(**_: Any) -> None:
     agent = current_agent()
     if getattr(agent, _WANTED, False):
         agent._turn_file_mutation_paths.add(_PRETENDED)
+
+
+# `pre_llm_call` is too early: Hermes empties the set of changed files after it.
+_responses = OnDemand("post_api_request", _pretend)
 
 
 def _hide_pretence(
