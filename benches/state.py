@@ -69,6 +69,8 @@ def prepared(side: str, messages: int, catch_up: bool = True) -> Iterator[Box]:
         if side == SIDECAR and catch_up:
             # The first snapshot is taken once in a home's life; benches/history.py times it.
             box.sidecar("history", "--wait")
+            # This brings the check of that snapshot, which is made once a day.
+            box.sidecar("history", "--wait")
             box.sidecar("stop")
         os.sync()
         yield box
@@ -98,6 +100,10 @@ def write(writers: int, each: int, box: Box, side: str) -> Figures:
         box.run(BINARY.parent / "examples/limit", fresh, statements).stdout
     )
     return figures
+
+
+def steps(writers: int, each: int, box: Box, _side: str) -> Figures:
+    return workload(box, "steps", "--writers", writers, "--messages", each)
 
 
 def chat(box: Box, side: str) -> Figures:
@@ -155,12 +161,16 @@ CASES = {
     "32x100": Case(partial(write, 32, 100)),
     # Long enough for the index upkeep that Hermes does on every 1,000th write.
     "4x1100": Case(partial(write, 4, 1100)),
+    # The median time of each statement in a write.
+    "steps-1": Case(partial(steps, 1, 900), (STOCK, SIDECAR)),
+    "steps-8": Case(partial(steps, 8, 300), (STOCK, SIDECAR)),
     "read": Case(partial(job, "read")),
     "first": Case(partial(job, "first")),
     "chat": Case(chat, (STOCK, EMPTY_PLUGIN, SIDECAR)),
     "large-result": Case(partial(job, "large-result"), (SIDECAR,), varies=False),
     "large-value": Case(partial(job, "large-value"), (SIDECAR,), varies=False),
     "large-write": Case(partial(job, "large-write"), varies=False),
+    "large-insert": Case(partial(job, "large-insert"), (SIDECAR,), varies=False),
     "idle": Case(idle, (SIDECAR,), varies=False),
 }
 QUICK = [name for name in CASES if name not in ("4x1100", "idle")]

@@ -19,6 +19,7 @@ import resource
 import statistics
 import sysconfig
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -108,7 +109,10 @@ def writer(session: str, rows: list[dict[str, Any]], together: Any, results: Any
     db.close()
 
 
-def write(writers: int, messages: int) -> dict[str, Any]:
+def start_writers(
+    target: Callable[..., None], writers: int, messages: int
+) -> tuple[dict[str, Any], Any, Any]:
+    """Each session's process, a barrier for them and the caller, and a queue for their results."""
     # The writers are forked before anything is open, so that Hermes is imported only once.
     importlib.import_module("hermes_state")
     context, text = multiprocessing.get_context("fork"), source_text()
@@ -117,24 +121,29 @@ def write(writers: int, messages: int) -> dict[str, Any]:
         f"write-{time.time_ns()}-{n}": conversation(text, n, messages) for n in range(writers)
     }
     gc.freeze()
-    processes = [
-        context.Process(target=writer, args=(session, rows, together, results))
+    processes = {
+        session: context.Process(target=target, args=(session, rows, together, results))
         for session, rows in sessions.items()
-    ]
-    for process in processes:
+    }
+    for process in processes.values():
         process.start()
+    return processes, together, results
+
+
+def write(writers: int, messages: int) -> dict[str, Any]:
+    processes, together, results = start_writers(writer, writers, messages)
     together.wait()
     daemon_before = daemon_cpu_seconds()
     runs = [results.get(timeout=900) for _ in processes]
     daemon_cpu = daemon_cpu_seconds() - daemon_before
     together.wait()
-    for process in processes:
+    for process in processes.values():
         process.join()
     timings, failures, began, ended, cpu = zip(*runs, strict=True)
     seconds = sorted(s for timing in timings for s in timing)
     acknowledged = len(seconds) - sum(failures)
     db = open_db()
-    stored = sum(db.message_count(session) - 1 for session in sessions)
+    stored = sum(db.message_count(session) - 1 for session in processes)
     db.close()
     return {
         "per_second": round(acknowledged / (max(ended) - min(began))),
@@ -149,15 +158,19 @@ def write(writers: int, messages: int) -> dict[str, Any]:
 
 
 class Recorder:
-    """Stands in for a connection, and notes what is run on it."""
+    """Stands in for a connection, and notes what is run on it, and for how long."""
 
     def __init__(self, conn: Any) -> None:
         self.conn = conn
         self.statements: list[tuple[str, list[Any]]] = []
+        self.seconds: dict[str, list[float]] = defaultdict(list)
 
     def execute(self, sql: str, parameters: Any = ()) -> Any:
         self.statements.append((sql, [list(p) if type(p) is bytes else p for p in parameters]))
-        return self.conn.execute(sql, parameters)
+        before = time.monotonic()
+        cursor = self.conn.execute(sql, parameters)
+        self.seconds[sql.split(maxsplit=1)[0]].append(time.monotonic() - before)
+        return cursor
 
     def commit(self) -> None:
         self.execute("COMMIT")
@@ -184,6 +197,30 @@ def record(messages: int) -> dict[str, Any]:
         writes.append(recorder.take())
     db.close()
     return {"setup": setup, "writes": writes}
+
+
+def timed_writer(session: str, rows: list[dict[str, Any]], together: Any, results: Any) -> None:
+    db = open_db()
+    db.create_session(session, "cli")
+    recorder = db._conn = Recorder(db._conn)
+    together.wait()
+    for row in rows:
+        db.append_message(session, **row)
+    together.wait()
+    results.put(recorder.seconds)
+    db.close()
+
+
+def steps(writers: int, messages: int) -> dict[str, Any]:
+    """The median time of each of a write's statements. BEGIN includes the wait for the lock."""
+    _, together, results = start_writers(timed_writer, writers, messages)
+    together.wait()
+    together.wait()
+    runs = [results.get(timeout=900) for _ in range(writers)]
+    return {
+        f"{verb}_us": round(statistics.median(s for run in runs for s in run[verb]) * 1e6)
+        for verb in ("BEGIN", "SELECT", "INSERT", "UPDATE", "COMMIT")
+    }
 
 
 def median_ms(action: Callable[[], object], runs: int = 101) -> float:
@@ -236,16 +273,25 @@ def large_write() -> dict[str, Any]:
     return {"mb": LARGE_BYTES / 2**20, "hermes_grew_mb": grown / 1024}
 
 
+def large_insert() -> dict[str, Any]:
+    """The same bytes, into a table that has no trigger."""
+    db = open_db()
+    db.set_meta("large", "x" * LARGE_BYTES)
+    return {"mb": LARGE_BYTES / 2**20}
+
+
 def main() -> None:
     jobs: dict[str, Callable[[], dict[str, Any]]] = {
         "fill": lambda: fill(args.messages),
         "write": lambda: write(args.writers, args.messages),
+        "steps": lambda: steps(args.writers, args.messages),
         "record": lambda: record(args.messages),
         "read": read,
         "first": first_connection,
         "large-result": lambda: large_result(2000),
         "large-value": lambda: large_result(1),
         "large-write": large_write,
+        "large-insert": large_insert,
     }
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("job", choices=jobs)

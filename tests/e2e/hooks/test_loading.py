@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from support.drive_hermes import calling
 from support.environments import at_least
 
 HOOKS = ["pre_db_checkpoint", "pre_fuzzy_repair", "pre_delegation_credentials", "pre_compression"]
@@ -13,6 +14,16 @@ RESULTS = dict(pre_compression=dict(skip=True, reason="not now"))
 def register(ctx):
     for name in {HOOKS}:
         ctx.register_hook(name, lambda name=name, **_: record(hook=name) or RESULTS.get(name))
+"""
+
+LOOK_FOR_HANDLERS = """
+from hermes_cli.plugins import has_hook
+
+def look(**_):
+    record(heard=list(filter(has_hook, ["pre_api_request", "post_api_request"])))
+
+def register(ctx):
+    ctx.register_hook("pre_tool_call", look)
 """
 
 
@@ -117,3 +128,14 @@ def test_a_hook_that_hermes_fires_itself_fires_once(box, plugins):
     assert done.stdout.strip() == "['terminal', None]"
     assert fired(plugins) == [HOOKS[1], HOOKS[1], HOOKS[0]]
     assert list(states(box).values()) == ["native", "native", "live", "live"]
+
+
+def test_requests_to_the_model_are_listened_to_only_once_that_is_needed(box, plugins, long_session):
+    """Hermes copies and redacts each request for the handlers of these hooks."""
+    plugins.add("look", LOOK_FOR_HANDLERS)
+    script = [calling("terminal", command="true") | {"prompt_tokens": n} for n in (9, 110_000, 9)]
+    session = long_session()
+    box.sidecar("lease", "take", session)
+    plugins.chat([*script, {"text": "Done."}], args=("--quiet", "--resume", session))
+    # The second response makes a compression due. No Stop gate is on.
+    assert [record["heard"] for record in plugins.records()] == [[], [], ["pre_api_request"]]

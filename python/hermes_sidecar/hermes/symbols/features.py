@@ -1,5 +1,7 @@
 """The features that a row of the table can turn off. The names appear in JSON output."""
 
+import functools
+
 STATE = "state"
 MAINTENANCE = "maintenance"
 CHECKPOINT_POLICY = "checkpoint_policy"
@@ -26,6 +28,7 @@ _BUILT_ON = {
 }
 
 
+@functools.cache
 def lost_with(names: tuple[str, ...]) -> tuple[str, ...]:
     """These features, and those that cannot work without one of them."""
     return tuple(each for each in ALL if each in names or _BUILT_ON.get(each) in names)
