@@ -29,15 +29,14 @@ pub fn start(home: &Home, payload: &[u8]) -> io::Result<()> {
     let mut input = tempfile::tempfile_in(home.cache_dir())?;
     input.write_all(payload)?;
     input.rewind()?;
-    let mut child = Command::new(std::env::current_exe()?)
+    Command::new(std::env::current_exe()?)
         .args(["hook", "--background"])
         .stdin(input)
         .stdout(Stdio::null())
         .stderr(Stdio::null())
         .process_group(0)
-        .spawn()?;
-    // Otherwise it would stay a zombie for as long as this process lives.
-    std::thread::Builder::new().spawn(move || child.wait()).map(drop)
+        .spawn()
+        .map(drop)
 }
 
 /// A place among the running background gates: a lock, which ends with its process at the latest.

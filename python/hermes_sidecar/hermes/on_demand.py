@@ -22,6 +22,12 @@ class OnDemand:
         with self._lock:
             self._contexts.append(ctx)
             self._register()
+        if hasattr(ctx, "on_unload"):
+            ctx.on_unload(lambda: self._withdraw(ctx))
+
+    def _withdraw(self, ctx: Any) -> None:
+        with self._lock:
+            self._contexts = [other for other in self._contexts if other is not ctx]
 
     def start(self) -> None:
         """Have the handler called from now on."""

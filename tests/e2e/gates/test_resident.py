@@ -27,6 +27,8 @@ def runner(command="ls"):
 def asking(live):
     """Runs code beside the plugin, and returns the JSON that it prints."""
     live.add(WHO)
+    # A runner that has to start the daemon, to log a block, is not kept.
+    live.box.sidecar("serve", "--ensure")
 
     def run(code, *args):
         done = live.box.python(ASKING + textwrap.dedent(code), *args)
@@ -65,13 +67,16 @@ def test_gates_see_the_present_environment(asking):
     assert colour == "green" and int(second) != first
 
 
-def test_an_upgraded_binary_takes_over(asking):
-    code = """
+@pytest.mark.parametrize("install", ["shutil.copy", "os.link"])
+def test_a_reinstalled_binary_takes_over(asking, install):
+    code = f"""
         import shutil
-        real, resident.binary = resident.binary(), lambda: os.path.abspath("installed")
-        runners = []
+        shutil.copy(resident.binary(), "cached")
+        resident.binary, runners = lambda: os.path.abspath("installed"), []
         for _ in range(2):
-            os.replace(shutil.copy(real, "staged"), "installed")
+            if runners:
+                os.unlink("installed")
+            {install}("cached", "installed")
             runners += [runner(), runner()]
         print(json.dumps(runners))
     """
@@ -120,11 +125,19 @@ def test_parallel_calls_get_their_own_answers(live, asking):
     assert asking(code) == [f"[echo] call {number:03}" for number in range(18)]
 
 
-def test_it_ends_with_a_killed_hermes_although_a_forked_child_lives(live):
-    live.add(WHO)
-    code = """
+@pytest.mark.parametrize("is_at_work", [False, True])
+def test_it_ends_with_a_killed_hermes_although_a_forked_child_lives(live, asking, is_at_work):
+    waits = "grep -q slow || exit 0; touch begun; until [ -e forked ]; do sleep 0.05; done"
+    live.add({"name": "waits", "command": waits, "timeout": 20}, pack="other")
+    code = f"""
+        import threading
         mine = runner()
+        if {is_at_work}:
+            threading.Thread(target=ask, args=["slow"]).start()
+            while not os.path.exists("begun"):
+                time.sleep(0.01)
         if os.fork() == 0:
+            open("forked", "w").close()
             print(mine, runner(), flush=True)
             sys.stdin.read()
             os._exit(0)
@@ -147,3 +160,42 @@ def test_it_ends_once_the_sidecar_is_off(live, asking):
         print(json.dumps([ask(), os.path.exists(f"/proc/{first}")]))
     """
     assert asking(code) == ["allowed", False]
+
+
+def test_each_home_keeps_its_own(asking):
+    code = """
+        import shutil
+        homes = [os.environ["HERMES_HOME"], os.path.abspath("other")]
+        shutil.copytree(homes[0] + "/sidecar/gates", homes[1] + "/sidecar/gates")
+        open(homes[1] + "/sidecar/enabled", "w").close()
+        import subprocess
+        def command(*args):
+            env = os.environ | {"HERMES_HOME": homes[1]}
+            subprocess.run([resident.binary(), *args], env=env, check=True, capture_output=True)
+        command("serve", "--ensure")
+        runners = []
+        try:
+            for home in homes * 2:
+                binary.host.home = lambda: home
+                runners.append(runner())
+        finally:
+            command("stop")
+        print(json.dumps(runners))
+    """
+    runners = asking(code)
+    assert runners[:2] == runners[2:] and runners[0] != runners[1]
+
+
+@pytest.mark.parametrize("what", ["daemon", "async gate"])
+def test_what_outlives_an_event_is_no_descendant_of_hermes(live, asking, what):
+    """A gateway that is replaced kills its descendants."""
+    if what == "daemon":
+        live.box.sidecar("stop")
+    else:
+        live.add({"name": "late", "command": "sleep 2", "async": True})
+    code = """
+        import psutil
+        ask()
+        print(json.dumps([each.cmdline() for each in psutil.Process().children(recursive=True)]))
+    """
+    assert asking(code) == [] and live.box.status()["running"]

@@ -139,3 +139,16 @@ def test_requests_to_the_model_are_listened_to_only_once_that_is_needed(box, plu
     plugins.chat([*script, {"text": "Done."}], args=("--quiet", "--resume", session))
     # The second response makes a compression due. No Stop gate is on.
     assert [record["heard"] for record in plugins.records()] == [[], [], ["pre_api_request"]]
+
+
+@pytest.mark.skipif(not at_least(22), reason="Hermes cannot unload a plugin")
+def test_reloading_the_plugins_leaves_one_handler(plugins):
+    code = """
+        from hermes_cli.plugins import get_plugin_manager
+        from hermes_sidecar.hermes.turns import stop
+        for _ in range(3):
+            discover_plugins(force=True)
+        stop.want(True)
+        print(len(get_plugin_manager()._hooks["post_api_request"]))
+    """
+    assert plugins.python(code).stdout == "1\n"

@@ -181,7 +181,9 @@ def test_forget_leaves_no_trace_and_the_rest_can_still_be_restored(lab, hermes):
 
     def holding():
         files = [*lab.home.glob("state.db*"), *lab.home.glob("sidecar/**/*")]
-        return [file.name for file in files if file.is_file() and b"zqx" in file.read_bytes()]
+        # The needle is one trigram of the search index, and a binary may have it by chance.
+        files = [file for file in files if file.is_file() and file.parent.name != "spare"]
+        return [file.name for file in files if b"zqx" in file.read_bytes()]
 
     assert len(holding()) > 2
     box.sidecar("forget", "x", "--yes")

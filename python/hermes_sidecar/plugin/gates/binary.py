@@ -13,7 +13,7 @@ from . import fail_closed, resident
 def ask(event: str, payload: Json, can: Sequence[str] = ()) -> Json:
     """The gates' answer. It never raises, and is empty where the sidecar is off."""
     if not host.active():
-        resident.dismiss()
+        resident.dismiss(host.home())
         return {}
     data = b""
     for after_death in (False, True):

@@ -10,6 +10,7 @@ import os
 import select
 import subprocess
 import time
+import weakref
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -29,6 +30,7 @@ class _Surroundings(NamedTuple):
 
     binary: str
     binary_version: tuple[int, int]
+    """Its inode and status time. A reinstall by hard link changes only the second."""
     folder: str
     environment: dict[str, str]
 
@@ -39,7 +41,7 @@ class _Surroundings(NamedTuple):
         # The working folder may have been deleted.
         with contextlib.suppress(OSError):
             folder = os.getcwd()
-        return cls(path, (file.st_ino, file.st_mtime_ns), folder, environment(home))
+        return cls(path, (file.st_ino, file.st_ctime_ns), folder, environment(home))
 
 
 class _Ended(RuntimeError):
@@ -57,10 +59,12 @@ class _Process:
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
+            bufsize=0,
             env=surroundings.environment,
         )
         assert child.stdin and child.stdout and child.stderr
         self._pipes = (child.stdin, child.stdout, child.stderr)
+        _running.add(self)
         for each in self._pipes:
             os.set_blocking(each.fileno(), False)
 
@@ -129,53 +133,56 @@ def _send(pipe: int, unsent: memoryview) -> memoryview:
         return unsent[:0]
 
 
-# The processes that wait for a request. Each thread takes one out, so parallel calls share none.
-_idle: list[_Process] = []
+_running: "weakref.WeakSet[_Process]" = weakref.WeakSet()
+# For each home, a process that waits for a request. A call takes it out, so no two share one.
+_idle: dict[str, _Process] = {}
 
 
 def ask(home: str, payload: bytes, can: Sequence[str], after_death: bool) -> Json:
     """The gates' answer. Raises if the process dies or hangs."""
     header = json.dumps({"can": can, "after_death": after_death, "bytes": len(payload)})
     request, surroundings = b"%s\n%s" % (header.encode(), payload), _Surroundings.now(home)
-    process = _take(surroundings)
-    is_new = process is None
-    process = process or _Process(surroundings)
+    kept = _take(home, surroundings)
+    process = kept or _Process(surroundings)
     try:
         answer = process.exchange(request)
     except _Ended:
-        if is_new or process.has_begun:
+        if kept is None or process.has_begun:
             raise
         # It was dying as it was taken. Ctrl-C in the terminal reaches it too.
         return ask(home, payload, can, after_death)
-    if _idle or len(payload) > _LARGE_BYTES:
+    is_spent = answer.pop("is_last", False) or len(payload) > _LARGE_BYTES
+    if is_spent or _idle.setdefault(home, process) is not process:
         process.end()
-    else:
-        _idle.append(process)
     return answer
 
 
-def _take(surroundings: _Surroundings | None) -> _Process | None:
-    """An idle process that has these surroundings. Any other that turns up is ended."""
-    while True:
-        try:
-            process = _idle.pop()
-        except IndexError:
-            return None
-        if process.surroundings == surroundings and process.is_alive():
-            return process
+def _take(home: str, surroundings: _Surroundings) -> _Process | None:
+    """The home's idle process, if it can still serve. Otherwise it is ended."""
+    process = _idle.pop(home, None)
+    if process and not (process.surroundings == surroundings and process.is_alive()):
+        process.end()
+        return None
+    return process
+
+
+def dismiss(home: str) -> None:
+    """End the home's idle process. It would also end by itself, once this one is gone."""
+    if process := _idle.pop(home, None):
         process.end()
 
 
-def dismiss() -> None:
-    """End the idle process. It would also end by itself, once this one is gone."""
-    _take(None)
+def _at_exit() -> None:
+    for home in list(_idle):
+        dismiss(home)
 
 
 def _after_fork() -> None:
-    """The child must neither use its parent's process nor keep it alive."""
-    while _idle:
-        _idle.pop().close_pipes()
+    """The child must neither use its parent's processes nor keep them alive."""
+    for process in list(_running):
+        process.close_pipes()
+    _idle.clear()
 
 
 os.register_at_fork(after_in_child=_after_fork)
-atexit.register(dismiss)
+atexit.register(_at_exit)
