@@ -123,6 +123,12 @@ impl Checkpointer {
         })
     }
 
+    /// Copies now what the last close would, so that closing leaves the main file as it is.
+    pub fn before_last_close(&self, slot: &Arc<Slot>, conn: &Conn) -> Result<()> {
+        let caller = Caller { slot, conn, has_turn: false };
+        self.run(caller, Situation::BeforeLastClose, None, Duration::ZERO).map(drop)
+    }
+
     /// One round of the maintenance thread. It plans another unless the WAL is left at rest.
     pub fn in_background(&self) -> Result<()> {
         self.db.with_maintenance_connection(|slot, conn| {
@@ -253,6 +259,10 @@ impl Checkpointer {
     /// Logs and counts a checkpoint.
     fn conclude(&self, situation: Situation, done: Checkpointed) -> Checkpointed {
         tracing::debug!(context = situation.name(), mode = ?done.mode, done.busy, done.frames, done.copied, "checkpoint");
+        if matches!(situation, Situation::BeforeLastClose) {
+            // It is part of the last close, which is counted as one and needs no follow-up.
+            return done;
+        }
         self.db.stats().update(|status| {
             let counts = &mut status.checkpoints;
             match done.mode {

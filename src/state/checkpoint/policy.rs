@@ -7,7 +7,7 @@
 //! | Hermes's routine PASSIVE | None: the background does the same, and holds no write up |
 //! | Hermes's routine TRUNCATE, during a backup or with much to copy or free | None: left to the background |
 //! | After VACUUM or a restore, which fill the WAL with the whole database | TRUNCATE |
-//! | At shutdown | PASSIVE |
+//! | At shutdown, or just before the last close | PASSIVE |
 //! | After a commit, if the background has fallen far behind | PASSIVE |
 //! | After a slice of index merging, if the WAL is long | PASSIVE |
 //! | In the background, if there is anything to copy | PASSIVE |
@@ -76,6 +76,8 @@ pub enum Situation {
     /// VACUUM or a restore has rewritten the database.
     AfterRewrite,
     Shutdown,
+    /// The last client has left, and the file is about to be closed.
+    BeforeLastClose,
     /// A writer has committed, and still has its turn.
     AfterCommit {
         wal: WalLength,
@@ -114,7 +116,7 @@ pub fn decide(situation: Situation, shutting_down: bool) -> Option<CheckpointMod
             (!would_be_long).then_some(asked)
         }
         Situation::AfterRewrite => Some(Truncate),
-        Situation::Shutdown => Some(Passive),
+        Situation::Shutdown | Situation::BeforeLastClose => Some(Passive),
         // Upkeep is followed by a checkpoint of its own.
         Situation::AfterCommit { wal, is_upkeep } => {
             (wal.frames >= OVERDUE_FRAMES && !wal.held_back && !is_upkeep).then_some(Passive)
@@ -149,7 +151,8 @@ impl Situation {
 
     /// Whether the checkpoint stands in for one of SQLite's automatic ones.
     pub fn is_automatic(self) -> bool {
-        !self.is_asked() && !matches!(self, Self::AfterRewrite | Self::Shutdown)
+        !self.is_asked()
+            && !matches!(self, Self::AfterRewrite | Self::Shutdown | Self::BeforeLastClose)
     }
 
     /// Its name in the log and in pause points.
@@ -160,6 +163,7 @@ impl Situation {
             Self::BeforeVacuum { .. } => "vacuum",
             Self::AfterRewrite => "after-vacuum",
             Self::Shutdown => "shutdown",
+            Self::BeforeLastClose => "last-close",
             _ => "background",
         }
     }

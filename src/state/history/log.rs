@@ -111,6 +111,10 @@ impl Context {
         }
     }
 
+    pub fn has_file_version(&self) -> bool {
+        self.file != 0
+    }
+
     /// Adds a name of the same state.
     pub fn learn(&mut self, version: Version) {
         match version {

@@ -21,6 +21,7 @@ mod digest;
 mod export;
 mod forget;
 mod keeper;
+mod last_close;
 mod log;
 mod loss;
 mod owned;
@@ -159,15 +160,6 @@ impl History {
             if self.has_one_client() {
                 self.alarm.ring_soon();
             }
-        }
-    }
-
-    /// Spares the next daemon a comparison, if it finds the file as this connection leaves it.
-    pub fn client_leaves(&self, conn: &Conn) {
-        if self.has_one_client()
-            && let Some(versions) = conn.versions_at_rest()
-        {
-            self.with_recorder(|recorder| recorder.rest(versions));
         }
     }
 

@@ -118,6 +118,11 @@ impl Recorder {
         self.log(Event::Doubt(doubt));
     }
 
+    /// Whether the file's look in the state that the log ends in has been noted.
+    pub fn knows_the_file(&self) -> bool {
+        self.context.has_file_version()
+    }
+
     /// Notes how the file looks in the state that the log ends in, to know it when next opened.
     pub fn rest(&mut self, (version, file): (Version, Version)) {
         if self.context.knows(version) && !self.context.knows(file) {

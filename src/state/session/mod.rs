@@ -14,6 +14,7 @@ mod retry;
 mod statement;
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::time::{Duration, Instant};
 
 pub use request::{Begin, Job, Misuse, Outcome, Parameters, Request, RowSink};
@@ -37,6 +38,8 @@ pub struct Services {
     merger: Arc<Merger>,
     backups: Arc<Backups>,
     history: Arc<History>,
+    /// How many sessions are open and have not begun to close.
+    sessions: AtomicUsize,
 }
 
 impl Services {
@@ -48,7 +51,8 @@ impl Services {
         backups: Arc<Backups>,
         history: Arc<History>,
     ) -> Arc<Self> {
-        Arc::new(Self { db, schedule, checkpointer, merger, backups, history })
+        let sessions = AtomicUsize::new(0);
+        Arc::new(Self { db, schedule, checkpointer, merger, backups, history, sessions })
     }
 }
 
@@ -89,6 +93,7 @@ impl Session {
             return Err(Error::ShuttingDown);
         }
         db.stats().update(|status| status.clients += 1);
+        services.sessions.fetch_add(1, SeqCst);
         let mut session = Self {
             services: services.clone(),
             keep_open: Some(db.file().keep_open()),
@@ -179,7 +184,9 @@ impl Session {
 impl Drop for Session {
     fn drop(&mut self) {
         self.slot.lock().abort();
-        self.slot.lock().conn().inspect(|conn| self.services.history.client_leaves(conn));
+        if self.services.sessions.fetch_sub(1, SeqCst) == 1 {
+            self.services.history.last_client_left();
+        }
         // If nobody else keeps the file open, the last close takes this connection with the rest.
         self.keep_open = None;
         self.db().file().close_slot(&self.slot);

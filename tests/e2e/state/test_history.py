@@ -42,6 +42,35 @@ def test_a_short_command_gets_a_history_by_itself(lab):
     lab.assert_whole()
 
 
+@pytest.mark.parametrize("leaves", ["db.close()", "os._exit(0)"])
+def test_rows_are_compared_only_if_the_file_changed_since_hermes_left(lab, leaves):
+    box = lab.box
+    history(box, "--wait")
+    box.sidecar("stop")
+    box.env["HERMES_SIDECAR_LOG"] = "debug"
+    # The read opens a second, read-only connection, which may be the last to go.
+    code = f"""
+        import os
+        from hermes_state import SessionDB
+        db = SessionDB()
+        db.append_message("s", "user", "hello")
+        db.get_session("s")
+        {leaves}
+    """
+
+    def comparisons_after_a_visit():
+        box.python(code)
+        wait_until(lambda: not box.status()["clients"], "Hermes has left")
+        assert history(box, "--wait")["complete"]
+        return box.log().count("compared state.db")
+
+    before = comparisons_after_a_visit()
+    assert [comparisons_after_a_visit() for _ in range(3)] == [before] * 3
+    box.sidecar("stop")
+    lab.db.touch()
+    assert comparisons_after_a_visit() == before + 1
+
+
 def test_restore_goes_to_a_time_after_a_preview_and_can_be_undone(lab, hermes):
     box = lab.box
     hermes.append(2)

@@ -60,7 +60,8 @@ fn a_rewrite_is_followed_by_truncate() {
 }
 
 #[test]
-fn shutdown_is_passive() {
+fn shutdown_and_the_last_close_are_passive() {
+    assert_eq!(mode(BeforeLastClose), Some(Passive));
     assert_eq!(mode(Shutdown), Some(Passive));
 }
 
