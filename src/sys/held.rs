@@ -32,6 +32,11 @@ impl Held {
         self.stat().is_some_and(|about| about.st_nlink > 0)
     }
 
+    /// The file's length, and the seconds and nanoseconds of its last change.
+    pub fn length_and_time(&self) -> Option<(u64, i64, i64)> {
+        self.stat().map(|about| (about.st_size as u64, about.st_mtime, about.st_mtime_nsec))
+    }
+
     /// The file's first bytes; `None` if it is shorter.
     pub fn start<const N: usize>(&self) -> Option<[u8; N]> {
         let mut bytes = [0; N];

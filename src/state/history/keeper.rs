@@ -140,7 +140,7 @@ impl History {
         slot.control().wait_for_locks(Instant::now() + TURN_TIMEOUT);
         // A connection finds the WAL only by reading.
         conn.execute_batch("PRAGMA schema_version")?;
-        conn.start_capture(self.db.file().path());
+        conn.start_capture();
         conn.prepare_capture(0);
         let _turn = self.db.queue().wait(&slot, WaitLimit::Timeout(TURN_TIMEOUT))?;
         slot.control().wait_for_locks_unless_writers_queue(Instant::now() + TURN_TIMEOUT);

@@ -147,7 +147,7 @@ impl History {
     /// transactions needs [`Self::before_write`] and [`Self::after_write`].
     pub fn watch(&self, conn: &Conn) {
         if self.is_on() {
-            conn.start_capture(self.db.file().path());
+            conn.start_capture();
         }
     }
 

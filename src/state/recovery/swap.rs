@@ -28,7 +28,12 @@ impl Backups {
         database: &Path,
         kind: SnapshotKind,
     ) -> Result<Option<Snapshot>> {
-        sqlite::open(&staged, Access::ReadWrite)?.execute_batch("PRAGMA journal_mode = WAL")?;
+        // Hermes avoids WAL mode where it is unsafe, but never takes a file out of it.
+        let mode = match self.db.file().had_wal_mode() {
+            true => "PRAGMA journal_mode = WAL",
+            false => "PRAGMA journal_mode = DELETE",
+        };
+        sqlite::open(&staged, Access::ReadWrite)?.execute_batch(mode)?;
         let companions = ["-wal", "-shm", "-journal"].map(|suffix| with_suffix(database, suffix));
         let kept = (database.exists() || companions[0].exists())
             .then(|| self.keep_raw(database, &companions[0], kind))

@@ -37,7 +37,10 @@ impl Execution<'_> {
             AbortOnPanic
         });
         pause::point("commit-before");
-        let result = self.still_wanted().and_then(|()| commit(self));
+        let result = self.still_wanted().and_then(|()| {
+            pause::point("commit-decided");
+            commit(self)
+        });
         pause::point("commit-after");
         if let Some(record) = &self.session.record {
             record.conclude(if result.is_ok() { Verdict::Landed } else { Verdict::NotLanded });

@@ -5,7 +5,6 @@
 
 use std::cell::{RefCell, RefMut};
 use std::ffi::{CStr, c_char, c_int, c_void};
-use std::path::{Path, PathBuf};
 use std::ptr;
 use std::rc::Rc;
 
@@ -18,6 +17,7 @@ use super::tables::{TableKind, Tables};
 use super::version::{self, Journal, Reading, Version};
 use super::{Conn, Prepared};
 use crate::state::error::Result;
+use crate::sys::files::FileId;
 
 /// The most that is kept in memory of one transaction.
 const MAX_BYTES: usize = 64 << 20;
@@ -49,7 +49,7 @@ pub struct Commit {
 
 pub(super) struct Capture {
     db: *mut ffi::sqlite3,
-    path: PathBuf,
+    file: Option<FileId>,
     journal: Option<Journal>,
     tables: Tables,
     /// The caller's count of schema changes when `tables` was read.
@@ -111,18 +111,18 @@ impl Capture {
     fn read_version(&self) -> Option<Reading> {
         // SAFETY: only the connection's own methods and hooks get here. `journal` is forgotten
         // by any pragma that could change it, and others cannot end WAL mode while it is open.
-        unsafe { version::read(self.db, self.journal?, &self.path) }
+        unsafe { version::read(self.db, self.journal?, self.file?) }
     }
 }
 
 impl Conn {
     /// Starts capturing, unless that has begun. It must precede the compiling of any DELETE,
     /// which would otherwise empty a table without a word.
-    pub fn start_capture(&self, path: &Path) {
+    pub fn start_capture(&self) {
         self.capture.get_or_init(|| {
             let capture = Rc::new(RefCell::new(Capture {
                 db: self.raw(),
-                path: path.to_owned(),
+                file: self.file(),
                 journal: None,
                 tables: Tables::default(),
                 tables_as_of: None,
@@ -248,7 +248,7 @@ impl Conn {
     pub fn versions_at_rest(&self) -> Option<(Version, Version)> {
         let capture = self.captured()?;
         let reading = capture.read_version().filter(|reading| reading.is_checkpointed)?;
-        let file = Version::of_file(&capture.path)?;
+        let file = Version::of_open_file(capture.file?)?;
         (capture.read_version() == Some(reading)).then_some((reading.version, file))
     }
 }

@@ -15,6 +15,7 @@ use super::capture::Capture;
 use super::prepared::StatementCache;
 use super::{Access, open_as_python_does};
 use crate::state::error::{Error, Result};
+use crate::sys::files::FileId;
 
 /// A connection whose waits and long statements answer to a [`Supervisor`].
 pub struct Conn {
@@ -22,6 +23,7 @@ pub struct Conn {
     // statements are gone, and may call back until it has closed.
     pub(super) statements: StatementCache,
     db: Connection,
+    file: Option<FileId>,
     pub(super) callbacks: Callbacks,
     pub(super) capture: OnceCell<Rc<RefCell<Capture>>>,
 }
@@ -44,11 +46,19 @@ impl Conn {
     /// Opens the file with the defaults of Python's `sqlite3`. It is not read yet, so that a
     /// malformed one can be repaired.
     pub fn open(path: &Path, access: Access, supervisor: Arc<dyn Supervisor>) -> Result<Self> {
+        let before = FileId::of(path);
         let mut db = open_as_python_does(path, access)?;
+        let file = before.or_else(|| FileId::of(path));
         db.set_prepared_statement_cache_capacity(32);
         // SAFETY: `Self` keeps the result, and drops it after `db`.
         let callbacks = unsafe { Callbacks::install(&mut db, supervisor) }?;
-        Ok(Self { statements: StatementCache::default(), db, callbacks, capture: OnceCell::new() })
+        let (statements, capture) = (StatementCache::default(), OnceCell::new());
+        Ok(Self { statements, db, file, callbacks, capture })
+    }
+
+    /// The main file as it was found, whatever has become of its name.
+    pub fn file(&self) -> Option<FileId> {
+        self.file
     }
 
     /// The handle, which is live for as long as `self` is.

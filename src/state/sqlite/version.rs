@@ -11,6 +11,9 @@ use std::ptr;
 use rusqlite::ffi;
 use xxhash_rust::xxh3::xxh3_64;
 
+use crate::sys::files::FileId;
+use crate::sys::held::Held;
+
 /// The size of a region of the WAL's index.
 const REGION_BYTES: c_int = 32 << 10;
 /// Where the database's header counts commits, which it does only without a WAL.
@@ -33,8 +36,17 @@ impl Version {
 
     pub fn of_file(path: &Path) -> Option<Self> {
         let about = path.metadata().ok()?;
-        let stamp = [about.ino(), about.len(), about.mtime() as u64, about.mtime_nsec() as u64];
-        Some(Self::File(xxh3_64(stamp.map(u64::to_le_bytes).as_flattened())))
+        Some(Self::of_stamp(about.ino(), (about.len(), about.mtime(), about.mtime_nsec())))
+    }
+
+    /// The same for a file that this process has open, which may have been deleted.
+    pub(super) fn of_open_file(file: FileId) -> Option<Self> {
+        Some(Self::of_stamp(file.inode, Held::find(file)?.length_and_time()?))
+    }
+
+    fn of_stamp(inode: u64, (bytes, seconds, nanoseconds): (u64, i64, i64)) -> Self {
+        let stamp = [inode, bytes, seconds as u64, nanoseconds as u64];
+        Self::File(xxh3_64(stamp.map(u64::to_le_bytes).as_flattened()))
     }
 }
 
@@ -57,7 +69,11 @@ pub(super) struct Reading {
 
 /// # Safety
 /// `db` is open, on this thread, and journals as `journal` says.
-pub(super) unsafe fn read(db: *mut ffi::sqlite3, journal: Journal, path: &Path) -> Option<Reading> {
+pub(super) unsafe fn read(
+    db: *mut ffi::sqlite3,
+    journal: Journal,
+    main: FileId,
+) -> Option<Reading> {
     // SAFETY: the caller's promise.
     let (file, methods) = unsafe { open_file(db, ffi::SQLITE_FCNTL_FILE_POINTER) }?;
     if journal == Journal::Rollback {
@@ -65,8 +81,8 @@ pub(super) unsafe fn read(db: *mut ffi::sqlite3, journal: Journal, path: &Path) 
         // SAFETY: this is the open file's own method, and `counter` has room for four bytes.
         let code =
             unsafe { methods.xRead?(file, counter.as_mut_ptr().cast(), 4, CHANGE_COUNTER_OFFSET) };
-        let (commits, inode) = (u32::from_be_bytes(counter), path.metadata().ok()?.ino());
-        let version = Version::Commit(inode << 32 | u64::from(commits));
+        let commits = u32::from_be_bytes(counter);
+        let version = Version::Commit(main.inode << 32 | u64::from(commits));
         return [ffi::SQLITE_OK, ffi::SQLITE_IOERR_SHORT_READ].contains(&code).then_some(Reading {
             version,
             commits,
@@ -87,7 +103,8 @@ pub(super) unsafe fn read(db: *mut ffi::sqlite3, journal: Journal, path: &Path) 
         return None;
     }
     let (commits, frames, copied) = (words[2], words[4], words[24]);
-    let version = Version::of_checksum([words[6], words[7]]).or_else(|| Version::of_file(path))?;
+    let version =
+        Version::of_checksum([words[6], words[7]]).or_else(|| Version::of_open_file(main))?;
     Some(Reading { version, commits, is_checkpointed: frames == copied })
 }
 

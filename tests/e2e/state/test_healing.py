@@ -10,6 +10,7 @@ from contextlib import closing
 import pytest
 from support import damage
 from support.box import wait_until
+from support.environments import at_least
 from support.lab import Hermes
 from support.processes import wait_for_exit
 
@@ -43,6 +44,45 @@ def test_each_fault_under_writers_loses_nothing(lab):
         fault, _ = figures.pop("fault"), figures.pop("found_late")
         assert not any(figures.values()), (fault, figures, lab.errors[:1], lab.box.log())
     assert kept(lab) and "was healed" in warnings(lab)
+
+
+def delete_during_a_commit(lab, pauses, writer, suffixes):
+    """The daemon notices the deletion when the commit can no longer be called off."""
+    other = Hermes(lab, connect=False)
+    lab.box.sidecar("history", "--wait")
+    pauses.arm("commit-decided")
+    writer.start_append()
+    pauses.reached("commit-decided")
+    for suffix in suffixes:
+        lab.db.with_name(f"state.db{suffix}").unlink()
+    other.send("db = SessionDB()")
+    wait_until(lambda: "replaced or removed" in lab.box.log(), "the daemon has noticed")
+    pauses.release("commit-decided")
+    writer.finish_append()
+    other.reply()
+    assert "was healed" in lab.box.log()
+    writer.append()
+    assert not writer.error
+    lab.assert_whole()
+
+
+@pytest.mark.parametrize("suffixes", [[""], ["", "-wal", "-shm"]], ids=["alone", "with its WAL"])
+@pytest.mark.parametrize("earlier_commits", [0, 1])
+def test_a_file_that_is_deleted_during_a_commit_is_healed(lab, pauses, earlier_commits, suffixes):
+    writer = Hermes(lab)
+    writer.append(earlier_commits)
+    delete_during_a_commit(lab, pauses, writer, suffixes)
+
+
+@pytest.mark.skipif(not at_least(22), reason="Hermes has no setting for the journal mode")
+def test_a_file_without_a_wal_is_healed_and_does_not_get_one(lab, pauses):
+    with closing(sqlite3.connect(lab.db)) as conn:
+        conn.execute("PRAGMA journal_mode = DELETE")
+    lab.box.write_offline_config("http://127.0.0.1:9/v1", {"database": {"journal_mode": "delete"}})
+    writer = Hermes(lab)
+    writer.append()
+    delete_during_a_commit(lab, pauses, writer, [""])
+    assert writer.value("db._conn.execute('PRAGMA journal_mode').fetchone()[0]") == "delete"
 
 
 def test_damage_at_rest_is_healed_when_hermes_meets_it(lab):

@@ -12,7 +12,7 @@ mod watch;
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::thread::sleep;
 use std::time::Duration;
@@ -45,6 +45,7 @@ pub struct DatabaseFile {
     examiner: OnceLock<Weak<dyn Examiner>>,
     /// Raised by a checkpoint, for the next check.
     wal_is_broken: AtomicBool,
+    had_wal_mode: AtomicBool,
     /// Nothing waits under this lock, so a checkpoint may take it.
     watch: Mutex<Watch>,
     state: Mutex<State>,
@@ -92,6 +93,7 @@ impl DatabaseFile {
             damage,
             examiner: OnceLock::new(),
             wal_is_broken: AtomicBool::new(false),
+            had_wal_mode: AtomicBool::new(true),
             watch: Mutex::new(Watch::new(home.state_db(), &home.cache_dir())),
             state: Mutex::default(),
         })
@@ -108,6 +110,11 @@ impl DatabaseFile {
 
     pub fn wal_bytes(&self) -> u64 {
         fs::metadata(self.companion("-wal")).map_or(0, |about| about.len())
+    }
+
+    /// Whether it was in WAL mode when it was last closed. True if that could never be seen.
+    pub fn had_wal_mode(&self) -> bool {
+        self.had_wal_mode.load(SeqCst)
     }
 
     pub(super) fn maintenance_slot(&self) -> &Arc<Slot> {
@@ -148,14 +155,13 @@ impl DatabaseFile {
         if state.identity.is_none() {
             lock(&self.watch).before_first_open();
         }
-        let before = FileId::of(&self.path);
         let conn = Conn::open(&self.path, access, slot.control().clone())?;
         if slot.control().role() != Role::Client {
             sqlite::sync_checkpoints_fully(&conn)?;
         }
         if state.identity.is_none() {
             // If the file changes from here on, the next check finds that it differs.
-            state.identity = before.or_else(|| FileId::of(&self.path));
+            state.identity = conn.file();
             lock(&self.watch).after_first_open();
         }
         slot.control().note_opened();
@@ -183,6 +189,9 @@ impl DatabaseFile {
     /// Waits for each owner to finish its statement, which being stale makes it do soon.
     fn close_all(&self, state: &mut State, close: impl Fn(&mut SlotState)) {
         self.lifecycle.next_epoch();
+        if let Some(header) = state.identity.and_then(watch::header_of) {
+            self.had_wal_mode.store(header.uses_wal() || lock(&self.watch).has_wal(), SeqCst);
+        }
         let open = || Arc::strong_count(&self.connections) - 1;
         loop {
             for slot in state.slots.iter().filter_map(Weak::upgrade) {

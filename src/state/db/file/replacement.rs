@@ -1,5 +1,6 @@
 //! Noticing that `state.db` or its WAL was replaced, deleted or written over while it was open.
 
+use std::cell::Cell;
 use std::fs;
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
@@ -122,15 +123,21 @@ impl DatabaseFile {
     /// Another file has this name now, or none has. The WAL belongs to the old one.
     fn close_replaced(&self, state: &mut State, old: FileId) {
         tracing::warn!("state.db was replaced or removed while open; reopening it");
-        let index = lock(&self.watch).index();
         let was_moved_aside =
             Held::find(old).is_some_and(|old| old.has_name()) && watch::header_of(old).is_some();
         // Another process may have made a WAL for the new file already, so only ours goes.
         let ours = SUFFIXES
             .map(|suffix| self.companion(suffix))
             .map(|path| (FileId::of(&path).filter(|id| Held::find(*id).is_some()), path));
-        // The old file may have been moved aside to be kept, so it gets its last commits.
-        self.close_all(state, close_with_own_wal);
+        let index = Cell::new(None);
+        self.close_all(state, |slot| {
+            // A commit that is under way still lands, so only the last reading is final.
+            if slot.conn().is_some() {
+                index.set(lock(&self.watch).index().or(index.get()));
+            }
+            // The old file may have been moved aside to be kept, so it gets its last commits.
+            close_with_own_wal(slot);
+        });
         for (identity, path) in ours {
             if identity.is_some() && identity == FileId::of(&path) {
                 let _ = fs::remove_file(path);
@@ -141,7 +148,7 @@ impl DatabaseFile {
             sleep(SETTLE_TIME);
         }
         if !was_moved_aside && Stamp::of(&self.path).is_none_or(|new| new.bytes == 0) {
-            self.examine(state, Sign::Deleted(index.and_then(|index| index.version())));
+            self.examine(state, Sign::Deleted(index.get().and_then(|index| index.version())));
         }
     }
 
