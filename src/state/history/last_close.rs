@@ -15,8 +15,8 @@ impl History {
         if !self.is_on() || self.with_recorder(|recorder| recorder.knows_the_file()) {
             return;
         }
-        file.check();
-        if !file.companion("-wal").exists() {
+        // Opening a damaged file again could cost it its WAL.
+        if !file.passes_check() || !file.companion("-wal").exists() {
             return;
         }
         // The client's connection may be read-only, and the maintenance one busy with a merge.

@@ -288,7 +288,7 @@ impl History {
                 let (from, through) = (open.from, recorder.last_seq());
                 recorder.log(Event::Checked { from, through, agrees: true });
             }
-            recorder.adopt(Version::of_file(file));
+            recorder.adopt(Version::of_closed(file));
         });
     }
 }

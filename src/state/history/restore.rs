@@ -1,14 +1,16 @@
 //! Carrying out a [`Plan`]: for the whole database, or for one conversation.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
 use super::log::Doubt;
 use super::{History, Plan, time};
 use crate::hermes::schema::conversation;
-use crate::state::db::{Cancel, Role, WaitLimit};
+use crate::state::db::{Cancel, Role, Slot, WaitLimit};
 use crate::state::error::{Error, Result};
 use crate::state::recovery::{Progress, Snapshot};
 use crate::state::sqlite::{self, Access};
@@ -71,18 +73,26 @@ impl History {
         let _ = self.catch_up_now();
         let _keep_open = self.db.file().keep_open();
         let slot = self.db.file().new_slot(Role::Command, Cancel::default());
-        let conn = self.db.file().open(&slot, Access::ReadWrite)?;
-        let _turn = self.db.queue().wait(&slot, WaitLimit::IdleTimeout(LOCK_TIMEOUT))?;
+        let undo = self.carry_session(&slot, id, &source);
+        self.db.file().close_slot(&slot);
+        undo
+    }
+
+    /// The connection stays in its slot, so that its commit is seen even if the file is deleted.
+    fn carry_session(&self, slot: &Arc<Slot>, id: &str, source: &Connection) -> Result<Undo> {
+        let mut state = slot.lock();
+        let conn = &*state.connect(|| self.db.file().open(slot, Access::ReadWrite))?.0;
+        let _turn = self.db.queue().wait(slot, WaitLimit::IdleTimeout(LOCK_TIMEOUT))?;
         slot.control().wait_for_locks(Instant::now() + LOCK_TIMEOUT);
         if self.nul_ends_trigrams() {
             conn.end_trigrams_at_nul()?;
         }
-        self.watch(&conn);
-        self.before_write(&conn);
+        self.watch(conn);
+        self.before_write(conn);
         // An error leaves the transaction to be rolled back when the connection closes.
         conn.execute_batch("BEGIN IMMEDIATE")?;
-        self.notice(&conn);
-        let undo = match conversation::counts(&conn, id)? {
+        self.notice(conn);
+        let undo = match conversation::counts(conn, id)? {
             (0, 0) => Undo::Delete,
             _ if self.reach() == super::Reach::Complete => Undo::SessionAt(time::text(time::now())),
             _ => {
@@ -93,10 +103,10 @@ impl History {
                 ));
             }
         };
-        conversation::carry(&source, &conn, id)?;
+        conversation::carry(source, conn, id)?;
         conn.execute_batch("COMMIT")?;
-        self.after_write(&conn);
-        self.checkpointer.after_commit(&slot, &conn);
+        self.after_write(conn);
+        self.checkpointer.after_commit(slot, conn);
         tracing::info!(session = id, "restored a session");
         Ok(undo)
     }

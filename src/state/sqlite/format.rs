@@ -48,6 +48,11 @@ impl Header {
         start_of(path).and_then(Self::parse)
     }
 
+    /// It counts commits only without a WAL.
+    pub fn change_counter(&self) -> u32 {
+        big_endian(&self.0, 24)
+    }
+
     pub fn user_version(&self) -> i32 {
         big_endian(&self.0, 60) as i32
     }

@@ -11,6 +11,7 @@ use std::ptr;
 use rusqlite::ffi;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::format::Header;
 use crate::sys::files::FileId;
 use crate::sys::held::Held;
 
@@ -39,7 +40,19 @@ impl Version {
         Some(Self::of_stamp(about.ino(), (about.len(), about.mtime(), about.mtime_nsec())))
     }
 
-    /// The same for a file that this process has open, which may have been deleted.
+    /// What the first connection will find, for a file that is closed and has no WAL beside it.
+    pub fn of_closed(path: &Path) -> Option<Self> {
+        match Header::of_closed(path)? {
+            header if header.uses_wal() => Self::of_file(path),
+            header => Some(Self::of_counter(FileId::of(path)?, header.change_counter())),
+        }
+    }
+
+    fn of_counter(file: FileId, commits: u32) -> Self {
+        Self::Commit(file.inode << 32 | u64::from(commits))
+    }
+
+    /// Like [`Self::of_file`], for a file that this process has open, which may have been deleted.
     pub(super) fn of_open_file(file: FileId) -> Option<Self> {
         Some(Self::of_stamp(file.inode, Held::find(file)?.length_and_time()?))
     }
@@ -82,7 +95,7 @@ pub(super) unsafe fn read(
         let code =
             unsafe { methods.xRead?(file, counter.as_mut_ptr().cast(), 4, CHANGE_COUNTER_OFFSET) };
         let commits = u32::from_be_bytes(counter);
-        let version = Version::Commit(main.inode << 32 | u64::from(commits));
+        let version = Version::of_counter(main, commits);
         return [ffi::SQLITE_OK, ffi::SQLITE_IOERR_SHORT_READ].contains(&code).then_some(Reading {
             version,
             commits,

@@ -63,6 +63,8 @@ def delete_during_a_commit(lab, pauses, writer, suffixes):
     assert "was healed" in lab.box.log()
     writer.append()
     assert not writer.error
+    lab.box.sidecar("history", "--wait")
+    assert "compared" not in lab.box.log().partition("was healed")[2], "the history had a doubt"
     lab.assert_whole()
 
 
@@ -83,6 +85,34 @@ def test_a_file_without_a_wal_is_healed_and_does_not_get_one(lab, pauses):
     writer.append()
     delete_during_a_commit(lab, pauses, writer, [""])
     assert writer.value("db._conn.execute('PRAGMA journal_mode').fetchone()[0]") == "delete"
+
+
+def test_a_restore_over_a_damaged_file_without_a_wal_does_not_give_it_one(lab):
+    with closing(sqlite3.connect(lab.db)) as conn:
+        conn.execute("PRAGMA journal_mode = DELETE")
+    lab.box.sidecar("history", "--wait")
+    lab.box.sidecar("stop")
+    (lab.home / "sidecar/config.toml").write_text("[history]\nheal = false\n")
+    inode = lab.db.stat().st_ino
+    os.truncate(lab.db, 4096)
+    lab.box.sidecar("restore", "--yes")
+    assert lab.db.stat().st_ino != inode
+    with closing(sqlite3.connect(lab.db)) as conn:
+        assert conn.execute("PRAGMA journal_mode").fetchone() == ("delete",)
+    lab.assert_whole()
+
+
+def test_the_wal_of_a_file_that_stays_damaged_outlives_its_last_client(lab):
+    (lab.home / "sidecar/config.toml").write_text("[history]\nheal = false\n")
+    lab.box.sidecar("stop")
+    writer = Hermes(lab)
+    lab.box.sidecar("history", "--wait")
+    writer.append()
+    os.truncate(lab.db, 0)
+    writer.kill()
+    wait_until(lambda: "not healed" in lab.box.log(), "the daemon has looked")
+    lab.box.sidecar("stop")
+    assert lab.acknowledged[-1].encode() in lab.wal.read_bytes()
 
 
 def test_damage_at_rest_is_healed_when_hermes_meets_it(lab):

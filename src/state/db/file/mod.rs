@@ -26,6 +26,7 @@ use super::lifecycle::{Lifecycle, Phase};
 use super::slot::{OpenConnection, Slot, SlotState};
 use crate::hermes::home::Home;
 use crate::state::error::{Error, Result};
+use crate::state::sqlite::format::Header;
 use crate::state::sqlite::{self, Access, Conn};
 use crate::state::stats::Stats;
 use crate::sys::files::{self, FileId};
@@ -112,9 +113,16 @@ impl DatabaseFile {
         fs::metadata(self.companion("-wal")).map_or(0, |about| about.len())
     }
 
-    /// Whether it was in WAL mode when it was last closed. True if that could never be seen.
+    /// Whether it was in WAL mode when last opened or closed. True if that could never be seen.
     pub fn had_wal_mode(&self) -> bool {
         self.had_wal_mode.load(SeqCst)
+    }
+
+    fn note_journal_mode(&self, header: Option<Header>) {
+        let has_wal = lock(&self.watch).has_wal();
+        if has_wal || header.is_some() {
+            self.had_wal_mode.store(has_wal || header.is_some_and(|it| it.uses_wal()), SeqCst);
+        }
     }
 
     pub(super) fn maintenance_slot(&self) -> &Arc<Slot> {
@@ -154,8 +162,13 @@ impl DatabaseFile {
         }
         if state.identity.is_none() {
             lock(&self.watch).before_first_open();
+            self.note_journal_mode(Header::of_closed(&self.path));
         }
         let conn = Conn::open(&self.path, access, slot.control().clone())?;
+        if state.identity.is_some_and(|open| conn.file() != Some(open)) {
+            // It was replaced since the last check, and a read would pair it with the old WAL.
+            return Err(Error::locked());
+        }
         if slot.control().role() != Role::Client {
             sqlite::sync_checkpoints_fully(&conn)?;
         }
@@ -189,9 +202,7 @@ impl DatabaseFile {
     /// Waits for each owner to finish its statement, which being stale makes it do soon.
     fn close_all(&self, state: &mut State, close: impl Fn(&mut SlotState)) {
         self.lifecycle.next_epoch();
-        if let Some(header) = state.identity.and_then(watch::header_of) {
-            self.had_wal_mode.store(header.uses_wal() || lock(&self.watch).has_wal(), SeqCst);
-        }
+        self.note_journal_mode(state.identity.and_then(watch::header_of));
         let open = || Arc::strong_count(&self.connections) - 1;
         loop {
             for slot in state.slots.iter().filter_map(Weak::upgrade) {

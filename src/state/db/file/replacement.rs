@@ -26,6 +26,12 @@ impl DatabaseFile {
         drop(self.checked());
     }
 
+    /// Checks, and tells whether the file is still open and not known to be damaged.
+    pub fn passes_check(&self) -> bool {
+        let state = self.checked();
+        state.identity.is_some() && !state.is_damaged
+    }
+
     /// Follows a request, which may have been the one to open the WAL.
     pub fn check_for_new_wal(&self) {
         if !lock(&self.watch).has_wal() {
@@ -129,7 +135,7 @@ impl DatabaseFile {
         let ours = SUFFIXES
             .map(|suffix| self.companion(suffix))
             .map(|path| (FileId::of(&path).filter(|id| Held::find(*id).is_some()), path));
-        let index = Cell::new(None);
+        let index = Cell::new(lock(&self.watch).index());
         self.close_all(state, |slot| {
             // A commit that is under way still lands, so only the last reading is final.
             if slot.conn().is_some() {

@@ -94,6 +94,17 @@ fn a_file_moved_in_does_not_get_the_old_wal_and_the_one_moved_aside_does() {
 }
 
 #[test]
+fn a_file_moved_in_is_not_opened_beside_the_old_one() {
+    let (_home, db) = Database::scratch();
+    let client = Client::of_old_database(&db);
+    fs::rename(new_database(&db), db.file().path()).unwrap();
+    let slot = db.file().new_slot(Role::Background, Cancel::default());
+    let opened = db.file().open(&slot, Access::ReadWrite).map(drop);
+    assert!(opened.is_err_and(|error| error.is(rusqlite::ffi::SQLITE_BUSY)));
+    assert_eq!(client.read(), "new");
+}
+
+#[test]
 fn a_transaction_on_a_replaced_file_is_lost_and_its_client_can_tell() {
     let (_home, db) = Database::scratch();
     let client = Client::of_old_database(&db);
