@@ -139,8 +139,24 @@ impl Database {
         &self,
         work: impl FnOnce(&Arc<Slot>, &Conn) -> Result<T>,
     ) -> Result<T> {
+        self.maintain(&mut self.file.maintenance_slot().lock(), work)
+    }
+
+    /// The same, but it fails at once if that connection is in use.
+    pub fn with_idle_maintenance_connection<T>(
+        &self,
+        work: impl FnOnce(&Arc<Slot>, &Conn) -> Result<T>,
+    ) -> Result<T> {
+        let mut state = self.file.maintenance_slot().try_lock().ok_or_else(Error::locked)?;
+        self.maintain(&mut state, work)
+    }
+
+    fn maintain<T>(
+        &self,
+        state: &mut SlotState,
+        work: impl FnOnce(&Arc<Slot>, &Conn) -> Result<T>,
+    ) -> Result<T> {
         let slot = self.file.maintenance_slot();
-        let mut state = slot.lock();
         let (conn, _) = state.connect(|| self.file.open(slot, Access::ReadWrite))?;
         slot.control()
             .wait_for_locks_unless_writers_queue(Instant::now() + MAINTENANCE_LOCK_TIMEOUT);

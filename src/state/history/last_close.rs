@@ -4,9 +4,9 @@
 use std::sync::Arc;
 
 use super::History;
-use crate::state::db::{Cancel, Role, Slot};
+use crate::state::db::Slot;
 use crate::state::error::Result;
-use crate::state::sqlite::Access;
+use crate::state::sqlite::Conn;
 
 impl History {
     /// The caller still keeps the file open, and holds no slot.
@@ -19,19 +19,16 @@ impl History {
         if !file.passes_check() || !file.companion("-wal").exists() {
             return;
         }
-        // The client's connection may be read-only, and the maintenance one busy with a merge.
-        let slot = file.new_slot(Role::Background, Cancel::default());
-        if let Err(error) = self.note_rest(&slot) {
+        // This connection is the last to close. If that were a client's read-only one, the WAL
+        // would be left, and copied into the file once more.
+        let noted =
+            self.db.with_idle_maintenance_connection(|slot, conn| self.note_rest(slot, conn));
+        if let Err(error) = noted {
             tracing::debug!(%error, "cannot note how state.db was left");
         }
-        file.close_slot(&slot);
     }
 
-    fn note_rest(&self, slot: &Arc<Slot>) -> Result<()> {
-        let mut state = slot.lock();
-        let (conn, _) = state.connect(|| self.db.file().open(slot, Access::ReadWrite))?;
-        // A connection finds the WAL only by reading.
-        conn.execute_batch("PRAGMA schema_version")?;
+    fn note_rest(&self, slot: &Arc<Slot>, conn: &Conn) -> Result<()> {
         self.checkpointer.before_last_close(slot, conn)?;
         self.watch(conn);
         self.before_write(conn);
