@@ -142,13 +142,19 @@ impl Database {
         self.maintain(&mut self.file.maintenance_slot().lock(), work)
     }
 
-    /// The same, but it fails at once if that connection is in use.
-    pub fn with_idle_maintenance_connection<T>(
+    /// The same, but it fails if that connection is still in use at `deadline`.
+    pub fn with_maintenance_connection_by<T>(
         &self,
+        deadline: Instant,
         work: impl FnOnce(&Arc<Slot>, &Conn) -> Result<T>,
     ) -> Result<T> {
-        let mut state = self.file.maintenance_slot().try_lock().ok_or_else(Error::locked)?;
-        self.maintain(&mut state, work)
+        loop {
+            match self.file.maintenance_slot().try_lock() {
+                Some(mut state) => return self.maintain(&mut state, work),
+                None if Instant::now() >= deadline => return Err(Error::locked()),
+                None => std::thread::sleep(Duration::from_millis(1)),
+            }
+        }
     }
 
     fn maintain<T>(

@@ -2,11 +2,15 @@
 //! its rows would have to be compared with the log.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use super::History;
 use crate::state::db::Slot;
 use crate::state::error::Result;
 use crate::state::sqlite::Conn;
+
+/// Enough for a background checkpoint to end. A long merge must not hold up a client's close.
+const PATIENCE: Duration = Duration::from_secs(1);
 
 impl History {
     /// The caller still keeps the file open, and holds no slot.
@@ -21,9 +25,9 @@ impl History {
         }
         // This connection is the last to close. If that were a client's read-only one, the WAL
         // would be left, and copied into the file once more.
-        let noted =
-            self.db.with_idle_maintenance_connection(|slot, conn| self.note_rest(slot, conn));
-        if let Err(error) = noted {
+        let note = |slot: &_, conn: &_| self.note_rest(slot, conn);
+        if let Err(error) = self.db.with_maintenance_connection_by(Instant::now() + PATIENCE, note)
+        {
             tracing::debug!(%error, "cannot note how state.db was left");
         }
     }
