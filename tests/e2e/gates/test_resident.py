@@ -12,6 +12,7 @@ from support.processes import is_alive, wait_for_exit
 WHO = {"name": "who", "command": 'echo "$PPID $COLOUR" >&2; exit 2', "on_error": "deny"}
 ASKING = """
 import json, os, signal, sys, time
+import hermes_constants  # as Hermes has, before any thread asks a plugin
 from hermes_sidecar.plugin.gates import binary, resident
 
 def ask(command="ls"):
