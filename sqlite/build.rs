@@ -25,8 +25,6 @@ const OPTIONS: &[&str] = &[
     "SQLITE_ENABLE_API_ARMOR",
     // Counting memory takes one lock for all threads on every allocation.
     "SQLITE_DEFAULT_MEMSTATUS=0",
-    // Each message's triggers need a statement journal, which past this size becomes a file.
-    "SQLITE_STMTJRNL_SPILL=1048576",
     "SQLITE_THREADSAFE=1",
     "HAVE_ISNAN",
     "HAVE_LOCALTIME_R",

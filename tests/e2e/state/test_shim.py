@@ -298,3 +298,16 @@ def test_without_a_daemon_hermes_goes_on_loudly_and_comes_back(lab):
     assert hermes.value("db._conn.execute('PRAGMA foreign_keys').fetchone()[0]") == 1
     lab.assert_whole()
     assert not lab.errors
+
+
+def test_a_statement_whose_journal_outgrows_memory_succeeds(lab):
+    """With a SQLITE_STMTJRNL_SPILL of 128 KiB or more, SQLite would report a full disk."""
+    code = """
+        import os, sqlite3
+        conn = sqlite3.connect(os.environ["HERMES_HOME"] + "/state.db")
+        conn.execute("CREATE TABLE big (n NOT NULL, filler)")
+        conn.executemany("INSERT INTO big VALUES (0, zeroblob(3000))", [()] * 2000)
+        print(conn.execute("UPDATE big SET n = n + 1").rowcount)
+        conn.commit()
+    """
+    assert lab.box.python(code).stdout == "2000\n" and lab.box.status()["pid"]
