@@ -17,12 +17,13 @@ const OPTIONS: &[&str] = &[
     "SQLITE_USE_URI",
     // Hermes makes `IN (?, ...)` lists of any length, and Debian's SQLite takes this many.
     "SQLITE_MAX_VARIABLE_NUMBER=250000",
-    // For recording the row changes of each commit, and for reading raw pages.
+    // For recording the row changes of each commit.
     "SQLITE_ENABLE_PREUPDATE_HOOK",
-    "SQLITE_ENABLE_SESSION",
-    "SQLITE_ENABLE_DBPAGE_VTAB",
     // Misuse of the C API gives an error, not a crash.
     "SQLITE_ENABLE_API_ARMOR",
+    // A statement's undo journal stays in memory up to here, and not only to 64 KiB, which every
+    // other message passes. It moves to a file in one write, and one write takes under 128 KiB.
+    "SQLITE_STMTJRNL_SPILL=131000",
     // Counting memory takes one lock for all threads on every allocation.
     "SQLITE_DEFAULT_MEMSTATUS=0",
     "SQLITE_THREADSAFE=1",

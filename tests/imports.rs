@@ -147,7 +147,10 @@ fn imports_point_one_way_and_the_architecture_page_shows_each() {
     let page = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/architecture.md");
     let page = fs::read_to_string(page).unwrap();
     let mut found = problems(&edges_under(&[]), &table(&page, "In `src/`"));
-    found.extend(problems(&edges_under(&["state".into()]), &table(&page, "In `src/state/`")));
+    for part in ["state", "gate"] {
+        let title = format!("In `src/{part}/`");
+        found.extend(problems(&edges_under(&[part.into()]), &table(&page, &title)));
+    }
     assert!(found.is_empty(), "see \"Parts\" in docs/architecture.md:\n{}", found.join("\n"));
 }
 

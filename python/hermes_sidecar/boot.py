@@ -6,8 +6,8 @@ adapter when it imports Hermes.
 
 import sys
 
-from .hermes import watched
-from .switch import switched_off
+from .hermes import tree
+from .switch import is_on, switched_off
 
 TYPE_CHECKING = False  # `typing` takes milliseconds to import
 if TYPE_CHECKING:
@@ -35,44 +35,95 @@ def _wrap_connect(sqlite3: "Any") -> None:
     sqlite3.connect = sqlite3.dbapi2.connect = connect
 
 
-def _declare_hooks(plugins: "Any") -> None:
+def _declare_hooks(module: "Any") -> None:
     from . import hook_names
 
-    hook_names.watch(plugins)
+    hook_names.watch(module)
 
 
 def _adapt_state(module: "Any") -> None:
     from .hermes import state
 
-    state.attach(module)
+    state.attach(module.__name__)
 
 
-def _follow_updates(_: "Any") -> None:
-    from . import upkeep
+def _keep_manifests(module: "Any") -> None:
+    from .hermes import manifests
 
-    upkeep.follow_updates()
+    manifests.attach(module.__name__)
 
 
-def _cover_new_profiles(_: "Any") -> None:
+def _repeat_evictions(module: "Any") -> None:
+    from .hermes import eviction
+
+    eviction.attach()
+
+
+def _cover_new_profiles(module: "Any") -> None:
     from . import upkeep
 
     upkeep.cover_new_profiles()
 
 
-_AFTER_IMPORT: "dict[str, Callable[[Any], None]]" = {
-    "sqlite3": _wrap_connect,
-    watched.COMMAND_LINE: _follow_updates,
-    watched.PROFILES: _cover_new_profiles,
-    watched.PLUGINS: _declare_hooks,
-    **dict.fromkeys(watched.STATE, _adapt_state),
-}
+def _defer_storing_prompts(module: "Any") -> None:
+    from .hermes.turns import prompts
+    from .plugin.gates import turns
+
+    prompts.defer_storing(turns.may_be_refused)
+
+
+# What to do once a module has run. Hermes's modules join when it is known where they are.
+_after_import: "dict[str, list[Callable[[Any], None]]]" = {"sqlite3": [_wrap_connect]}
+_folders_tried: "set[str | None]" = {None}
+_has_hermes = False
+
+
+def _might_bring_hermes(name: str) -> bool:
+    return not _has_hermes and tree.might_be_hermes(name.partition(".")[0])
+
+
+def _look_for_hermes(module: str) -> None:
+    """If this module is Hermes's, watch for those of its modules that have something to wrap."""
+    global _has_hermes
+    try:
+        folder = tree.folder_of(sys.modules.get(module.partition(".")[0]))
+        if folder in _folders_tried:
+            return
+        _folders_tried.add(folder)
+        from . import collector, upkeep
+        from .hermes import index, layout, lookup
+        from .hermes.symbols import state
+
+        if not index.adopt(str(folder)):
+            return
+        _has_hermes = True
+        if is_on(layout.process_root()):
+            collector.put_off()
+        steps = {
+            _adapt_state: [row.name for row in state.ROWS],
+            _cover_new_profiles: ["create_profile"],
+            _declare_hooks: ["load_plugins"],
+            _keep_manifests: ["parse_yaml", "parse_manifest", "load_plugins"],
+            _repeat_evictions: ["evict_modules"],
+            _defer_storing_prompts: ["desktop_server"],
+        }
+        watched = {(lookup.module_of(row), step) for step in steps for row in steps[step]}
+        for name, step in watched:
+            if name:
+                _after_import.setdefault(name, []).append(step)
+        for name in {name for name, _ in watched if name and lookup.is_imported(name)}:
+            _follow_up(name, sys.modules[name])
+        upkeep.follow_updates()
+    except Exception as error:
+        print(f"hermes-sidecar: cannot attach to Hermes: {error!r}", file=sys.stderr)
 
 
 def _follow_up(name: str, module: "Any") -> None:
-    try:
-        _AFTER_IMPORT[name](module)
-    except Exception as error:
-        print(f"hermes-sidecar: cannot attach to {name}: {error!r}", file=sys.stderr)
+    for step in _after_import.get(name, ()):
+        try:
+            step(module)
+        except Exception as error:
+            print(f"hermes-sidecar: cannot attach to {name}: {error!r}", file=sys.stderr)
 
 
 class _Loader:
@@ -86,24 +137,31 @@ class _Loader:
 
     def exec_module(self, module: "Any") -> None:
         module.__loader__ = module.__spec__.loader = self._loader
+        # Not in find_spec, which runs under the lock that every import needs.
+        if _might_bring_hermes(module.__name__):
+            _look_for_hermes(module.__name__)
         self._loader.exec_module(module)
         _follow_up(module.__name__, module)
 
 
 class _Finder:
     def find_spec(self, name: str, path: "Any", target: "Any" = None) -> "ModuleSpec | None":
-        if name not in _AFTER_IMPORT:
+        if name not in _after_import and not _might_bring_hermes(name):
             return None
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
-            if spec is not None and spec.loader is not None:
-                loader: Any = _Loader(spec.loader)
-                spec.loader = loader
+            if spec is not None:
+                if spec.loader is not None:
+                    loader: Any = _Loader(spec.loader)
+                    spec.loader = loader
                 return spec
         return None
 
 
 if not switched_off():
     sys.meta_path.insert(0, _Finder())
-    for _name in _AFTER_IMPORT.keys() & sys.modules.keys():
-        _follow_up(_name, sys.modules[_name])
+    for _name in list(sys.modules):
+        if _name == "sqlite3":
+            _follow_up(_name, sys.modules["sqlite3"])
+        elif _might_bring_hermes(_name):
+            _look_for_hermes(_name)

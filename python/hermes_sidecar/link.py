@@ -7,11 +7,14 @@ import json
 import os
 import select
 import struct
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
-PROTOCOL = 1
+from .spin import Spinner
+
+PROTOCOL = 2
 HELLO, CALL, ANSWER, SQL, ROWS, DONE, CLOSE, FUNCTION = 1, 2, 3, 5, 6, 7, 8, 9
 BODY_LIMIT = 1 << 30
 
@@ -23,7 +26,8 @@ _SILENCE_SECONDS = 1
 PING_SECONDS = 4.0
 # With its socket deleted it cannot be asked. This is longer than any wait for a turn.
 _UNASKED_SECONDS = 660
-_LINGER_SECONDS = 100e-6
+# From macOS's <sys/un.h> and <sys/ucred.h>. Python does not name them all.
+_SOL_LOCAL, _LOCAL_PEERCRED, _LOCAL_PEERPID, _XUCRED_BYTES = 0, 1, 2, 76
 
 
 class Lost(Exception):
@@ -46,6 +50,31 @@ def cache_file(home: str, *names: str) -> str:
     return os.path.join(home, "sidecar", ".cache", *names)
 
 
+def namespace(kind: str) -> str:
+    """The name of this process's namespace of this kind (src/sys/namespaces.rs)."""
+    try:
+        return os.readlink(f"/proc/self/ns/{kind}")
+    except OSError:
+        return ""
+
+
+def peer_of(connection: _socket.socket) -> int:
+    """The process id of the other end, or 0 if it has none here. Refuses another user's."""
+    if sys.platform == "darwin":
+        # `struct xucred` starts with its version.
+        credentials = connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERCRED, _XUCRED_BYTES)
+        _, user = struct.unpack_from("II", credentials)
+        pid = connection.getsockopt(_SOL_LOCAL, _LOCAL_PEERPID)
+    elif hasattr(_socket, "SO_PEERCRED"):
+        credentials = connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
+        pid, user, _ = struct.unpack("iII", credentials)
+    else:
+        raise PermissionError("this system does not say whose the socket is")
+    if user != os.geteuid():
+        raise PermissionError("the socket is another user's")
+    return int(pid)
+
+
 class Link:
     """One socket. Its user holds a lock, and closes it after any exception but an interrupt
     that arrives while :attr:`is_between_frames`."""
@@ -60,6 +89,7 @@ class Link:
         self.record: io.FileIO | None = None
         """The commit record. It is kept open, since `uninstall` may remove it at any moment."""
         self._inbox: list[bytes] = []
+        self._spinner = Spinner()
         self._socket = _socket.socket(_socket.AF_UNIX, _socket.SOCK_STREAM)
         self._readable = select.poll()
         try:
@@ -68,7 +98,7 @@ class Link:
             self.set_patience(patience)
             with open(cache_file(home, "address"), "rb") as address:
                 self._socket.connect(address.read())
-            self.pid = self._peer()
+            self.pid = peer_of(self._socket)
         except BaseException:
             self._socket.close()
             raise
@@ -80,15 +110,9 @@ class Link:
         for option in (_socket.SO_RCVTIMEO, _socket.SO_SNDTIMEO):
             self._socket.setsockopt(_socket.SOL_SOCKET, option, silence)
 
-    def _peer(self) -> int:
-        """The daemon's process id, or 0 where the system does not say."""
-        if not hasattr(_socket, "SO_PEERCRED"):
-            return 0
-        credentials = self._socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12)
-        pid, user, _ = struct.unpack("iII", credentials)
-        if user != os.geteuid():
-            raise PermissionError("the socket is another user's")
-        return int(pid)
+    def sees_our_files(self) -> bool:
+        """Whether a path outside the home means the same to the daemon."""
+        return bool(self.welcome.get("files") == namespace("mnt"))
 
     def hello(self, sql: dict[str, Any] | None) -> None:
         about = os.stat(self.home)
@@ -129,10 +153,7 @@ class Link:
         """Read the next frame of the reply. ``tick`` is called often while nothing comes."""
         inbox = self._inbox
         if not inbox:
-            # Most replies come sooner than a sleeping processor wakes.
-            awake_until = time.monotonic() + _LINGER_SECONDS
-            while not self._readable.poll(0) and time.monotonic() < awake_until:
-                os.sched_yield()
+            self._spinner.wait(self._readable.poll)
             self._fill(tick)
         self.is_between_frames = False
         data = inbox.pop()
@@ -202,6 +223,10 @@ class Link:
         finally:
             second.close()
         return True if second.pid == self.pid else None
+
+    def wait_for_end(self) -> None:
+        """Sleep until the daemon hangs up. No request may be under way."""
+        self._readable.poll()
 
     def hang_up(self) -> None:
         """End the connection, even if a forked child still has its descriptor."""

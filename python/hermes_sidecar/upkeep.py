@@ -42,7 +42,10 @@ def is_covered(home: str) -> bool:
 
 def cover_new_profiles() -> None:
     """Cover each profile as Hermes makes it, so that it has the plugin before any update."""
+    from . import profile_copies
     from .hermes.lookup import Missing, required
+
+    profile_copies.leave_ours_out()
 
     def create(original: "Callable[..., Any]", *args: "Any", **kwargs: "Any") -> "Any":
         profile = original(*args, **kwargs)

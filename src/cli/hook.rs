@@ -17,7 +17,7 @@ const GUARDED: &str = r#""$0" hook || "$0" hook --after-death </dev/null"#;
 #[derive(clap::Args)]
 pub struct Args {
     /// Print the `hooks:` entries for Hermes's config.yaml, to use instead of the plugin
-    #[arg(long, exclusive = true)]
+    #[arg(long, conflicts_with_all = ["can", "after_death"])]
     print_config: bool,
     /// What your Hermes lets a shell hook do besides block (0.20: modify; later: both)
     #[arg(long, value_delimiter = ',', value_name = "ABILITIES")]
@@ -25,9 +25,6 @@ pub struct Args {
     /// Answer for a `hook` that died: block if a gate fails closed
     #[arg(long)]
     after_death: bool,
-    // The plugin of an earlier release passes this, in a Hermes that has run since before `setup`.
-    #[arg(long, hide = true)]
-    plugin: bool,
     #[arg(long, hide = true)]
     background: bool,
 }
@@ -40,7 +37,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         hook::finish_in_background(&Home::from_env()?, std::io::stdin().lock());
         return Ok(ExitCode::SUCCESS);
     }
-    let caller = Caller { can: args.can, is_plugin: args.plugin, after_death: args.after_death };
+    let caller = Caller { can: args.can, is_plugin: false, after_death: args.after_death };
     let answer = match Home::from_env() {
         Ok(home) if !home::switched_off() => hook::answer(&home, std::io::stdin().lock(), &caller),
         _ => json!({}),

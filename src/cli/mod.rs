@@ -1,6 +1,7 @@
 //! The command line: parsing, dispatch and exit codes. Each command has a file.
 
 mod backup;
+mod chat_status;
 mod checkpoint;
 mod completions;
 mod demo;
@@ -10,9 +11,11 @@ mod forget;
 mod gates;
 mod history;
 mod hook;
+mod interrupt;
 mod lease;
 mod output;
 mod plugin;
+mod profile;
 mod progress;
 #[cfg(test)]
 mod reference;
@@ -22,6 +25,7 @@ mod serve;
 mod setup;
 mod status;
 mod stop;
+mod text;
 mod transcript;
 mod uninstall;
 mod vacuum;
@@ -33,12 +37,16 @@ use clap::{Parser, Subcommand};
 
 /// Guard Hermes Agent's history, tool calls and edits.
 ///
-/// Every command works on the Hermes home in $HERMES_HOME, or else ~/.hermes.
+/// Every command works on the Hermes home in $HERMES_HOME, or else ~/.hermes. With
+/// --profile NAME it works on that profile, and with --profile default on the root.
 #[derive(Parser)]
 #[command(name = "hermes-sidecar", version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
+    /// Work on this profile
+    #[arg(long, global = true, value_name = "NAME")]
+    profile: Option<String>,
 }
 
 // Only the chosen command's arguments are built: `hook` and `edit` start on every tool call.
@@ -48,9 +56,10 @@ enum Command {
     /// Install the sidecar into Hermes and turn it on in every profile.
     ///
     /// New profiles and updates of Hermes are covered from then on. Run it again after an upgrade
-    /// of the sidecar; it is safe to repeat.
+    /// of the sidecar; it is safe to repeat. With --profile, it also covers a profile again that
+    /// `uninstall` left out.
     Setup(setup::Args),
-    /// Undo `setup` in every profile, or in one.
+    /// Undo `setup` in every profile, or with --profile in that one alone.
     ///
     /// Hermes's history and the sidecar's backups stay. Only `setup` turns the sidecar on again.
     Uninstall(uninstall::Args),
@@ -66,7 +75,8 @@ enum Command {
     Stop(stop::Args),
     /// Show whether the daemon runs, what it has done, and what needs attention.
     ///
-    /// This starts no daemon, and exits 0 whether or not one runs.
+    /// This starts no daemon, and exits 0 whether or not one runs. With --check, it exits 1 if
+    /// there is a warning, a feature has gone off, or the sidecar is off in this home.
     Status(status::Args),
     /// Copy the WAL into state.db.
     ///
@@ -84,7 +94,7 @@ enum Command {
     ///
     /// Snapshots taken this way are never removed automatically.
     Backup(backup::Args),
-    /// Show the times that `restore` can go back to, the gaps, and the history's size.
+    /// Show how far back `restore` can go and what that takes on disk, or find a conversation.
     History(history::Args),
     /// Put state.db, or one conversation, back to the last commit, a time or a snapshot.
     ///
@@ -95,9 +105,9 @@ enum Command {
     ///
     /// It reports what was lost, and exits 0 if the new database was written.
     Salvage(salvage::Args),
-    /// Remove a deleted conversation from every snapshot and log on this machine.
+    /// Remove a deleted conversation, or mask a secret, in every copy on this machine.
     ///
-    /// Exits 1 if a file may still hold it, or if none did.
+    /// It names the other files that have the text. Exits 1 if one of the sidecar's may still hold it.
     Forget(forget::Args),
     /// Check the installation and every profile, and exit 1 if something needs attention.
     ///
@@ -123,7 +133,19 @@ enum Command {
 
 /// Runs the command named in the process's arguments.
 pub fn run() -> ExitCode {
-    let outcome = match Cli::parse().command {
+    let Cli { command, profile } = Cli::parse();
+    let entered = profile.as_deref().map_or(Ok(()), profile::enter);
+    entered.and_then(|()| dispatch(command)).unwrap_or_else(|error| {
+        if output::is_closed_pipe(&error) {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("error: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn dispatch(command: Command) -> anyhow::Result<ExitCode> {
+    match command {
         Command::Setup(args) => setup::run(args),
         Command::Uninstall(args) => uninstall::run(args),
         Command::Demo(args) => demo::run(args),
@@ -145,12 +167,5 @@ pub fn run() -> ExitCode {
         Command::Edit(args) => edit::run(args),
         Command::Completions(args) => completions::run(args),
         Command::Plugin(args) => plugin::run(args),
-    };
-    outcome.unwrap_or_else(|error| {
-        if output::is_closed_pipe(&error) {
-            return ExitCode::SUCCESS;
-        }
-        eprintln!("error: {error:#}");
-        ExitCode::FAILURE
-    })
+    }
 }

@@ -8,9 +8,10 @@ use std::process::ExitCode;
 use anyhow::Context;
 use serde_json::json;
 
-use super::output;
+use super::{chat_status, output};
 use crate::config::Config;
-use crate::gate::resident;
+use crate::gate::hook::resident;
+use crate::health::alerts;
 use crate::hermes::home::Home;
 use crate::install::{Environment, discover, homes, upkeep};
 
@@ -26,6 +27,14 @@ enum Question {
     Gates,
     /// Read a JSON list of tool names, and print the pattern that excludes one from fuzzy repair.
     RepairExclusion,
+    /// Print the alerts that are raised.
+    Alerts {
+        /// Also check what may take seconds
+        #[arg(long)]
+        thorough: bool,
+    },
+    /// Print the status for `/sidecar`.
+    Status,
     /// Put the package back into an environment that an update rebuilt, and print its folder.
     Mend(Caller),
     /// Cover the home, if it is a new profile of a root that is covered.
@@ -51,6 +60,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     match args.question {
         Question::Gates => resident::serve()?,
         Question::RepairExclusion => repair_exclusion()?,
+        Question::Alerts { thorough } => output::json(&alerts::look(&Home::from_env()?, thorough))?,
+        Question::Status => chat_status::print(&Home::from_env()?)?,
         Question::Mend(caller) => {
             let folder = upkeep::mend(&homes::root()?, &caller.environment()?)?;
             io::stdout().write_all(folder.as_os_str().as_bytes())?;
@@ -65,11 +76,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn repair_exclusion() -> anyhow::Result<()> {
     let names: Vec<String> = serde_json::from_reader(io::stdin().lock())
         .context("stdin must hold a JSON list of tool names")?;
-    // A typo elsewhere in the file must not let one MCP tool turn into another.
-    let config = Config::load(&Home::from_env()?).unwrap_or_else(|error| {
-        eprintln!("{error}; using the default exclusions from fuzzy repair");
-        Config::default()
-    });
+    let (config, slip) = Config::with_slip(&Home::from_env()?);
+    slip.inspect(|slip| eprintln!("{slip}"));
     let pattern = names.iter().find_map(|name| config.repair.exclusion(name));
     Ok(output::json(&json!({ "pattern": pattern }))?)
 }

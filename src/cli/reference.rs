@@ -27,7 +27,9 @@ fn describe(command: &mut clap::Command, page: &mut String) {
 
 #[test]
 fn the_command_reference_is_current() {
-    let (mut command, mut page) = (super::Cli::command(), HEADING.to_owned());
+    // An option of every command is described once, in the program's own text.
+    let mut command = super::Cli::command().mut_arg("profile", |option| option.hide(true));
+    let mut page = HEADING.to_owned();
     command.build();
     describe(&mut command, &mut page);
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/commands.md");

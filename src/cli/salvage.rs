@@ -8,7 +8,7 @@ use anyhow::{Context, ensure};
 use super::output::{self, say};
 use super::progress;
 use crate::hermes::home::Home;
-use crate::state::salvage::{Report, Salvaged, salvage};
+use crate::state::recovery::salvage::{Inventory, Salvaged, salvage};
 use crate::state::{Progress, history};
 use crate::sys::files;
 
@@ -52,7 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn print(report: &Report) -> anyhow::Result<()> {
+fn print(report: &Inventory) -> anyhow::Result<()> {
     say!("Saved {} sessions and {} messages.", report.sessions, report.messages);
     match report.lost_messages {
         Some(0) => say!("No message is missing."),

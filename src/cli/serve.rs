@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::process::ExitCode;
 
-use crate::client::{Client, READY};
+use crate::client::{Client, READY, whereabouts};
 use crate::daemon::{self, Daemon};
 use crate::hermes::home::Home;
 use crate::wire::address;
@@ -43,9 +43,9 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         daemon::start_log(&home, true);
         match Daemon::start(home.clone()) {
             Err(daemon::Error::AlreadyRunning) => {
-                let pid = address::lock_holder(&home)
-                    .map(|pid| format!(" (pid {pid})"))
-                    .unwrap_or_default();
+                let holder = address::Holder::of(&home);
+                let pid =
+                    holder.map(|it| format!(" ({})", whereabouts(it.pid()))).unwrap_or_default();
                 anyhow::bail!(
                     "a daemon already runs for {}{pid}; `hermes-sidecar stop` ends it",
                     home.root().display()

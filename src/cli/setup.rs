@@ -20,8 +20,7 @@ pub struct Args {
     /// The Python that runs Hermes, or its virtual environment [default: look for it]
     #[arg(long, value_name = "PATH")]
     python: Option<PathBuf>,
-    /// Cover a profile again that `uninstall --profile` left out
-    #[arg(long, value_name = "NAME")]
+    #[arg(from_global)]
     profile: Option<String>,
 }
 

@@ -6,12 +6,13 @@ use indicatif::{HumanBytes, HumanDuration};
 use serde::Serialize;
 
 use super::output::{self, say};
+use super::when;
 use crate::client::Client;
-use crate::config::Config;
 use crate::health::features::{self, Features};
 use crate::health::hook_report::{self, HookReport};
 use crate::hermes::home::{self, Home};
-use crate::state::{self, Snapshot, Status};
+use crate::state::recovery::DiskUse;
+use crate::state::{self, Snapshot, Status, history};
 use crate::sys::files::companion;
 use crate::wire::address;
 
@@ -20,10 +21,13 @@ pub struct Args {
     /// Print one JSON object.
     #[arg(long)]
     json: bool,
+    /// Exit 1 if anything needs attention.
+    #[arg(long)]
+    check: bool,
 }
 
 #[derive(Serialize)]
-pub(super) struct Report {
+pub(super) struct Overview {
     pub running: bool,
     pub pid: Option<u32>,
     pub version: Option<String>,
@@ -32,27 +36,40 @@ pub(super) struct Report {
     pub database_bytes: Option<u64>,
     pub wal_bytes: u64,
     pub last_backup: Option<Snapshot>,
+    /// The time of the history's start, in RFC 3339.
+    pub history_from: Option<String>,
+    pub disk: DiskUse,
     pub hooks: Option<HookReport>,
     pub features: Features,
     #[serde(flatten)]
     pub status: Status,
 }
 
-pub(super) fn gather(home: &Home) -> Report {
+impl Overview {
+    /// A healing stays among the warnings for a week, but leaves nothing to do.
+    pub fn needs_attention(&self, home: &Home) -> bool {
+        let healing = state::healing_notice(home);
+        let has_warning = self.status.warnings.iter().any(|it| Some(it) != healing.as_ref());
+        !self.enabled || has_warning || !self.features.lost().is_empty()
+    }
+}
+
+pub(super) fn gather(home: &Home) -> Overview {
     let asked = Client::connect(home).and_then(|client| {
         client
             .map(|mut client| Ok((client.pid(), client.version().to_owned(), client.status()?)))
             .transpose()
     });
     let (pid, version, mut status) = match asked {
-        Ok(Some((pid, version, status))) => (Some(pid), Some(version), status),
+        Ok(Some((pid, version, status))) => (pid, Some(version), status),
         Ok(None) => (None, None, Status::default()),
         Err(error) => {
             let pid = address::lock_holder(home).map(i32::unsigned_abs);
-            let warnings = pid.map(|_| error.to_string()).into_iter().collect();
+            let warnings = Vec::from_iter(address::is_locked(home).then(|| error.to_string()));
             (pid, None, Status { warnings, ..Status::default() })
         }
     };
+    let running = version.is_some() || !status.warnings.is_empty();
     let enabled = home.is_enabled() && !home::switched_off();
     let features = enabled.then(|| Features::of(home)).transpose().unwrap_or_else(|error| {
         status.warnings.push(features::unknown(&error));
@@ -60,13 +77,13 @@ pub(super) fn gather(home: &Home) -> Report {
     });
     let hooks = hook_report::read(home);
     status.warnings.extend(crate::health::history::warnings(home));
-    status.warnings.extend(Config::warning(home));
+    status.warnings.extend(crate::gate::slips(home));
     status.warnings.extend(crate::health::bypass::warnings(home));
     status.warnings.extend(hooks.iter().flat_map(HookReport::off).map(|off| off.to_string()));
     let database = home.state_db();
     let size = |suffix| companion(&database, suffix).metadata().ok().map(|about| about.len());
-    Report {
-        running: pid.is_some(),
+    Overview {
+        running,
         pid,
         version,
         home: home.root().display().to_string(),
@@ -74,6 +91,8 @@ pub(super) fn gather(home: &Home) -> Report {
         database_bytes: size(""),
         wal_bytes: size("-wal").unwrap_or(0),
         last_backup: state::last_good_snapshot(home),
+        history_from: history::bases(home).first().map(|base| history::time::text(base.moment.at)),
+        disk: DiskUse::of(home),
         hooks,
         features: features.unwrap_or_default(),
         status,
@@ -81,11 +100,18 @@ pub(super) fn gather(home: &Home) -> Report {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let report = gather(&Home::from_env()?);
-    if args.json {
-        output::json(&report)?;
-        return Ok(ExitCode::SUCCESS);
+    let home = Home::from_env()?;
+    let report = gather(&home);
+    let printed =
+        if args.json { output::json(&report).map_err(Into::into) } else { print(&report) };
+    // A monitor that reads only the first line must still learn of the trouble.
+    if args.check && report.needs_attention(&home) {
+        return Ok(ExitCode::FAILURE);
     }
+    printed.map(|()| ExitCode::SUCCESS)
+}
+
+fn print(report: &Overview) -> anyhow::Result<()> {
     let Status { clients, checkpoints, writes, warnings, .. } = &report.status;
     match report.enabled {
         true => say!("Home         {}", report.home),
@@ -94,11 +120,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         }
         false => say!("Home         {} (off; `hermes-sidecar setup` turns it on)", report.home),
     }
-    match (report.pid, &report.version) {
-        (Some(pid), Some(version)) => {
-            say!("Daemon       running, pid {pid}, version {version}; clients: {clients}")
+    let place = crate::client::whereabouts(report.pid);
+    match &report.version {
+        Some(version) => {
+            say!("Daemon       running, {place}, version {version}; clients: {clients}")
         }
-        (Some(pid), None) => say!("Daemon       pid {pid}, not answering"),
+        None if report.running => say!("Daemon       {place}, not answering"),
         _ => say!("Daemon       not running; it starts when Hermes needs it"),
     }
     match report.database_bytes {
@@ -126,9 +153,16 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
             "Checkpoints  {passive} passive, {truncate} truncate, {busy} busy, {background} in the background"
         );
     }
-    match &report.last_backup {
-        Some(snapshot) => say!("Last backup  {} ago", HumanDuration(snapshot.age())),
-        None => say!("Last backup  none yet"),
+    match report.history_from.as_deref().map(str::parse::<jiff::Timestamp>).transpose()? {
+        Some(from) => {
+            let age = jiff::Timestamp::now().duration_since(from).try_into().unwrap_or_default();
+            say!("History      you can go back {}, to {}", HumanDuration(age), when::show(from));
+        }
+        None => say!("History      none; it starts once Hermes has run, unless it is turned off"),
+    }
+    say!("On disk      {} beside the database", HumanBytes(report.disk.total));
+    if let Some(snapshot) = &report.last_backup {
+        say!("Last backup  {} ago", HumanDuration(snapshot.age()));
     }
     if let Some(hooks) = &report.hooks {
         say!("Hooks        {}", hooks.summary());
@@ -139,5 +173,5 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     for warning in warnings {
         say!("Warning      {warning}");
     }
-    Ok(ExitCode::SUCCESS)
+    Ok(())
 }

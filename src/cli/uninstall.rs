@@ -10,10 +10,9 @@ use crate::install::{self, Environment, discover, homes};
 #[derive(clap::Args)]
 pub struct Args {
     /// The Python that runs Hermes, or its virtual environment [default: those that `setup` used]
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", conflicts_with = "profile")]
     python: Option<PathBuf>,
-    /// Turn the sidecar off in this profile alone, and keep it off there
-    #[arg(long, value_name = "NAME", conflicts_with = "python")]
+    #[arg(from_global)]
     profile: Option<String>,
 }
 

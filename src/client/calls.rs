@@ -1,5 +1,7 @@
 //! One method for each [`Call`].
 
+mod archive;
+
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
@@ -8,11 +10,13 @@ use std::time::Duration;
 use serde::de::DeserializeOwned;
 
 use super::{Client, Result};
+use crate::state::history::Moment;
+use crate::state::recovery::Plan;
 use crate::state::{
     CheckpointMode, Checkpointed, Lease, LeaseRequest, PastCall, Progress, Record, RestorePlan,
-    Restored, Retention, Snapshot, Status, history,
+    Restored, Retention, Snapshot, Status,
 };
-use crate::wire::frame::{Kind, garbled};
+use crate::wire::frame::{FrameKind, garbled};
 use crate::wire::{Call, FailureKind, RecordHead};
 use crate::wire::{CatchUp, HistoryReport};
 
@@ -69,7 +73,7 @@ impl Client {
 
     /// Like [`Self::append_record`], without waiting to hear whether it was stored.
     pub fn post_record(&mut self, log: &str, body: &[u8], keep: Retention) -> Result<()> {
-        self.send(Kind::Call, &Call::AppendRecord { log: log.into(), keep }, body)
+        self.send(FrameKind::Call, &Call::AppendRecord { log: log.into(), keep }, body)
     }
 
     /// Up to `limit` records with ids below `before`, newest first.
@@ -100,39 +104,35 @@ impl Client {
         self.long_call(&Call::History { catch_up })
     }
 
-    pub fn plan_history_restore(
-        &mut self,
-        wanted: history::Wanted,
-    ) -> Result<Option<history::Plan>> {
-        self.long_call(&Call::PlanHistoryRestore(wanted))
+    pub fn plan_history_restore(&mut self, at: Option<i64>) -> Result<Option<Plan>> {
+        self.long_call(&Call::PlanHistoryRestore { at })
     }
 
     pub fn restore_from_history(
         &mut self,
-        plan: history::Plan,
+        moment: Option<Moment>,
         progress: &mut dyn FnMut(Progress),
-    ) -> Result<history::Undo> {
-        Ok(self.exchange(&Call::RestoreFromHistory(plan), &[], Some(progress))?.0)
-    }
-
-    pub fn check_forgettable(&mut self, session: &str) -> Result<()> {
-        self.long_call(&Call::CheckForgettable { session: session.into() })
-    }
-
-    pub fn forget(
-        &mut self,
-        session: &str,
-        progress: &mut dyn FnMut(Progress),
-    ) -> Result<history::Forgotten> {
-        Ok(self.exchange(&Call::Forget { session: session.into() }, &[], Some(progress))?.0)
+    ) -> Result<Restored> {
+        Ok(self.exchange(&Call::RestoreFromHistory { moment }, &[], Some(progress))?.0)
     }
 
     pub fn plan_restore(&mut self, snapshot: &Path) -> Result<RestorePlan> {
         self.long_call(&Call::PlanRestore { snapshot: snapshot.into() })
     }
 
-    pub fn restore(&mut self, snapshot: &Path) -> Result<Restored> {
-        self.long_call(&Call::Restore { snapshot: snapshot.into() })
+    pub fn restore(
+        &mut self,
+        snapshot: &Path,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Restored> {
+        Ok(self.exchange(&Call::Restore { snapshot: snapshot.into() }, &[], Some(progress))?.0)
+    }
+
+    /// Gives what asks the daemon, from any thread, to stop the call in hand. The answer still
+    /// comes, and no further call can be made.
+    pub fn canceller(&self) -> std::io::Result<impl Fn() + Send + use<>> {
+        let stream = self.reader.get_ref().try_clone()?;
+        Ok(move || _ = stream.shutdown(std::net::Shutdown::Write))
     }
 
     fn call<T: DeserializeOwned>(&mut self, call: &Call) -> Result<T> {
@@ -150,14 +150,14 @@ impl Client {
         progress: Option<&mut dyn FnMut(Progress)>,
     ) -> Result<(T, Vec<u8>)> {
         let is_short = progress.is_none();
-        self.send(Kind::Call, call, attached)?;
+        self.send(FrameKind::Call, call, attached)?;
         match self.receive(progress) {
             Err(error) if is_short && error.is(FailureKind::ShuttingDown) => {
                 let timeout = self.reader.get_ref().read_timeout()?;
                 self.wait_for_exit()?;
                 *self = Self::connect_or_start(&self.home)?;
                 timeout.into_iter().for_each(|timeout| self.set_timeout(timeout));
-                self.send(Kind::Call, call, attached)?;
+                self.send(FrameKind::Call, call, attached)?;
                 self.receive(None)
             }
             other => other,

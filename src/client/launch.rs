@@ -1,15 +1,19 @@
 //! Finding, starting, replacing and stopping a daemon.
 
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::os::unix::fs::OpenOptionsExt;
 use std::process::{Command, Stdio};
 use std::thread::sleep;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::{Client, Error, Result};
 use crate::hermes::home::Home;
+use crate::sys::files;
+use crate::wire::address::Holder;
 use crate::wire::{FailureKind, PROTOCOL, address};
 
 /// What a starting daemon prints when there is one to connect to. Any other line is its error.
@@ -47,7 +51,10 @@ impl Client {
         while let Some(left) = deadline.checked_duration_since(Instant::now()) {
             match Self::find(home, false, left.min(LISTEN_TIME)) {
                 Ok(Some(mut client)) if client.welcome.stopping => client.wait_for_exit()?,
-                Ok(Some(client)) => return Ok(client),
+                Ok(Some(client)) => {
+                    crate::state::remote::share_ssh_agent(home);
+                    return Ok(client);
+                }
                 Ok(None) => start(home)?,
                 Err(Error::Refused(failure))
                     if failure.kind == FailureKind::Protocol && failure.code < PROTOCOL.into() =>
@@ -63,13 +70,12 @@ impl Client {
     /// Waits for a daemon that is shutting down.
     pub(super) fn wait_for_exit(&mut self) -> Result<()> {
         // The connection ends with the process, and its lock a moment later.
+        let holder = Holder::of(&self.home).filter(|holder| holder.has_number(self.welcome.pid));
         if let Err(Error::Unresponsive) = self.reader.read(&mut [0]).map_err(Error::from) {
             return Err(Error::Unresponsive);
         }
         let deadline = Instant::now() + START_TIMEOUT;
-        while address::lock_holder(&self.home) == self.pid().try_into().ok()
-            && Instant::now() < deadline
-        {
+        while holder.is_some() && Holder::of(&self.home) == holder && Instant::now() < deadline {
             sleep(RETRY_INTERVAL);
         }
         Ok(())
@@ -77,7 +83,8 @@ impl Client {
 
     /// Greets the daemon, waiting while one holds the lock but does not listen.
     fn find(home: &Home, stop: bool, timeout: Duration) -> Result<Option<Self>> {
-        let deadline = Instant::now() + timeout;
+        let began = Instant::now();
+        let mut has_asked = false;
         loop {
             if let Some(client) = Self::greet(home, stop, None)? {
                 return Ok(Some(client));
@@ -85,14 +92,35 @@ impl Client {
             if !address::is_locked(home) {
                 return Ok(None);
             }
-            if Instant::now() >= deadline {
+            let holder = Holder::of(home);
+            // Without an address it is only starting or ending, as anywhere.
+            if holder.as_ref().is_some_and(Holder::is_elsewhere)
+                && let Ok(socket) = address::socket_path(home)
+            {
+                has_asked |= ask_to_share(home);
+                let may_come = has_asked || socket.exists();
+                if !may_come || began.elapsed() >= MEND_TIME {
+                    // It may have moved since the last greeting.
+                    return Self::greet(home, stop, None)?.map(Some).ok_or(Error::Elsewhere);
+                }
+            } else if began.elapsed() >= timeout {
                 return Err(Error::Unresponsive);
+            } else if let Some(pid) = holder.and_then(|holder| holder.pid()) {
+                // Asks it to look at its socket. Any other process ignores this signal.
+                let _ = kill(Pid::from_raw(pid), Signal::SIGURG);
             }
-            // Asks it to look at its socket. Any other process ignores this signal.
-            let _ = address::lock_holder(home).map(|pid| kill(Pid::from_raw(pid), Signal::SIGURG));
             sleep(RETRY_INTERVAL);
         }
     }
+}
+
+/// Asks this and every later daemon to listen inside the home. False if that was asked before.
+fn ask_to_share(home: &Home) -> bool {
+    let mut create = File::options();
+    create.write(true).create_new(true).mode(files::PRIVATE);
+    let is_new = create.open(address::sharing_file(home)).is_ok();
+    let _ = File::open(address::lock_file(home)).and_then(|it| it.set_modified(SystemTime::now()));
+    is_new
 }
 
 fn start(home: &Home) -> Result<()> {
@@ -131,7 +159,7 @@ fn start(home: &Home) -> Result<()> {
 
 /// The daemon that [`stop`] ended.
 pub struct Stopped {
-    pub pid: u32,
+    pub pid: Option<u32>,
     /// The SQL connections that it had. Each starts another daemon when it is next used.
     pub clients: usize,
 }
@@ -139,7 +167,7 @@ pub struct Stopped {
 /// Stops the home's daemon, whichever protocol it speaks, and waits until it is gone.
 pub fn stop(home: &Home) -> Result<Option<Stopped>> {
     let Some(mut client) = Client::find(home, true, START_TIMEOUT)? else { return Ok(None) };
-    let stopped = Stopped { pid: client.welcome.pid, clients: client.welcome.clients };
+    let stopped = Stopped { pid: client.pid(), clients: client.welcome.clients };
     client.set_timeout(START_TIMEOUT);
     client.wait_for_exit()?;
     Ok(Some(stopped))

@@ -17,7 +17,7 @@ pub use sql::SqlClient;
 use crate::hermes::home::Home;
 use crate::state::Progress;
 use crate::sys::files::FileId;
-use crate::wire::frame::{self, Kind, garbled};
+use crate::wire::frame::{self, FrameKind, garbled};
 use crate::wire::{self, Answer, Failure, FailureKind, Hello, PROTOCOL, Welcome, address};
 
 /// How long a daemon may take to answer a hello, which involves no disk.
@@ -32,6 +32,11 @@ pub enum Error {
     Refused(#[from] Failure),
     #[error("the daemon does not answer; if it was suspended, resume it or kill it")]
     Unresponsive,
+    #[error(
+        "the daemon runs in another container, and its socket cannot be reached from here; \
+         run this there, or mount the home at the same path in both"
+    )]
+    Elsewhere,
     #[error("lost the daemon: {0}")]
     Lost(io::Error),
     #[error("cannot start the daemon: {0}")]
@@ -56,12 +61,18 @@ impl Error {
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
+/// Where a daemon runs, for a message: by its process id if it has one here.
+pub fn whereabouts(pid: Option<impl std::fmt::Display>) -> String {
+    pid.map_or("in another container".into(), |pid| format!("pid {pid}"))
+}
+
 /// A connection for calls.
 pub struct Client {
     home: Home,
     reader: BufReader<UnixStream>,
     number: u32,
     welcome: Welcome,
+    pid: Option<u32>,
 }
 
 impl Client {
@@ -79,13 +90,14 @@ impl Client {
             }
             let mut client = Self {
                 home: home.clone(),
+                pid: address::peer_process(&stream),
                 reader: BufReader::new(stream),
                 number: 0,
                 welcome: Welcome::default(),
             };
             let hello =
                 Hello { protocol: PROTOCOL, home: (identity.device, identity.inode), stop, sql };
-            client.send(Kind::Hello, &hello, &[])?;
+            client.send(FrameKind::Hello, &hello, &[])?;
             client.welcome = client.receive(None)?.0;
             client.set_timeout(CALL_TIMEOUT);
             Ok(client)
@@ -101,9 +113,9 @@ impl Client {
         }
     }
 
-    /// The daemon's process id.
-    pub fn pid(&self) -> u32 {
-        self.welcome.pid
+    /// The daemon's process id, unless it runs in a container that cannot be seen from here.
+    pub fn pid(&self) -> Option<u32> {
+        self.pid
     }
 
     /// The daemon's release.
@@ -118,7 +130,7 @@ impl Client {
         let _ = stream.set_read_timeout(timeout).and_then(|()| stream.set_write_timeout(timeout));
     }
 
-    fn send(&mut self, kind: Kind, message: &impl Serialize, attached: &[u8]) -> Result<()> {
+    fn send(&mut self, kind: FrameKind, message: &impl Serialize, attached: &[u8]) -> Result<()> {
         self.number += 1;
         Ok(frame::write(
             self.reader.get_ref(),
@@ -146,8 +158,8 @@ impl Client {
             let frame = frame.ok_or_else(|| io::Error::other("it ended before it answered"))?;
             match (frame.kind, &mut progress) {
                 _ if frame.number != self.number => {}
-                (Kind::Progress, Some(report)) => report(wire::decode(frame.body)?.0),
-                (Kind::Answer, _) => {
+                (FrameKind::Progress, Some(report)) => report(wire::decode(frame.body)?.0),
+                (FrameKind::Answer, _) => {
                     return match wire::decode(frame.body)? {
                         (Answer::Ok(value), attached) => Ok((value, attached)),
                         (Answer::Error(failure), _) => Err(failure.into()),

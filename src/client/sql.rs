@@ -3,7 +3,7 @@
 use super::{Client, Error, Result};
 use crate::hermes::home::Home;
 use crate::state::{Access, Value};
-use crate::wire::frame::{self, Kind, garbled};
+use crate::wire::frame::{self, FrameKind, garbled};
 use crate::wire::{SqlOptions, sql};
 
 pub struct SqlClient(Client);
@@ -21,7 +21,7 @@ impl SqlClient {
         client.map(Self).ok_or_else(|| Error::Start("it ended at once".into()))
     }
 
-    pub fn pid(&self) -> u32 {
+    pub fn pid(&self) -> Option<u32> {
         self.0.pid()
     }
 
@@ -31,12 +31,12 @@ impl SqlClient {
         client.number += 1;
         frame::write(
             client.reader.get_ref(),
-            Kind::Sql,
+            FrameKind::Sql,
             client.number,
             &sql::encode_execute(statement, parameters),
         )?;
         let reply = frame::read(&mut client.reader, frame::BODY_LIMIT)?
-            .filter(|frame| frame.kind == Kind::Done);
+            .filter(|frame| frame.kind == FrameKind::Done);
         Ok(reply
             .and_then(|frame| sql::decode_rows(&frame.body))
             .ok_or_else(|| garbled(format!("it did not run {statement}")))?)

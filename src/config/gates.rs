@@ -1,7 +1,6 @@
 //! The `[gates]` table.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use serde::Deserialize;
 
@@ -13,27 +12,8 @@ pub struct Gates {
     pub disable: Vec<String>,
     /// What a rule or built-in does when it fires, in place of what its manifest says.
     pub decisions: BTreeMap<String, Action>,
-}
-
-impl Gates {
-    /// What can be read of the table in a file that has a mistake, which must not turn gates off.
-    pub fn alone(file: &Path) -> Option<Self> {
-        let text = std::fs::read_to_string(file).ok()?;
-        let table = text.parse::<toml::Table>().ok()?.remove("gates")?;
-        let names = |key| {
-            let listed = table.get(key).and_then(toml::Value::as_array).into_iter().flatten();
-            listed.filter_map(|name| name.as_str().map(String::from)).collect()
-        };
-        let decisions =
-            table.get("decisions").and_then(toml::Value::as_table).into_iter().flatten();
-        let decisions = decisions
-            .filter_map(|(gate, action)| Some((gate.clone(), action.clone().try_into().ok()?)));
-        Some(Self {
-            enable: names("enable"),
-            disable: names("disable"),
-            decisions: decisions.collect(),
-        })
-    }
+    /// `false` in a profile that does not take over its root's gates and switches.
+    pub inherit: Option<bool>,
 }
 
 /// What a rule or built-in does when it fires.

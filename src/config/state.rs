@@ -55,11 +55,11 @@ impl Checkpoint {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct BackupSettings {
-    every_hours: u16,
+    every_hours: Option<u16>,
     /// How many daily snapshots stay.
     pub keep: NonZeroUsize,
-    /// A restic repository; empty for none.
-    pub remote: String,
+    /// A restic repository; empty for none. Unless it is set, a profile has its root's.
+    pub remote: Option<String>,
     /// The variables that restic runs with.
     pub remote_env: BTreeMap<String, String>,
 }
@@ -67,18 +67,25 @@ pub struct BackupSettings {
 impl Default for BackupSettings {
     fn default() -> Self {
         Self {
-            every_hours: 24,
+            every_hours: None,
             keep: const { NonZeroUsize::new(3).unwrap() },
-            remote: String::new(),
+            remote: None,
             remote_env: BTreeMap::new(),
         }
     }
 }
 
 impl BackupSettings {
-    /// The time between automatic backups; `None` if they are off.
-    pub fn interval(&self) -> Option<Duration> {
-        (self.every_hours > 0).then(|| Duration::from_secs(u64::from(self.every_hours) * 3600))
+    /// The time between automatic backups; `None` if they are off. Unless it is set, the history
+    /// takes their place.
+    pub fn interval(&self, history: &HistorySettings) -> Option<Duration> {
+        let hours = self.every_hours.unwrap_or(if history.enabled { 0 } else { 24 });
+        (hours > 0).then(|| Duration::from_secs(u64::from(hours) * 3600))
+    }
+
+    /// Whether the user wants daily and before-restore snapshots as files, whatever else is kept.
+    pub fn are_files_asked_for(&self) -> bool {
+        self.every_hours.is_some_and(|hours| hours > 0)
     }
 }
 
@@ -107,7 +114,7 @@ impl HistorySettings {
         u64::from(self.keep_days.get()) * 24 * 3600 * 1_000_000
     }
 
-    /// The most that the history may take up, for a database of this size.
+    /// The most that the history and the snapshots that nobody asked for may take up, for a database of this size.
     pub fn max_bytes(&self, database_bytes: u64) -> u64 {
         match self.max_mb {
             0 => (4 * database_bytes).max(1 << 30),

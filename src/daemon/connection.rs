@@ -11,10 +11,11 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::{Shared, calls, process, statements};
 use crate::config::Config;
-use crate::state::{Cancel, Error, Session, Setup};
+use crate::state::{Cancel, Error, Proxy, Setup};
 use crate::sys::files::FileId;
+use crate::sys::namespaces;
 use crate::sys::sync::lock;
-use crate::wire::frame::{self, Kind, garbled};
+use crate::wire::frame::{self, FrameKind, garbled};
 use crate::wire::{
     self, Answer, Failure, FailureKind, Hello, PROTOCOL, SqlOptions, Welcome, address,
 };
@@ -62,30 +63,30 @@ impl Peer {
         stream.set_read_timeout(Some(HELLO_TIMEOUT))?;
         let mut reader = BufReader::with_capacity(32 << 10, &**stream);
         let Some(first) = frame::read(&mut reader, frame::HELLO_LIMIT)? else { return Ok(()) };
-        if first.kind != Kind::Hello {
+        if first.kind != FrameKind::Hello {
             return Err(garbled("no hello"));
         }
         stream.set_read_timeout(None)?;
         let answer = |answer: Answer<Welcome>| {
-            frame::write(&**stream, Kind::Answer, first.number, &wire::encode(&answer, &[])?)
+            frame::write(&**stream, FrameKind::Answer, first.number, &wire::encode(&answer, &[])?)
         };
         let hello: Hello = wire::decode(first.body)?.0;
         let stop = hello.stop;
-        let session = match self.admit(hello, stream) {
-            Ok(session) => session,
+        let proxy = match self.admit(hello, stream) {
+            Ok(proxy) => proxy,
             Err(failure) => return answer(Answer::Error(failure)),
         };
-        let welcomed = answer(Answer::Ok(self.welcome(session.as_ref())));
+        let welcomed = answer(Answer::Ok(self.welcome(proxy.as_ref())));
         if stop {
             self.shared.stop();
         }
-        match session {
-            Some(session) => statements::serve(&self.shared, session, &mut reader),
+        match proxy {
+            Some(proxy) => statements::serve(&self.shared, proxy, &mut reader),
             None => welcomed.and_then(|()| calls::serve(&self.shared, &mut reader)),
         }
     }
 
-    fn admit(&self, hello: Hello, stream: &Arc<UnixStream>) -> Result<Option<Session>, Failure> {
+    fn admit(&self, hello: Hello, stream: &Arc<UnixStream>) -> Result<Option<Proxy>, Failure> {
         let shared = &self.shared;
         if (FileId { device: hello.home.0, inode: hello.home.1 }) != shared.identity {
             return Err(Failure::new(FailureKind::WrongHome, "this daemon serves another home"));
@@ -123,7 +124,7 @@ impl Peer {
         }
         let process = address::peer_process(stream);
         let stream = Arc::downgrade(stream);
-        let session = shared.state.session(Setup {
+        let proxy = shared.state.proxy(Setup {
             access: options.access,
             busy_timeout: Duration::from_millis(options.timeout_ms.into()),
             settings: options.settings,
@@ -133,12 +134,12 @@ impl Peer {
                 stream.upgrade().is_none_or(|stream| has_hung_up(&stream))
             }),
         })?;
-        lock(&shared.controls).insert(self.id, (session.control().clone(), process));
-        Ok(Some(session))
+        lock(&shared.controls).insert(self.id, (proxy.control().clone(), process));
+        Ok(Some(proxy))
     }
 
-    fn welcome(&self, session: Option<&Session>) -> Welcome {
-        let record = session.and_then(Session::record).and_then(|record| record.path().file_name());
+    fn welcome(&self, proxy: Option<&Proxy>) -> Welcome {
+        let record = proxy.and_then(Proxy::record).and_then(|record| record.path().file_name());
         let state = &self.shared.state;
         // Only those who scan for holders need these two, and they bring no SQL.
         let writer = || {
@@ -146,16 +147,17 @@ impl Peer {
             controls.values().find(|(control, _)| state.has_the_write_turn(control))?.1
         };
         Welcome {
-            has_the_file: session.is_some() || state.has_the_file(),
-            writer: session.is_none().then(writer).flatten(),
-            calls_functions: true,
+            has_the_file: proxy.is_some() || state.has_the_file(),
+            writer: proxy.is_none().then(writer).flatten(),
             version: env!("CARGO_PKG_VERSION").into(),
             pid: std::process::id(),
+            files: namespaces::of_files(),
+            home: self.shared.home.root().to_string_lossy().into(),
             clients: state.clients(),
             connection: self.id,
             record: record.map(|name| name.to_string_lossy().into()),
             stopping: self.shared.stopping.load(SeqCst),
-            warning: session.and_then(|_| Config::warning(&self.shared.home)),
+            warning: proxy.and_then(|_| Config::warning(&self.shared.home)),
         }
     }
 }

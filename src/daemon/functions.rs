@@ -10,7 +10,7 @@ use nix::poll::{PollFd, PollFlags, poll};
 use rusqlite::types::ValueRef;
 
 use crate::state::{Control, Evaluator, Value};
-use crate::wire::frame::{self, Kind, garbled};
+use crate::wire::frame::{self, FrameKind, garbled};
 use crate::wire::sql;
 
 /// The query pins the WAL meanwhile, so a client that has been suspended is not waited for.
@@ -31,10 +31,10 @@ impl ClientFunctions {
 
     fn ask(&self, question: &[u8]) -> io::Result<Result<Value, String>> {
         self.limit_waits(Some(LONGEST_CALL))?;
-        frame::write(&self.stream, Kind::Function, self.number, question)?;
+        frame::write(&self.stream, FrameKind::Function, self.number, question)?;
         self.wait_for_answer()?;
         let answer = frame::read(&mut &self.stream, frame::BODY_LIMIT)?
-            .filter(|frame| frame.kind == Kind::Function && frame.number == self.number)
+            .filter(|frame| frame.kind == FrameKind::Function && frame.number == self.number)
             .ok_or_else(|| garbled("no answer to a function call"))?;
         self.limit_waits(None)?;
         sql::decode_function_result(&answer.body)

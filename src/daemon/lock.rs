@@ -45,11 +45,12 @@ impl Lock {
                     std::thread::sleep(Duration::from_millis(2))
                 }
                 other => {
-                    let pid = format!("{:<10}\n", std::process::id());
+                    let holder = address::Holder::this_process().to_text();
                     let written = other
-                        .and_then(|()| file.write_all_at(pid.as_bytes(), 0))
-                        .and_then(|()| file.set_len(pid.len() as u64));
+                        .and_then(|()| file.write_all_at(holder.as_bytes(), 0))
+                        .and_then(|()| file.set_len(holder.len() as u64));
                     written.map_err(state::Error::io("lock", &path))?;
+                    disown_inherited(home);
                     return Ok(Self { path, file });
                 }
             }
@@ -57,8 +58,44 @@ impl Lock {
         Err(Error::AlreadyRunning)
     }
 
+    /// A file that becomes readable when a client touches the lock file. That is how one that
+    /// cannot signal the daemon asks it to look at its socket.
+    #[cfg(target_os = "linux")]
+    pub fn doorbell(&self) -> io::Result<File> {
+        use nix::libc::{IN_ATTRIB, IN_CLOEXEC, IN_NONBLOCK, inotify_add_watch, inotify_init1};
+        use nix::{NixPath, errno::Errno};
+        use std::os::fd::{AsRawFd, FromRawFd};
+
+        // SAFETY: the descriptor is new, so nothing else owns it.
+        let bell =
+            unsafe { File::from_raw_fd(Errno::result(inotify_init1(IN_NONBLOCK | IN_CLOEXEC))?) };
+        // SAFETY: the descriptor is open, and the path is terminated.
+        let watch = |path: &std::ffi::CStr| unsafe {
+            inotify_add_watch(bell.as_raw_fd(), path.as_ptr(), IN_ATTRIB)
+        };
+        Errno::result(self.path.with_nix_path(watch)?)?;
+        Ok(bell)
+    }
+
+    /// Only Linux has containers.
+    #[cfg(not(target_os = "linux"))]
+    pub fn doorbell(&self) -> io::Result<File> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
     /// Whether the locked file is still the one that others would lock.
     pub fn is_in_place(&self) -> bool {
         self.file.metadata().is_ok_and(|about| Some(FileId::from(&about)) == FileId::of(&self.path))
+    }
+}
+
+/// The first daemon of a cloned profile must not take the original's history for its own.
+fn disown_inherited(home: &Home) {
+    match home.set_aside_inherited() {
+        Ok(None) => {}
+        Ok(Some(folder)) => {
+            tracing::warn!(folder = %folder.display(), "set aside another profile's history");
+        }
+        Err(error) => tracing::warn!(%error, "cannot check whose history this home has"),
     }
 }

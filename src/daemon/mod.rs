@@ -7,10 +7,13 @@ mod lock;
 mod log;
 mod outbox;
 mod process;
+mod read_ahead;
 mod socket;
+mod spin;
 mod statements;
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::os::fd::AsFd;
 use std::os::unix::net::UnixStream;
@@ -95,6 +98,8 @@ pub struct Daemon {
     socket: Socket,
     /// Readable after a signal, or a write to [`Shared::waker`].
     wakeups: UnixStream,
+    /// Without it, a client in another container waits for the next look.
+    doorbell: Option<File>,
 }
 
 impl Daemon {
@@ -104,11 +109,12 @@ impl Daemon {
             watch_signals(&stopping).map_err(state::Error::io("watch signals for", home.root()))?;
         process::prepare();
         let lock = Lock::take(&home)?;
+        let doorbell = lock.doorbell().ok();
         pause::point("startup");
         let identity = FileId::of(home.root())
             .ok_or_else(|| state::Error::io("find", home.root())(io::ErrorKind::NotFound.into()))?;
         let mut layer = StateLayer::open(home.root())?;
-        layer.settle_commits();
+        layer.take_over_home();
         layer.keep_history()?;
         // Not sooner: a signal must not interrupt the settling, and leave an outcome unknown.
         layer.drain_on(stopping.clone());
@@ -127,16 +133,13 @@ impl Daemon {
             last_used: Mutex::new(Instant::now()),
             controls: Mutex::default(),
         });
-        Ok(Self { shared, layer, lock, socket, wakeups })
+        Ok(Self { shared, layer, lock, socket, wakeups, doorbell })
     }
 
     /// Serves until a signal or `stop`, or with `exit_when_idle` an idle spell; then ends the process.
     pub fn serve(mut self, exit_when_idle: bool) -> ! {
-        let idle_exit = Config::load(&self.shared.home)
-            .unwrap_or_default()
-            .daemon
-            .idle_exit()
-            .filter(|_| exit_when_idle);
+        let idle_exit =
+            Config::in_force(&self.shared.home).daemon.idle_exit().filter(|_| exit_when_idle);
         let interval = idle_exit.map_or(LOOK_INTERVAL, |idle| idle.min(LOOK_INTERVAL));
         let mut looked = Instant::now();
         while !self.shared.stopping.load(SeqCst) {
@@ -153,12 +156,15 @@ impl Daemon {
         self.shut_down()
     }
 
-    /// Sleeps until a client connects, a signal arrives (true), or the time is up.
+    /// Sleeps until a client connects, a signal arrives or the doorbell rings (true), or the time
+    /// is up.
     fn wait(&self, timeout: Duration) -> bool {
-        let mut fds = [self.socket.as_fd(), self.wakeups.as_fd()]
-            .map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let fds = [self.socket.as_fd(), self.wakeups.as_fd()].into_iter();
+        let fds = fds.chain(self.doorbell.as_ref().map(File::as_fd));
+        let mut fds: Vec<_> = fds.map(|fd| PollFd::new(fd, PollFlags::POLLIN)).collect();
         let _ = poll(&mut fds, PollTimeout::try_from(timeout).unwrap_or(PollTimeout::MAX));
-        (&self.wakeups).read(&mut [0; 64]).is_ok()
+        let rang = self.doorbell.as_ref().is_some_and(|mut bell| bell.read(&mut [0; 512]).is_ok());
+        (&self.wakeups).read(&mut [0; 64]).is_ok() || rang
     }
 
     /// Mends a deleted socket. False if this is no longer the home's daemon.
@@ -168,7 +174,9 @@ impl Daemon {
             return self.shared.home_is_gone() && self.shared.state.clients() > 0;
         }
         if !self.socket.is_in_place() {
-            tracing::warn!("the socket or its address was deleted; making a new one");
+            tracing::warn!(
+                "the socket was deleted, or is out of a client's reach; making a new one"
+            );
             match Socket::bind(&self.shared.home) {
                 Ok(socket) => self.socket = socket,
                 Err(error) => tracing::error!(%error, "cannot listen again"),

@@ -1,5 +1,7 @@
-//! The listening socket. It lives outside the home, since one inside breaks `hermes profile
-//! export`, and since a socket's path may have only about 100 bytes.
+//! The listening socket. It lives outside the home, since one inside a profile breaks `hermes
+//! profile export` before 0.22, and since a socket's path may have only about 100 bytes.
+//!
+//! Containers share nothing but the home, so it moves there once a client in another has asked.
 
 use std::fs::{self, File, Permissions};
 use std::io;
@@ -23,6 +25,8 @@ pub struct Socket {
     listener: UnixListener,
     path: TempPath,
     home: Home,
+    /// Whether other containers had asked for it when it was made.
+    was_asked_for: bool,
     /// Given up when descriptors run out, to turn a client away rather than leave it waiting.
     spare: Option<File>,
 }
@@ -32,11 +36,13 @@ impl Socket {
         let fallback = PathBuf::from(format!("/tmp/hermes-sidecar-{}", nix::unistd::geteuid()));
         let runtime = std::env::var_os("XDG_RUNTIME_DIR")
             .map(|folder| Path::new(&folder).join("hermes-sidecar"));
-        let (listener, path) =
-            match runtime.filter(|folder| folder.is_absolute()).map(|folder| listen_in(&folder)) {
-                Some(Ok(bound)) => bound,
-                _ => listen_in(&fallback).map_err(Error::io("listen in", &fallback))?,
-            };
+        let was_asked_for = address::sharing_file(home).exists();
+        let shared = was_asked_for.then(|| shared_folder(home));
+        let mut preferred = shared.into_iter().chain(runtime.filter(|it| it.is_absolute()));
+        let (listener, path) = match preferred.find_map(|folder| listen_in(&folder).ok()) {
+            Some(bound) => bound,
+            None => listen_in(&fallback).map_err(Error::io("listen in", &fallback))?,
+        };
         // A killed daemon leaves its socket. In a copied profile, this may be a live one's.
         if let Ok(old) = address::socket_path(home)
             && old.parent() == path.parent()
@@ -48,7 +54,8 @@ impl Socket {
         let address = address::address_file(home);
         files::replace_unsynced(&address, path.as_os_str().as_bytes(), files::PRIVATE)
             .map_err(Error::io("write", &address))?;
-        Ok(Self { listener, path, home: home.clone(), spare: File::open("/dev/null").ok() })
+        let spare = File::open("/dev/null").ok();
+        Ok(Self { listener, path, home: home.clone(), was_asked_for, spare })
     }
 
     fn is_published(&self) -> bool {
@@ -56,7 +63,8 @@ impl Socket {
     }
 
     pub fn is_in_place(&self) -> bool {
-        self.path.exists() && self.is_published()
+        let must_move = !self.was_asked_for && address::sharing_file(&self.home).exists();
+        self.path.exists() && self.is_published() && !must_move
     }
 
     /// Starts a thread for each client that is waiting.
@@ -93,6 +101,13 @@ impl Drop for Socket {
             let _ = fs::remove_file(address::address_file(&self.home));
         }
     }
+}
+
+/// A profile's socket lies with the main home's, which no export takes along.
+fn shared_folder(home: &Home) -> PathBuf {
+    let main = home.profile().and_then(|_| home.root().ancestors().nth(2)).map(Home::at);
+    let cache = main.map(|main| main.cache_dir()).filter(|cache| cache.is_dir());
+    cache.unwrap_or_else(|| home.cache_dir()).join("sockets")
 }
 
 fn is_dead(socket: &Path) -> bool {

@@ -8,12 +8,13 @@ use super::anchor::Document;
 use super::disk::change::Change;
 use super::disk::{self, Disk, Locked, Write};
 use super::encoding::Decoded;
+use super::journal::{self, Origin};
 use super::plan::{Fault, Plan, Source};
+use super::read;
 use super::refusal::Reason;
 use super::report::Refused;
 use super::request::{self, Edit};
 use super::results::{Batch, joined};
-use super::{journal, read};
 use crate::hermes::home::Home;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +35,8 @@ pub struct Options {
     pub root: Option<PathBuf>,
     /// Withhold the lines of private keys from results.
     pub hide_keys: bool,
+    /// The conversation, for the journal.
+    pub session: Option<String>,
 }
 
 impl Options {
@@ -139,7 +142,9 @@ fn edit(tool: Tool, items: &[Value], disk: &mut Disk, options: &Options) -> Resu
     if options.preview {
         return Ok(json!({"success": true, "files": files}));
     }
-    Ok(match journal::recording(options.home.as_ref(), &writes, || disk.commit(&writes)) {
+    let name = if tool == Tool::Patch { "smart_patch" } else { "smart_patch_batch" };
+    let origin = Origin { tool: Some(name.into()), session: options.session.clone(), undoes: None };
+    Ok(match journal::recording(options.home.as_ref(), origin, &writes, || disk.commit(&writes)) {
         Ok(undoable) => joined(batch.success(files), json!({"undoable": undoable})),
         Err(error) => batch.failure(error),
     })

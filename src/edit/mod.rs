@@ -24,7 +24,6 @@ mod encoding;
 mod excerpt;
 mod index;
 pub(crate) mod journal;
-mod legacy;
 mod lines;
 mod plan;
 #[cfg(any(test, feature = "fuzzing"))]
@@ -54,8 +53,8 @@ pub struct Splice {
 
 /// Finds the one place of `find` in a file, and the bytes that make it read as `replace`.
 ///
-/// The file may be UTF-8, UTF-16 or Latin-1, with any line ends. Time and memory are linear
-/// in its size.
+/// The file may have any line ends. Unless it is UTF-8 or UTF-16, only ASCII can be added to it.
+/// Time and memory are linear in its size.
 pub fn locate(file: &[u8], find: &str, replace: &str) -> Result<Splice, Reason> {
     let decoded = encoding::Decoded::new(file, None)?;
     let anchor =

@@ -23,8 +23,7 @@ impl<'a> Source<'a> {
             self.document.anchor(find, replace).map_err(|miss| Fault::Missed(file, miss))?;
         let (span, bytes) = self.decoded.encode(&anchor.span, &anchor.text)?;
         let changes = self.decoded.text[anchor.span.clone()] != anchor.text;
-        let assumes_encoding = self.decoded.adds_assumed_letters(&span, &anchor.text, &bytes);
-        Ok(Placed { file, anchor, span, bytes, changes, assumes_encoding })
+        Ok(Placed { file, anchor, span, bytes, changes })
     }
 }
 
@@ -36,8 +35,6 @@ pub struct Placed {
     pub span: Range<usize>,
     pub bytes: Vec<u8>,
     pub changes: bool,
-    /// Whether it adds letters in Windows-1252, which the file may not be in.
-    pub assumes_encoding: bool,
 }
 
 /// Why an edit has none.

@@ -36,6 +36,8 @@ pub fn check_anchor(data: &[u8]) {
             excerpts.diff(&anchor);
             if let Ok(splice) = &outcome {
                 check_splice(file, &decoded.text[anchor.span.clone()], splice);
+                check_no_new_bytes(&decoded, file, splice);
+                check_retry(file, &find, &replace, splice);
                 check_words(&decoded.text[anchor.span], &find, &anchor.tolerances);
                 check_words(&anchor.text, &replace, &anchor.tolerances);
             }
@@ -55,7 +57,7 @@ pub fn check_anchor(data: &[u8]) {
     check_pasting_back(&document, &find);
 }
 
-/// A unique exact match is a plain replace, and several are refused.
+/// A unique exact match is a plain replace unless it shows a known slip. Several are refused.
 fn check_exact(file: &[u8], find: &str, replace: &str, outcome: &Result<Splice, Reason>) {
     let Some(text) =
         std::str::from_utf8(file).ok().filter(|t| !t.contains('\0') && !find.is_empty())
@@ -72,10 +74,53 @@ fn check_exact(file: &[u8], find: &str, replace: &str, outcome: &Result<Splice, 
         1 if text.starts_with(BOM) && replace.starts_with(BOM) && find != replace => {}
         1 if find == replace => assert_eq!(outcome, &Err(Reason::NoChange)),
         1 => {
-            let splice = outcome.as_ref().expect("a unique exact match is accepted");
-            assert_eq!(spliced(file, splice), text.replacen(find, replace, 1).as_bytes());
+            let before = &text[..text.find(find).expect("it was counted")];
+            let lead = before.rsplit(['\n', '\r']).next().unwrap_or("").trim_start_matches(BOM);
+            let in_margin = before.ends_with(is_blank) && lead.chars().all(is_blank);
+            let plain = text.replacen(find, replace, 1);
+            let has = |signs: &[&str]| signs.iter().any(|sign| plain.contains(sign));
+            match outcome {
+                Ok(splice) if splice.tolerances == [Tolerance::Indentation] => assert!(in_margin),
+                Ok(splice) => assert_eq!(spliced(file, splice), plain.as_bytes()),
+                Err(Reason::Unclear) => assert!(in_margin),
+                Err(Reason::AlreadyApplied) => {
+                    let [text, find, replace] = [text, find, replace].map(without_blanks);
+                    assert!(text.contains(replace.trim_end()) && replace.contains(&find));
+                }
+                Err(Reason::MaskInReplace) => assert!(has(&["***", "...", "«red", "[RED"])),
+                Err(Reason::PartOfNumber) => {
+                    let edges = [before.len(), before.len() + find.len()];
+                    assert!(edges.into_iter().any(|at| super::lines::splits_word(text, at)));
+                }
+                Err(Reason::OtherEncoding(_)) => assert!(!replace.is_ascii()),
+                Err(other) => panic!("a unique exact match gave {other:?}"),
+            }
         }
         _ => assert_eq!(outcome, &Err(Reason::Ambiguous)),
+    }
+}
+
+fn without_blanks(text: &str) -> String {
+    text.replace(is_blank, "").replace(BOM, "")
+}
+
+/// A file in an unknown encoding gains no byte beyond ASCII that the match did not have.
+fn check_no_new_bytes(decoded: &Decoded, file: &[u8], splice: &Splice) {
+    let is_known = |byte: &u8| byte.is_ascii() || file[splice.span.clone()].contains(byte);
+    assert!(!decoded.is_assumed() || splice.bytes.iter().all(is_known));
+}
+
+/// Whole lines that were put in before or after others are not put in again.
+fn check_retry(file: &[u8], find: &str, replace: &str, splice: &Splice) {
+    let is_lines = |text: &str| {
+        text.ends_with('\n') && !text.trim().is_empty() && !text.contains(['\r', '\0', '\u{feff}'])
+    };
+    let inserts = replace.starts_with(find) || replace.ends_with(&["\n", find].concat());
+    let starts_line = file[..splice.span.start].last().is_none_or(|&byte| byte == b'\n');
+    let is_plain = splice.tolerances.is_empty() && file.is_ascii() && !file.contains(&0);
+    if is_plain && inserts && starts_line && is_lines(find) && is_lines(replace) {
+        let again = locate(&spliced(file, splice), find, replace);
+        assert!(again.is_err(), "the same insertion gave {again:?}");
     }
 }
 
@@ -218,7 +263,7 @@ mod tests {
 
     use super::*;
 
-    const PIECES: [&str; 34] = [
+    const PIECES: [&str; 37] = [
         "a",
         "b",
         "ab",
@@ -239,6 +284,9 @@ mod tests {
         "\"",
         "“",
         "'",
+        "’",
+        "key=",
+        "***",
         "\u{a0}",
         "\\",
         "\\n",

@@ -15,9 +15,6 @@ const SHOWN_PLACES: usize = 5;
 /// Lines shown around each place of an ambiguous `find`, to tell them apart.
 const CONTEXT_LINES: usize = 2;
 const CANDIDATE_BYTES: usize = 4000;
-const ASSUMED_ENCODING: &str = "the file is not UTF-8, so text beyond ASCII was written as \
-    Windows-1252. If the file is in another encoding, correct that text with an edit that names \
-    it in the encoding argument.";
 
 /// How much a report shows of the file.
 #[derive(Clone, Copy)]
@@ -36,7 +33,7 @@ pub struct Applied {
     #[serde(skip_serializing_if = "Option::is_none")]
     diff: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    note: Option<String>,
+    note: Option<&'static str>,
 }
 
 impl Applied {
@@ -48,20 +45,14 @@ impl Applied {
         let note = match () {
             () if !edit.changes => Some(NO_CHANGE),
             () if in_a_word => Some("find matched only part of a word or number; check the diff."),
-            () if anchor.ignores_its_margin(lines) => Some(
-                "find left out its indentation, so the lines after it may be misplaced; check the diff.",
-            ),
             () => None,
         };
-        let notes = Vec::from_iter(
-            edit.assumes_encoding.then_some(ASSUMED_ENCODING).into_iter().chain(note),
-        );
         Self {
             line: lines.line_of(anchor.span.start) + 1,
             replaced_chars: lines.text[anchor.span.clone()].chars().count(),
             tolerance: if tolerances.is_empty() { "exact".into() } else { tolerances.join(", ") },
             diff: detail.quote.then(|| Excerpts::new(lines, detail.hide_keys).diff(anchor)),
-            note: (!notes.is_empty()).then(|| notes.join(" Also, ")),
+            note,
         }
     }
 }
@@ -124,7 +115,13 @@ impl Refused {
             text: excerpts.block(lines.around(&place, context), focus, CANDIDATE_BYTES),
         };
         match miss {
-            Miss::EmptyFind => return,
+            // A candidate would be shown with the same mask.
+            Miss::EmptyFind | Miss::MaskInFind | Miss::MaskInReplace => return,
+            Miss::Applied(place) => {
+                self.candidates.push(candidate(place.clone(), lines.start(place.start), 0));
+                self.hint = Some(seems_applied(place.start));
+                return;
+            }
             Miss::Several(spans) => {
                 let shown = |span: &Range<usize>| {
                     candidate(lines.covering(span), span.start, CONTEXT_LINES)
@@ -141,7 +138,7 @@ impl Refused {
                 ));
                 return;
             }
-            Miss::Unclear(span) => {
+            Miss::Unclear(span) | Miss::UnclearQuotes(span) | Miss::PartOfNumber(span) => {
                 self.candidates.push(candidate(lines.covering(span), span.start, 0))
             }
             Miss::Absent => {
@@ -154,8 +151,10 @@ impl Refused {
                 }));
             }
         }
-        self.hint = file.already_has(&edit.find, &edit.replace).map(|line| {
-            format!("the edit seems already applied: the text of replace is at line {}.", line + 1)
-        });
+        self.hint = file.already_has(&edit.find, &edit.replace).map(seems_applied);
     }
+}
+
+fn seems_applied(line: usize) -> String {
+    format!("the edit seems already applied: the text of replace is at line {}.", line + 1)
 }

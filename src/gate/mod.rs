@@ -1,41 +1,26 @@
 //! The gate runner: a Hermes payload in, the gates' verdict out.
 //!
-//! [`payload`] reads the request and [`catalog`] the gates. [`runner`] shows each translated
-//! call to them as a [`subject`], and [`answer`] puts the [`verdict`] in Hermes's terms.
+//! [`event`] reads the request and [`catalog`] the gates. [`runner`] shows each translated call to
+//! them, and [`hook`] puts their verdict in Hermes's terms. docs/architecture.md lists the folders.
 
 mod access;
-mod answer;
-mod background;
 mod builtin;
 pub mod catalog;
 mod claude;
-mod conditions;
-mod daemon;
-mod fail_closed;
-mod history;
+pub mod event;
 pub mod hook;
 pub mod import;
-mod jobs;
-mod json;
 pub mod log;
 pub mod manifest;
-mod matcher;
-pub mod payload;
 mod permission;
 #[cfg(any(test, feature = "fuzzing"))]
 pub mod properties;
-mod redact;
-pub mod replay;
-pub mod resident;
 pub mod runner;
+mod session;
 mod shell;
-mod subject;
-pub mod switches;
-mod transcript;
-pub mod verdict;
-mod wildcard;
+mod text;
 
-pub use answer::Ability;
+pub use hook::Ability;
 pub use import::changed_sources;
 
 use crate::hermes::home::Home;
@@ -43,4 +28,9 @@ use crate::hermes::home::Home;
 /// What is wrong with a home's gates. Each line names the file, the place and the cause.
 pub fn problems(home: &Home) -> Vec<String> {
     catalog::Catalog::load(home).check(home)
+}
+
+/// The files of a home's settings and gates that do not load, and what holds in their place.
+pub fn slips(home: &Home) -> Vec<String> {
+    catalog::Catalog::slips(home)
 }

@@ -105,6 +105,13 @@ impl Features {
         (!names.is_empty()).then(|| format!("on: {}", names.join(", ")))
     }
 
+    /// Those that are off because Hermes or its installation changed, and not by a setting or for
+    /// the age of this Hermes.
+    pub fn lost(&self) -> Vec<&str> {
+        let is_lost = |it: &&Feature| matches!(it.remedy.as_deref(), Some(UPGRADE | RUN_SETUP));
+        self.all.iter().filter(is_lost).map(|feature| feature.name.as_str()).collect()
+    }
+
     /// For each cause, "off: state, maintenance: the cause", and the remedy.
     pub fn off(&self) -> Vec<(String, &str)> {
         let mut causes: Vec<(&str, &str, Vec<&str>)> = Vec::new();

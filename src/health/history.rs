@@ -5,7 +5,7 @@ use crate::state::{self, Snapshot};
 
 /// What happened, and the way back.
 pub fn loss(kept: &Snapshot) -> (String, String) {
-    let name = kept.path.file_name().unwrap_or_default().to_string_lossy();
+    let name = kept.name();
     (
         format!(
             "state.db has lost messages or text that nobody deleted, noticed at {}",
@@ -24,5 +24,6 @@ pub fn warnings(home: &Home) -> impl Iterator<Item = String> {
     let loss = state::unmended_loss(home).map(|kept| loss(&kept));
     let loss = loss.map(|(what, remedy)| format!("{what}. {remedy}"));
     let all = [state::damage_warning(home), loss, state::healing_notice(home)];
-    all.into_iter().chain([state::remote::warning(home)]).flatten()
+    let all = all.into_iter().chain([state::lost_reach(home), state::remote::warning(home)]);
+    all.flatten().chain(super::files::warnings(home))
 }

@@ -1,8 +1,10 @@
-//! Whether the sidecar is doing its job: what `setup`, `status` and `doctor` report.
+//! Whether the sidecar is doing its job: what `setup`, `status` and `doctor` report, and alerts.
 
+pub mod alerts;
 pub mod bypass;
 pub mod doctor;
 pub mod features;
+pub mod files;
 pub mod history;
 pub mod hook_report;
 mod survey;

@@ -3,6 +3,7 @@
 //! Taking a survey imports most of Hermes, which takes seconds. So the answer is kept, with the
 //! size and time of each file that it rests on, and is used until one of those changes.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -15,10 +16,11 @@ use crate::hermes::home::Home;
 use crate::install::{Environment, package};
 use crate::sys::files;
 
+/// Importing the server of Hermes's desktop app points `sys.stdout` at stderr.
 const SCRIPT: &str = "\
-import json
+import json, sys
 from hermes_sidecar.hermes import survey
-print('\\n' + json.dumps(survey.take()))
+print('\\n' + json.dumps(survey.take()), file=sys.__stdout__, flush=True)
 ";
 
 /// The answer of `hermes/survey.py`.
@@ -28,6 +30,8 @@ pub struct Survey {
     pub features: Vec<Support>,
     /// What this Hermes cannot do, each the rest of a sentence that starts with its name.
     pub limits: Vec<String>,
+    /// The text fields of each tool, if this Hermes shows them.
+    pub tools: Option<BTreeMap<String, Vec<String>>>,
     /// Whether Python ran the `.pth` file.
     pub shim_started: bool,
     /// A module failed to import. The cause may lie in any file, so the survey is not kept.

@@ -4,6 +4,7 @@
 //! the same job, `python/hermes_sidecar/hermes/`.
 
 pub mod clock;
+pub mod contents;
 pub mod home;
 pub mod hooks;
 pub mod python_json;

@@ -7,7 +7,7 @@ use anyhow::Context;
 use super::{holds, package};
 use crate::client::{self, Client};
 use crate::hermes::home::Home;
-use crate::wire::address;
+use crate::wire::{FailureKind, address};
 
 /// Stops the home's daemon, and says whether one ran.
 pub fn stop(home: &Home) -> anyhow::Result<bool> {
@@ -19,13 +19,15 @@ pub fn stop(home: &Home) -> anyhow::Result<bool> {
 
 /// Whether a daemon runs, from a binary that differs from this one.
 pub fn is_another_build(home: &Home) -> bool {
-    let Some(pid) = address::lock_holder(home) else { return false };
-    let binary = PathBuf::from(format!("/proc/{pid}/exe"));
-    match package::own_binary() {
-        Ok(ours) if binary.exists() => !holds(&binary, &ours),
-        _ => Client::connect(home).is_ok_and(|client| {
-            client.is_some_and(|client| client.version() != env!("CARGO_PKG_VERSION"))
-        }),
+    let binary = address::lock_holder(home).map(|pid| PathBuf::from(format!("/proc/{pid}/exe")));
+    if let Some(binary) = binary.filter(|binary| binary.exists())
+        && let Ok(ours) = package::own_binary()
+    {
+        return !holds(&binary, &ours);
+    }
+    match Client::connect(home) {
+        Ok(client) => client.is_some_and(|client| client.version() != env!("CARGO_PKG_VERSION")),
+        Err(error) => error.is(FailureKind::Protocol),
     }
 }
 

@@ -16,6 +16,11 @@ use crate::sys::process;
 /// How long a script may run. A cold import of Hermes on a busy machine is slow.
 const SCRIPT_TIMEOUT: Duration = Duration::from_secs(120);
 
+const DESCRIBE: &str = concat!(
+    include_str!("../../python/hermes_sidecar/hermes/tree.py"),
+    include_str!("../hermes/describe.py"),
+);
+
 /// A Python environment that holds Hermes.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct Environment {
@@ -43,7 +48,7 @@ impl Environment {
     }
 
     fn describe(python: &Path, checkout: Option<&Path>) -> anyhow::Result<Self> {
-        let mut command = script(python, checkout, include_str!("../hermes/describe.py"));
+        let mut command = script(python, checkout, DESCRIBE);
         let found = answer(command.env("HERMES_SIDECAR", "off"))
             .with_context(|| format!("cannot find Hermes with {}", python.display()))?;
         Ok(Self { checkout: checkout.map(Into::into), ..found })

@@ -86,6 +86,12 @@ pub fn plugin_fault(home: &Home) -> Option<String> {
     plugin_list::fault(&hermes_config(home))
 }
 
+/// The plugin's back end that Hermes uses here in place of state.db, if config.yaml names one.
+pub fn other_store(home: &Home) -> Option<String> {
+    let provider = plugin_list::text_at(&hermes_config(home), "persistence", "provider");
+    provider.filter(|name| !["", "sqlite"].contains(&name.as_str()))
+}
+
 /// Turns the sidecar on.
 pub fn enable(home: &Home, environment: &Environment, account: &mut Account) -> anyhow::Result<()> {
     turn_on(home, environment, true, account)

@@ -10,7 +10,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
 
+use super::environment::answer;
 use super::{Account, Environment, READABLE, ensure_file, holds, remove};
+use crate::hermes::home::Home;
 use crate::sys::files;
 
 const FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/package_files.rs"));
@@ -18,6 +20,8 @@ const PTH: &[u8] = include_bytes!("../../python/hermes_sidecar.pth");
 const BINARY: &str = "bin/hermes-sidecar";
 /// Where the survey of the environment is kept, in a package that we wrote.
 pub const SURVEY: &str = "__pycache__/survey.json";
+/// Where the adapter keeps its index of Hermes there.
+const INDEX: &str = "__pycache__/index";
 const STAGING: &str = ".hermes_sidecar.staging";
 const EXECUTABLE: u32 = 0o755;
 
@@ -79,6 +83,7 @@ pub fn install(environment: &Environment, account: &mut Account) -> anyhow::Resu
         (State::Current, Some(version)) => {
             account.remark(format!("using the wheel that pip installed, version {version}"));
             remove(&folder.join(SURVEY))?;
+            remove(&folder.join(INDEX))?;
             if remove(&folder.join("bin"))? {
                 account.change("removed an earlier copy of the binary: the wheel's is in use");
             }
@@ -107,6 +112,17 @@ pub fn install(environment: &Environment, account: &mut Account) -> anyhow::Resu
     Ok(())
 }
 
+/// Does ahead of time what Hermes's first start would, where it holds up nobody.
+///
+/// Inside a starting Hermes the same work takes many times as long, since every file that it reads
+/// means waiting for Python's lock, and Hermes drops a plugin that takes ten seconds to load.
+pub(super) fn warm_up(environment: &Environment, root: &Home) {
+    let mut command = environment.script(include_str!("scripts/warm_up.py"));
+    command.arg(&environment.site_packages).env("HERMES_HOME", root.root());
+    // If this fails, the first start does the work.
+    let _ = answer::<()>(command.env_remove("HERMES_SIDECAR"));
+}
+
 /// Removes what [`install`] wrote. The caller holds the environment's lock.
 pub fn uninstall(environment: &Environment, account: &mut Account) -> anyhow::Result<()> {
     let folder = folder(environment);
@@ -115,7 +131,7 @@ pub fn uninstall(environment: &Environment, account: &mut Account) -> anyhow::Re
             account.remark(
                 "left the wheel, which is idle now; `pip uninstall hermes-sidecar` removes it",
             );
-            vec![folder.join("bin"), folder.join(SURVEY)]
+            vec![folder.join("bin"), folder.join(SURVEY), folder.join(INDEX)]
         }
         None => vec![pth(environment), folder, environment.site_packages.join(STAGING)],
     };

@@ -7,8 +7,15 @@ use super::{Environment, daemons};
 use crate::hermes::home::Home;
 use crate::sys::files;
 
-/// Checks that a real connection to state.db goes through the daemon. It only reads.
-pub fn connection(environment: &Environment, home: &Home) -> anyhow::Result<()> {
+/// How a Hermes reaches state.db when the installation works.
+pub enum Route {
+    Daemon,
+    /// Its store is not one that the adapter knows, for this reason.
+    Direct(String),
+}
+
+/// Checks that a real connection to state.db goes through the daemon if it should. It only reads.
+pub fn connection(environment: &Environment, home: &Home) -> anyhow::Result<Route> {
     let outcome = if home.state_db().exists() {
         connect(environment, home)
     } else {
@@ -26,14 +33,16 @@ pub fn plugin(environment: &Environment, home: &Home) -> anyhow::Result<()> {
     expect_none(daemons::borrowing(home, load)).context("it does not load")
 }
 
-fn connect(environment: &Environment, home: &Home) -> anyhow::Result<()> {
+fn connect(environment: &Environment, home: &Home) -> anyhow::Result<Route> {
     let mut command = environment.script(include_str!("scripts/prove.py"));
     command.arg(home.state_db()).env("HERMES_HOME", home.root()).env_remove("HERMES_SIDECAR");
-    daemons::borrowing(home, || expect_none(answer(&mut command)))
+    let (unknown_store, obstacle): (Option<String>, _) =
+        daemons::borrowing(home, || answer(&mut command))?;
+    expect_none(Ok(obstacle)).map(|()| unknown_store.map_or(Route::Daemon, Route::Direct))
 }
 
 /// Creating state.db is for Hermes, so a scratch home on the same disk stands in.
-fn connect_to_stand_in(environment: &Environment, home: &Home) -> anyhow::Result<()> {
+fn connect_to_stand_in(environment: &Environment, home: &Home) -> anyhow::Result<Route> {
     home.create_dirs()?;
     let scratch = tempfile::Builder::new().prefix("proof-").tempdir_in(home.cache_dir())?;
     let stand_in = Home::at(scratch.path());

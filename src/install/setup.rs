@@ -1,5 +1,6 @@
 //! The steps of `setup`, in order.
 
+use super::proof::Route;
 use super::{Account, Environment, daemons, holders, homes, package, proof, remove, spare, users};
 use crate::hermes::home::Home;
 
@@ -16,6 +17,7 @@ pub fn set_up(root: &Home, environments: &[Environment], returning: Option<&Home
     if installed.is_empty() {
         return account;
     }
+    installed.iter().for_each(|environment| package::warm_up(environment, root));
     for home in homes::all(root) {
         account.turn_to(home.root().display());
         if home.is_enabled() {
@@ -54,7 +56,12 @@ fn put_to_work(
     if daemons::is_another_build(home) && daemons::stop(home)? {
         account.change("stopped the daemon of another build; its clients go on with this one");
     }
-    environments.iter().try_for_each(|environment| proof::connection(environment, home))?;
+    for environment in environments {
+        if let Route::Direct(why) = proof::connection(environment, home)? {
+            account.remark(format!("Hermes will open state.db itself, beside the daemon: {why}"));
+            return Ok(());
+        }
+    }
     account.remark("checked: a new connection goes through the daemon");
     if let Some(found) = holders::past_the_daemon(home).filter(|found| !found.is_empty()) {
         account.remark(format!("still holding state.db until restarted: {}", found.join(", ")));

@@ -15,6 +15,12 @@ use crate::sys::files;
 ///
 /// That is a folder in the root if the environment is read-only, as in a container's image.
 pub fn mend(root: &Home, environment: &Environment) -> anyhow::Result<PathBuf> {
+    let target = put_back(root, environment)?;
+    package::warm_up(&target, root);
+    Ok(target.site_packages)
+}
+
+fn put_back(root: &Home, environment: &Environment) -> anyhow::Result<Environment> {
     let _root_lock = homes::lock(root);
     let Some(home) = homes::all(root).into_iter().find(Home::is_enabled) else {
         bail!("it is not set up in {}", root.root().display());
@@ -35,7 +41,7 @@ pub fn mend(root: &Home, environment: &Environment) -> anyhow::Result<PathBuf> {
     account.turn_to(&target);
     package::install(&target, &mut account)?;
     spare::keep(root, &target)?;
-    Ok(target.site_packages)
+    Ok(target)
 }
 
 /// Covers a profile that was made after `setup`, unless it has opted out.

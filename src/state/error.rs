@@ -76,6 +76,10 @@ impl Error {
         matches!(self, Self::Sqlite { code, .. } if code & 0xff == primary)
     }
 
+    pub(crate) fn is_interruption(&self) -> bool {
+        self.is(ffi::SQLITE_INTERRUPT)
+    }
+
     pub(crate) fn is_damage(&self) -> bool {
         // The last is what a WAL gives that was cut short.
         self.is(ffi::SQLITE_CORRUPT)

@@ -28,7 +28,8 @@
 //! |---|---|
 //! | Stock | Hermes without the sidecar, whose behaviour a client must go on seeing. |
 //! | Client | The owner of one SQL connection: Hermes through the daemon, or a [`Connection`]. |
-//! | Session | The layer's side of a client. In leases and transcripts, a Hermes conversation. |
+//! | Proxy | The layer's side of a client. |
+//! | Session | A row of Hermes's `sessions`, with its messages. |
 //! | Slot | Where a connection is kept, so that the layer can close it between statements. |
 //! | Control | The part of a slot that other threads may touch: its activity, and whether it must stop. |
 //! | Turn | The right to take SQLite's write lock. The write queue gives it in arrival order. |
@@ -46,8 +47,8 @@
 //! | `request` | Up to 11 | The requests of all handles. |
 //! | `maintenance` | 1 | Checkpoints and index merges, as `schedule` says. |
 //! | `writeback` | 1, during a long checkpoint | Syncs the main file. |
-//! | `backup` | 1, during the daily backup | Takes the snapshot. |
-//! | `history` | 1, in the daemon | Compares the history with the database, and takes its snapshots. |
+//! | `keeper` | 1, in the daemon | Keeps the history current and within its room, and takes the daily backup. |
+//! | `files` | 1, in the daemon | Keeps versions of the home's other files. |
 //! | `remote` | 1, in the daemon | Has restic copy the history off the machine. |
 //! | `sidecar.db` | 1 | Closes that database after a second of quiet. |
 //! | `r2d2-worker` | 3 | Fill the read pool. |
@@ -56,7 +57,7 @@
 //!
 //! A thread may wait for a lock only while it holds none that is further down this list.
 //!
-//! 1. The one running backup or restore; or one session's transcript file.
+//! 1. The one running comparison, and then backup or restore; or one session's transcript file.
 //! 2. A slot, which its owner holds for a whole request.
 //! 3. The write turn.
 //! 4. The one running checkpoint.
@@ -68,8 +69,8 @@
 //! only to fill one that is empty. Whoever holds it only *tries* the slots of others, and waits
 //! only for open connections to close, which being stale makes them do. So never call
 //! `DatabaseFile::check`, or take or drop a `KeepOpen`, while holding an open connection's slot.
-//! The healer works under that lock, with every connection closed. `history` gives the order of its
-//! own locks. `sidecar.db` has one lock, under which none of these is taken.
+//! The healer works under that lock, with every connection closed. `recovery` gives the order of
+//! its own locks. `sidecar.db` has one lock, under which none of these is taken.
 //!
 //! # Parts
 //!
@@ -78,37 +79,38 @@
 #![warn(missing_docs)]
 
 mod api;
+pub(crate) mod archive;
 mod checkpoint;
 mod commit_record;
 mod db;
 mod error;
-mod heal;
+pub(crate) mod files;
 pub(crate) mod history;
 mod maintenance;
-mod recovery;
+mod proxy;
+pub(crate) mod recovery;
 pub(crate) mod remote;
-pub(crate) mod salvage;
 mod schedule;
-mod session;
 mod sidecar_db;
 mod sqlite;
 mod stats;
 mod transcript;
 
 pub use api::{ConnectOptions, Connection, Handle, Pending, Rows, StateLayer};
+pub use db::Progress;
 pub use error::Error;
-pub use recovery::{Contents, Progress, RestorePlan, Restored, Snapshot, SnapshotKind};
+pub use recovery::{Contents, RestorePlan, Restored, Snapshot, SnapshotKind};
 pub use sidecar_db::{Lease, LeaseRequest};
 pub use sqlite::{Access, CheckpointMode, Checkpointed, Value};
 pub use stats::{CheckpointCounts, Status, WriteCounts};
 
 pub(crate) use checkpoint::CheckpointReason;
+pub(crate) use db::space::RESERVE_BYTES;
 pub(crate) use db::{Cancel, Control, damage_warning};
-pub(crate) use heal::healing_notice;
-pub(crate) use recovery::{RESERVE_BYTES, last_good_snapshot, snapshots, unmended_loss};
-pub(crate) use session::{
-    Begin, Job, Misuse, Outcome, Parameters, Request, RowSink, Session, Setup,
+pub(crate) use proxy::{Begin, Job, Misuse, Outcome, Parameters, Proxy, Request, RowSink, Setup};
+pub(crate) use recovery::{
+    healing_notice, last_good_snapshot, lost_reach, snapshots, unmended_loss,
 };
 pub(crate) use sidecar_db::{Record, Retention};
-pub(crate) use sqlite::{Evaluator, Signature};
+pub(crate) use sqlite::{Evaluator, IndexGap, Signature};
 pub(crate) use transcript::PastCall;

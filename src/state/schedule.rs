@@ -12,8 +12,6 @@ const CHECKPOINT_DELAY: Duration = Duration::from_millis(500);
 pub const QUIET: Duration = Duration::from_millis(250);
 /// How long maintenance waits for a write turn before it tries again later.
 pub const TURN_TIMEOUT: Duration = Duration::from_secs(2);
-/// A command that is over sooner than this does not start a daily backup.
-const FIRST_BACKUP_DELAY: Duration = Duration::from_secs(10);
 
 /// The work that is waiting.
 #[derive(Default)]
@@ -26,7 +24,6 @@ pub struct Schedule {
 struct Due {
     checkpoint: Option<Instant>,
     merge: Option<Instant>,
-    backup: Option<Instant>,
     /// A set, so asking again while one is pending adds nothing.
     indexes: Vec<(FtsIndex, MergeGoal)>,
     /// Whether the merge of all segments has begun on the first of those.
@@ -46,7 +43,6 @@ pub enum MergeGoal {
 pub enum Task {
     Checkpoint,
     Merge(FtsIndex, MergeGoal),
-    Backup,
 }
 
 impl Schedule {
@@ -65,7 +61,6 @@ impl Schedule {
         if due.checkpoint.is_none_or(|planned| at < planned) {
             due.checkpoint = Some(at);
             due.merge.get_or_insert(now + QUIET);
-            due.backup.get_or_insert(now + FIRST_BACKUP_DELAY);
             self.changed.notify_one();
         }
     }
@@ -77,15 +72,6 @@ impl Schedule {
         }
         due.merge.get_or_insert_with(Instant::now);
         self.changed.notify_one();
-    }
-
-    /// Has the next client's arrival bring a backup that was cancelled.
-    pub fn back_up_soon(&self) {
-        lock(&self.due).backup = None;
-    }
-
-    pub fn back_up_after(&self, delay: Duration) {
-        lock(&self.due).backup = Some(Instant::now() + delay);
     }
 
     /// Whether the merge of all segments has begun on the index that is being merged.
@@ -124,9 +110,6 @@ impl Schedule {
             if due.checkpoint.take_if(|at| *at <= now).is_some() {
                 return Some(Task::Checkpoint);
             }
-            if due.backup.take_if(|at| *at <= now).is_some() {
-                return Some(Task::Backup);
-            }
             match due.indexes.first().cloned() {
                 Some((index, goal)) if due.merge.take_if(|at| *at <= now).is_some() => {
                     return Some(Task::Merge(index, goal));
@@ -134,7 +117,7 @@ impl Schedule {
                 Some(_) => {}
                 None => due.merge = None,
             }
-            due = match [due.checkpoint, due.merge, due.backup].into_iter().flatten().min() {
+            due = match [due.checkpoint, due.merge].into_iter().flatten().min() {
                 Some(at) => {
                     self.changed
                         .wait_timeout(due, at - now)

@@ -35,7 +35,9 @@ pub fn is_own_dir(path: &Path, forbidden: u32) -> bool {
 
 /// Replaces a file so that readers, and a power cut, see the old or the new content.
 pub fn replace(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
-    staged(path, content, mode, true)?;
+    let file = staged(path, content, mode)?;
+    file.as_file().sync_all()?;
+    file.persist(path)?;
     sync_folder(folder_of(path))
 }
 
@@ -46,17 +48,30 @@ pub fn sync_folder(folder: &Path) -> io::Result<()> {
 
 /// Like [`replace`], without waiting for the disk: for files that can be made again.
 pub fn replace_unsynced(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
-    staged(path, content, mode, false)
+    Ok(staged(path, content, mode)?.persist(path).map(drop)?)
 }
 
-fn staged(path: &Path, content: &[u8], mode: u32, sync: bool) -> io::Result<()> {
+/// Like [`replace_unsynced`], for a large file that is made anew for each use. ext4 starts writing
+/// a file out when it is renamed over another, but not when the two exchange their names.
+pub fn replace_short_lived(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    let file = staged(path, content, mode)?;
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    {
+        use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
+        let exchange = RenameFlags::RENAME_EXCHANGE;
+        if path.is_file() && renameat2(AT_FDCWD, file.path(), AT_FDCWD, path, exchange).is_ok() {
+            // The old content has the temporary name now, and goes with it.
+            return Ok(());
+        }
+    }
+    Ok(file.persist(path).map(drop)?)
+}
+
+fn staged(path: &Path, content: &[u8], mode: u32) -> io::Result<tempfile::NamedTempFile> {
     let mut file = tempfile::NamedTempFile::new_in(folder_of(path))?;
     file.write_all(content)?;
     file.as_file().set_permissions(Permissions::from_mode(mode))?;
-    if sync {
-        file.as_file().sync_all()?;
-    }
-    file.persist(path).map(drop).map_err(|failed| failed.error)
+    Ok(file)
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -86,6 +101,11 @@ pub fn companion(database: &Path, suffix: &str) -> PathBuf {
 /// A database with its `-wal` and `-shm`, under the name given. A link is not followed.
 pub fn database_files(database: &Path) -> [PathBuf; 3] {
     DATABASE_SUFFIXES.map(|suffix| with_suffix(database, suffix))
+}
+
+/// A file's length; 0 if there is none.
+pub fn size(path: &Path) -> u64 {
+    path.metadata().map_or(0, |about| about.len())
 }
 
 /// The bytes that an ordinary user may still write on the file system of `path`.

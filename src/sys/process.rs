@@ -52,8 +52,18 @@ enum Keep {
 
 /// Runs `command` in a process group of its own, which is killed whole unless it ends by itself.
 pub fn run(command: &mut Command, input: &[u8], timeout: Duration) -> Result<Finished, RunError> {
+    run_keeping(KEPT_BYTES + 2 * input.len(), command, input, timeout)
+}
+
+/// The same, keeping the first `cap` bytes of each output stream.
+pub fn run_keeping(
+    cap: usize,
+    command: &mut Command,
+    input: &[u8],
+    timeout: Duration,
+) -> Result<Finished, RunError> {
     let mut child = spawn(command.process_group(0))?;
-    exchange(&mut child, input, timeout, Keep::Start).inspect_err(|_| {
+    exchange(&mut child, input, timeout, Keep::Start, cap).inspect_err(|_| {
         // The child is not reaped yet, so its id cannot have gone to another group.
         let _ = killpg(Pid::from_raw(child.id() as i32), Signal::SIGKILL);
         end(&mut child);
@@ -63,7 +73,7 @@ pub fn run(command: &mut Command, input: &[u8], timeout: Duration) -> Result<Fin
 /// Runs `command` where the terminal's Ctrl-C reaches it too, and keeps the end of its output.
 pub fn run_in_foreground(command: &mut Command, timeout: Duration) -> Result<Finished, RunError> {
     let mut child = spawn(command)?;
-    exchange(&mut child, b"", timeout, Keep::End).inspect_err(|_| end(&mut child))
+    exchange(&mut child, b"", timeout, Keep::End, KEPT_BYTES).inspect_err(|_| end(&mut child))
 }
 
 fn spawn(command: &mut Command) -> io::Result<Child> {
@@ -80,9 +90,9 @@ fn exchange(
     mut input: &[u8],
     timeout: Duration,
     keep: Keep,
+    cap: usize,
 ) -> Result<Finished, RunError> {
     let started = Instant::now();
-    let cap = KEPT_BYTES + 2 * input.len();
     let mut stdin = unblocked(child.stdin.take())?;
     let mut stdout =
         Stream { pipe: unblocked(child.stdout.take())?, kept: Vec::new(), dropped: 0, keep };

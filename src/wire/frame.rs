@@ -11,7 +11,7 @@ pub const BODY_LIMIT: usize = 1 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u8)]
-pub enum Kind {
+pub enum FrameKind {
     Hello = 1,
     Call = 2,
     /// The reply to a hello or a call.
@@ -31,7 +31,7 @@ pub enum Kind {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Frame {
-    pub kind: Kind,
+    pub kind: FrameKind,
     pub number: u32,
     pub body: Vec<u8>,
 }
@@ -40,7 +40,7 @@ pub fn garbled(what: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, what.into())
 }
 
-pub fn header(kind: Kind, number: u32, length: usize) -> io::Result<[u8; HEADER_BYTES]> {
+pub fn header(kind: FrameKind, number: u32, length: usize) -> io::Result<[u8; HEADER_BYTES]> {
     let length = u32::try_from(length).map_err(|_| garbled("a frame may have 4 GiB"))?;
     let mut header = [b'H', b'S', kind as u8, 0, 0, 0, 0, 0, 0, 0, 0, 0];
     header[4..8].copy_from_slice(&number.to_le_bytes());
@@ -48,7 +48,12 @@ pub fn header(kind: Kind, number: u32, length: usize) -> io::Result<[u8; HEADER_
     Ok(header)
 }
 
-pub fn write(mut stream: impl io::Write, kind: Kind, number: u32, body: &[u8]) -> io::Result<()> {
+pub fn write(
+    mut stream: impl io::Write,
+    kind: FrameKind,
+    number: u32,
+    body: &[u8],
+) -> io::Result<()> {
     stream.write_all(&[&header(kind, number, body.len())?[..], body].concat())
 }
 
@@ -67,7 +72,7 @@ pub fn read(stream: &mut impl Read, limit: usize) -> io::Result<Option<Frame>> {
     let [_, b'S', kind, 0, n0, n1, n2, n3, l0, l1, l2, l3] = header else {
         return Err(garbled("not a frame"));
     };
-    use Kind::*;
+    use FrameKind::*;
     let kind = [Hello, Call, Answer, Progress, Sql, Rows, Done, Close, Function]
         .into_iter()
         .find(|known| *known as u8 == kind);

@@ -38,7 +38,12 @@ pub struct SqlOptions {
 #[serde(default)]
 pub struct Welcome {
     pub version: String,
+    /// In its own namespace, so never one to signal.
     pub pid: u32,
+    /// Its namespace for files. To a client with another, a path may mean another file.
+    pub files: String,
+    /// The home's path in that namespace.
+    pub home: String,
     /// SQL connections that are open.
     pub clients: usize,
     /// Whether it is shutting down, and so answers only `status`.
@@ -53,8 +58,6 @@ pub struct Welcome {
     pub has_the_file: bool,
     /// The process whose transaction has the write lock, where the system names a socket's peer.
     pub writer: Option<u32>,
-    /// Whether a query may name SQL functions of the client's.
-    pub calls_functions: bool,
 }
 
 /// A request, with what answers it.
@@ -119,26 +122,28 @@ pub enum Call {
     CheckIntegrity,
     /// [`state::Progress`] frames, then a [`state::Snapshot`].
     Backup,
+    /// Answered once the home's other files are kept as they are now.
+    KeepFiles,
     /// [`HistoryReport`].
     History {
         catch_up: CatchUp,
     },
-    /// [`state::history::Plan`], or null if there is no history.
-    PlanHistoryRestore(state::history::Wanted),
-    /// [`state::Progress`] frames, then a [`state::history::Undo`].
-    RestoreFromHistory(state::history::Plan),
-    CheckForgettable {
-        session: String,
+    /// [`state::recovery::Plan`], or null if there is no history. `at` is in microseconds since 1970.
+    PlanHistoryRestore {
+        at: Option<i64>,
     },
-    /// [`state::Progress`] frames, then a [`state::history::Forgotten`].
-    Forget {
-        session: String,
+    /// [`state::Progress`] frames, then a [`state::Restored`]. Without a moment, the last commit.
+    RestoreFromHistory {
+        moment: Option<state::history::Moment>,
+    },
+    Archive {
+        call: super::ArchiveCall,
     },
     /// [`state::RestorePlan`].
     PlanRestore {
         snapshot: PathBuf,
     },
-    /// [`state::Restored`].
+    /// [`state::Progress`] frames, then a [`state::Restored`].
     Restore {
         snapshot: PathBuf,
     },
@@ -175,6 +180,8 @@ pub enum FailureKind {
     Sqlite,
     /// Nothing was done; ask the next daemon.
     ShuttingDown,
+    /// The client called it off in time.
+    Cancelled,
     Invalid,
     NotFound,
     /// The daemon serves another home.
@@ -200,6 +207,7 @@ impl From<state::Error> for Failure {
             state::Error::ShuttingDown => {
                 Self::new(FailureKind::ShuttingDown, "the daemon is shutting down")
             }
+            state::Error::Cancelled => Self::new(FailureKind::Cancelled, error),
             state::Error::Invalid(_) => Self::new(FailureKind::Invalid, error),
             state::Error::NotFound(_) => Self::new(FailureKind::NotFound, error),
             _ => Self::new(FailureKind::Unavailable, error),
@@ -235,7 +243,7 @@ pub enum CatchUp {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct HistoryReport {
     #[serde(flatten)]
-    pub local: state::history::Report,
+    pub local: state::recovery::Coverage,
     /// `None` if no repository is set.
-    pub remote: Option<state::remote::Report>,
+    pub remote: Option<state::remote::Shipping>,
 }

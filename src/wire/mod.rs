@@ -4,6 +4,7 @@
 //! connection ([`sql`]) or [`Call`]s. The shim's `link.py` is the other end of both.
 
 pub mod address;
+mod archive;
 pub mod frame;
 mod marshal;
 mod messages;
@@ -11,6 +12,7 @@ mod messages;
 pub mod properties;
 pub mod sql;
 
+pub use archive::ArchiveCall;
 pub use messages::{
     Answer, Call, CatchUp, Failure, FailureKind, Hello, HistoryReport, RecordHead, SqlOptions,
     Welcome, decode, encode,
@@ -18,4 +20,4 @@ pub use messages::{
 
 /// Goes up with any change that an older peer would misread. The frame header and
 /// the `protocol`, `home` and `stop` fields of [`Hello`] never change.
-pub const PROTOCOL: u32 = 1;
+pub const PROTOCOL: u32 = 2;

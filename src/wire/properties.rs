@@ -1,6 +1,6 @@
 //! What must hold for any bytes that arrive on the socket.
 
-use super::frame::{self, Kind};
+use super::frame::{self, FrameKind};
 use super::marshal::{self, Node, Writer};
 use super::{Call, Hello, SqlOptions, decode, encode, sql};
 
@@ -13,17 +13,19 @@ pub fn check_frame(data: &[u8]) {
         check_body(frame.kind, &frame.body);
     }
     // Random bytes seldom make a header, so they are tried as bodies too.
-    [Kind::Hello, Kind::Call, Kind::Sql].into_iter().for_each(|kind| check_body(kind, data));
+    [FrameKind::Hello, FrameKind::Call, FrameKind::Sql]
+        .into_iter()
+        .for_each(|kind| check_body(kind, data));
 }
 
-fn check_body(kind: Kind, body: &[u8]) {
+fn check_body(kind: FrameKind, body: &[u8]) {
     match kind {
-        Kind::Hello => {
+        FrameKind::Hello => {
             if let Ok((Hello { sql: Some(options), .. }, _)) = decode(body.to_vec()) {
                 let _ = serde_json::from_value::<SqlOptions>(options);
             }
         }
-        Kind::Call => {
+        FrameKind::Call => {
             if let Ok((call, attached)) = decode::<Call>(body.to_vec()) {
                 let (again, same) = decode::<Call>(encode(&call, &attached).unwrap()).unwrap();
                 assert_eq!((format!("{again:?}"), same), (format!("{call:?}"), attached));
@@ -84,9 +86,9 @@ mod tests {
             damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4),
         ) {
             let (body, mut stream) = (sql::encode_execute("SELECT ?", &values), Vec::new());
-            let decoded = sql::decode_request(7, &body).unwrap();
+            let (decoded, _) = sql::decode_request(7, &body).unwrap();
             prop_assert!(matches!(decoded.job, crate::state::Job::Execute(_, Some(sent)) if sent == values));
-            frame::write(&mut stream, Kind::Sql, 7, &body).unwrap();
+            frame::write(&mut stream, FrameKind::Sql, 7, &body).unwrap();
             for (place, byte) in damage {
                 *place.get_mut(&mut stream) = byte;
                 check_frame(&stream);

@@ -6,6 +6,8 @@
 //!
 //! A query that uses functions of the client's has a sixth field, their `(name, arity)` pairs. Each
 //! call is a `Function` frame, `(index, arguments)`, answered by `(succeeded, value or error)`.
+//!
+//! A BEGIN may have a seventh field, with `(text, parameters)` pairs to read ahead.
 
 use std::ffi::OsString;
 use std::io;
@@ -15,7 +17,7 @@ use std::path::PathBuf;
 use rusqlite::ffi;
 use rusqlite::types::ValueRef;
 
-use super::frame::{self, HEADER_BYTES, Kind, garbled};
+use super::frame::{self, FrameKind, HEADER_BYTES, garbled};
 use super::marshal::{self, Node, Writer};
 use crate::state::{
     Begin, CheckpointReason, Error, Job, Misuse, Outcome, Parameters, Request, Signature, Value,
@@ -27,9 +29,11 @@ const HOOK_SAYS_PASSIVE: i64 = 4;
 const ON_CLOSE: i64 = 8;
 const BEFORE_VACUUM: i64 = 16;
 
-pub fn decode_request(number: u32, body: &[u8]) -> io::Result<Request> {
+/// The request, and the lookups that came with it.
+pub fn decode_request(number: u32, body: &[u8]) -> io::Result<(Request, Vec<Job>)> {
     let malformed = || garbled("a malformed SQL request");
     let Node::List(mut fields) = marshal::parse(body)? else { return Err(malformed()) };
+    let lookups = if fields.len() == 7 { fields.pop().and_then(lookups) } else { Some(vec![]) };
     let functions =
         if fields.len() == 6 { fields.pop().and_then(signatures) } else { Some(vec![]) };
     use Value::{Blob, Integer, Text};
@@ -62,7 +66,7 @@ pub fn decode_request(number: u32, body: &[u8]) -> io::Result<Request> {
         BEFORE_VACUUM => CheckpointReason::BeforeVacuum,
         _ => CheckpointReason::Unstated,
     };
-    Ok(Request {
+    let request = Request {
         number,
         job,
         begin: *usize::try_from(begin)
@@ -75,7 +79,20 @@ pub fn decode_request(number: u32, body: &[u8]) -> io::Result<Request> {
         trace: flags & TRACE != 0,
         functions: functions.ok_or_else(malformed)?,
         evaluator: None,
-    })
+    };
+    Ok((request, lookups.ok_or_else(malformed)?))
+}
+
+fn lookups(node: Node) -> Option<Vec<Job>> {
+    let Node::List(pairs) = node else { return None };
+    let lookup = |pair| {
+        let Node::List(pair) = pair else { return None };
+        let [Node::Value(Value::Text(sql)), values] = <[Node; 2]>::try_from(pair).ok()? else {
+            return None;
+        };
+        Some(Job::Execute(sql, parameters(values)))
+    };
+    pairs.into_iter().map(lookup).collect()
 }
 
 fn signatures(node: Node) -> Option<Vec<Signature>> {
@@ -173,7 +190,7 @@ impl ResultEncoder {
         if long_values.is_empty() && self.buffer.len() < CHUNK_BYTES {
             return Ok(());
         }
-        self.emit(Kind::Rows, 1, number, &long_values, send)
+        self.emit(FrameKind::Rows, 1, number, &long_values, send)
     }
 
     /// Passes the last frame to `send`.
@@ -191,7 +208,7 @@ impl ResultEncoder {
         out.int(outcome.total_changes as i64);
         out.bool(outcome.in_transaction);
         extras(&mut out, outcome, std::mem::take(&mut self.has_raw_text));
-        self.emit(Kind::Done, 7, number, &[], send)
+        self.emit(FrameKind::Done, 7, number, &[], send)
     }
 
     fn reserve_prefix(&mut self) {
@@ -203,7 +220,7 @@ impl ResultEncoder {
     /// Sends the buffer as a frame, with each of `long_values` at its offset.
     fn emit(
         &mut self,
-        kind: Kind,
+        kind: FrameKind,
         fields: usize,
         number: u32,
         long_values: &[(usize, &[u8])],

@@ -8,6 +8,13 @@ from support.box import Box
 from support.environments import BINARY, hermes_python
 from support.network import go_offline
 
+LOAD_PLUGINS = "import hermes_cli.plugins as plugins; plugins.discover_plugins()"
+
+
+def pytest_collection_modifyitems(items):
+    """A long test that starts last would leave the other workers idle."""
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def offline():
@@ -34,7 +41,18 @@ def set_up_home(tmp_path_factory, python):
     """A home that `setup` has covered. Copying it takes far less time than another `setup`."""
     with closing(Box(tmp_path_factory.mktemp("set-up"), python)) as box:
         box.setup()
+    keep_manifests(box.home, Box(tmp_path_factory.mktemp("first-start"), python))
     return box.home
+
+
+def keep_manifests(home, other):
+    """Give the home what a first start of Hermes keeps, which spares every chat half a second."""
+    with closing(other):
+        (other.home / "sidecar").mkdir()
+        (other.home / "sidecar/enabled").touch()
+        other.run(other.interpreter, "-c", LOAD_PLUGINS, check=False)
+    for kept in other.home.glob("sidecar/.cache/manifests"):
+        shutil.copy(kept, home / "sidecar/.cache")
 
 
 @pytest.fixture

@@ -1,13 +1,14 @@
 """The home, the running agent, and waiting until Hermes has loaded what is to be wrapped."""
 
-import importlib
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-from .lookup import Missing, NotLoaded, is_imported, required
+from .layout import process_home
+from .lookup import Missing, NotLoaded, is_imported, module_of, required
 
 _logger = logging.getLogger("hermes_sidecar")
 _agent: ContextVar[Any] = ContextVar("hermes_sidecar_agent", default=None)
@@ -17,12 +18,15 @@ _lock = threading.RLock()
 
 def home() -> str:
     """The home being served now. One process can serve several profiles."""
-    return str(required("home").value())
+    try:
+        return str(required("home").value())
+    except Missing:
+        return process_home()
 
 
 def plugins() -> Any:
     """Hermes's plugin module."""
-    return importlib.import_module("hermes_cli.plugins")
+    return required("plugins").owner
 
 
 def has_hook(name: str) -> bool:
@@ -39,9 +43,16 @@ def track_agent() -> None:
 
 
 def _remember(original: Callable[..., Any], agent: Any, *args: Any, **kwargs: Any) -> Any:
+    with serving(agent):
+        return original(agent, *args, **kwargs)
+
+
+@contextmanager
+def serving(agent: Any) -> Iterator[None]:
+    """In this block, :func:`current_agent` gives the agent."""
     token = _agent.set(agent)
     try:
-        return original(agent, *args, **kwargs)
+        yield
     finally:
         _agent.reset(token)
 
@@ -56,7 +67,7 @@ def with_first_agent(attach: Callable[[], None]) -> None:
 
     Hermes drops a plugin that is slow to load, and the agent's modules take seconds to import.
     """
-    if is_imported("run_agent") or not _wait_for_agent(attach):
+    if is_imported(module_of("agent_class")) or not _wait_for_agent(attach):
         when_ready(attach)
 
 

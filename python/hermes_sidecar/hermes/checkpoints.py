@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 from .lookup import required
@@ -28,12 +29,21 @@ def watch(before: Callable[[Checkpoint], None]) -> None:
     """Call ``before`` ahead of each such checkpoint, while no lock is held."""
 
     def run(context: str, original: Callable[..., Any], db: Any, *args: Any, **kwargs: Any) -> Any:
-        if _will_checkpoint(db, context):
-            before(Checkpoint(db, context, _default_mode(original)))
-        return original(db, *args, **kwargs)
+        with _store_of(db, context) as store:
+            if _will_checkpoint(store, context):
+                before(Checkpoint(store, context, _default_mode(original)))
+            return original(db, *args, **kwargs)
 
     for context, row in _ROWS.items():
         required(row).wrap(functools.partial(run, context), "hooks")
+
+
+def _store_of(owner: Any, context: str) -> AbstractContextManager[Any]:
+    """From 0.23 VACUUM belongs to an admin object, which borrows the store for each operation."""
+    if not hasattr(owner, "_conn") and hasattr(owner, "_writer"):
+        borrowed: AbstractContextManager[Any] = owner._writer(context)
+        return borrowed
+    return nullcontext(owner)
 
 
 def _will_checkpoint(db: Any, context: str) -> bool:

@@ -17,15 +17,22 @@ Reviewer = Callable[[str, Mapping[str, Any], str, str, str], bool]
 """Takes the tool, its arguments, a path and that file's text before and after."""
 
 
-def redact(text: str, path: str = "") -> str:
-    """Text of the file at ``path``, with the secrets hidden that ``read_file`` hides there."""
+def redact(text: str, path: str = "", *, force: bool = False) -> str:
+    """Text of the file at ``path``, with the secrets hidden that ``read_file`` hides there.
+
+    With ``force``, they are hidden even if the user has turned redaction off.
+    """
     redactor = required("redact").value
     known = inspect.signature(redactor).parameters.keys()
     if known <= _FILE_BLIND_OPTIONS:
         options = {"file_read" if "file_read" in known else "code_file": True}
     else:
         options = {"file_read": True, "secret_file": required("is_secret_file").value(path)}
-    return str(redactor(text, **options))
+    return str(redactor(text, **options, **({"force": True} if force else {})))
+
+
+def has_secret(text: str, path: str) -> bool:
+    return redact(text, path, force=True) != text
 
 
 def hides_keys() -> bool:

@@ -10,9 +10,13 @@ def root_of(home: str) -> str:
     return root if folder == "profiles" else home
 
 
+def process_home() -> str:
+    """The home that this process was started in."""
+    return os.environ.get("HERMES_HOME") or os.path.expanduser("~/.hermes")
+
+
 def process_root() -> str:
-    """The root of the home that this process was started in."""
-    return root_of(os.environ.get("HERMES_HOME") or os.path.expanduser("~/.hermes"))
+    return root_of(process_home())
 
 
 def selections(root: str) -> dict[str, int]:

@@ -2,6 +2,7 @@
 
 import functools
 import importlib
+import inspect
 import logging
 import os
 import sys
@@ -10,8 +11,12 @@ from types import ModuleType
 from typing import Any
 
 from . import agent
-from .lookup import required
+from .lookup import module_of, required
+from .symbols import TABLE
 from .symbols.features import HOOKS
+from .symbols.row import each
+
+_BOOTSTRAP = TABLE["bootstrap"]
 
 _native: frozenset[str] | None = None
 _is_examining = False
@@ -54,7 +59,10 @@ def hide_exception_text(hook: str) -> None:
             record.exc_info = None
         return True
 
-    logging.getLogger("hermes_cli.plugins").addFilter(hide)
+    caller = inspect.unwrap(required("dispatch_handlers").value)
+    # Its module may log under the name of the one that it was split from.
+    logger = caller.__globals__.get("logger") or logging.getLogger(caller.__module__)
+    logger.addFilter(hide)
 
 
 def is_plugin_host() -> bool:
@@ -64,7 +72,8 @@ def is_plugin_host() -> bool:
 
 def version() -> str:
     """What this Hermes calls its version. It is for people to read, and decides nothing."""
-    return str(getattr(importlib.import_module("hermes_cli"), "__version__", ""))
+    package = module_of("release_date")
+    return str(getattr(package and importlib.import_module(package), "__version__", ""))
 
 
 def is_examining() -> bool:
@@ -76,11 +85,14 @@ def import_agent() -> None:
     """Import the agent in a process that only examines Hermes, and will run no turn."""
     global _is_examining
     _is_examining = True
-    # The real module completes a pending update, and may replace the process to do so.
-    stand_in = ModuleType("hermes_bootstrap")
-    vars(stand_in)["__getattr__"] = _idle_function
-    sys.modules.setdefault(stand_in.__name__, stand_in)
-    importlib.import_module("run_agent")
+    if bootstrap := module_of(_BOOTSTRAP.name):
+        # The real module completes a pending update, and may replace the process to do so.
+        stand_in = ModuleType(bootstrap)
+        vars(stand_in)["__getattr__"] = _idle_function
+        vars(stand_in).update((name, _idle_function(name)) for name in each(_BOOTSTRAP.patterns))
+        sys.modules.setdefault(bootstrap, stand_in)
+    if module := module_of("agent_class"):
+        importlib.import_module(module)
 
 
 def _idle_function(name: str) -> Callable[..., None]:

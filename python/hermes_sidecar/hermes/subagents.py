@@ -11,7 +11,10 @@ TEXT_KEYS = ("provider", "model", "base_url", "api_key", "api_mode")
 
 Supply = Callable[[Any, str | None, str | None], dict[str, Any] | None]
 
-_supplied_key: ContextVar[str | None] = ContextVar("hermes_sidecar_supplied_key", default=None)
+# Hermes may resolve the credentials of several routes before it builds the first subagent.
+_supplied_keys: ContextVar[frozenset[str]] = ContextVar(
+    "hermes_sidecar_supplied_keys", default=frozenset()
+)
 
 
 def watch(supply: Supply) -> None:
@@ -22,9 +25,10 @@ def watch(supply: Supply) -> None:
     ) -> Any:
         provider, model = (getattr(parent_agent, name, None) for name in ("provider", "model"))
         supplied = supply(cfg, provider, model)
-        _supplied_key.set(supplied.get("api_key") if supplied else None)
         if supplied is None:
             return original(cfg, parent_agent, *args, **kwargs)
+        if key := supplied.get("api_key"):
+            _supplied_keys.set(_supplied_keys.get() | {key})
         return dict.fromkeys(TEXT_KEYS) | supplied
 
     required("build_subagent").wrap(_keep_supplied_key, "hooks")
@@ -34,7 +38,6 @@ def watch(supply: Supply) -> None:
 def _keep_supplied_key(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
     """Keep Hermes from swapping the supplied key for one from the provider's credential pool."""
     child = original(*args, **kwargs)
-    key = _supplied_key.get()
-    if key and kwargs.get("override_api_key") == key:
+    if kwargs.get("override_api_key") in _supplied_keys.get():
         child._credential_pool = None
     return child

@@ -1,4 +1,4 @@
-"""The Hermes plugin: extension hooks, gates and the editor's tools."""
+"""The Hermes plugin: extension hooks, gates, the editor's tools, alerts and `/sidecar`."""
 
 import importlib
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from ..switch import switched_off
 from .log import logger
 
-_PARTS = ("shim_watch", "hooks", "gates", "editor")
+_PARTS = ("shim_watch", "hooks", "files", "gates", "editor", "alerts", "commands")
 
 
 def register(ctx: Any) -> None:

@@ -48,12 +48,13 @@ def copy(source: sqlite3.Connection, target: Any, options: dict[str, Any]) -> No
             path = os.path.join(folder, "copy.db")
             with contextlib.closing(sqlite3.Connection(path)) as between:
                 if isinstance(reader, Channel):
-                    _request(reader, COPY_TO, path)
+                    _request(reader, COPY_TO, _as_the_daemon_names(path, reader))
                 else:
                     _stock_backup(reader, between, **options)
                     options = {}
                 if isinstance(writer, Channel):
-                    _request(writer, COPY_FROM, path)
+                    _request(writer, COPY_FROM, _as_the_daemon_names(path, writer))
+                    _report_done(between, options)
                 else:
                     _stock_backup(between, writer, **options)
 
@@ -75,6 +76,14 @@ def _end(connection: Any) -> Iterator[sqlite3.Connection | Channel]:
         yield proxied.ready() or proxied
 
 
+def _as_the_daemon_names(path: str, proxied: Channel) -> str:
+    """Another container may have the home at another path."""
+    if proxied.link is None or proxied.link.sees_our_files():
+        return path
+    home = proxied.link.welcome.get("home", proxied.target.home)
+    return os.path.join(home, os.path.relpath(path, proxied.target.home))
+
+
 def _request(proxied: Channel, operation: int, path: str) -> None:
     proxied.run(operation, os.fsencode(path), (None, None))
 
@@ -84,6 +93,8 @@ def _copy_into_empty_file(
 ) -> bool:
     """Have the daemon write a new file itself, which saves a second copy. False if it cannot."""
     if isinstance(target, Channel) or not options.keys() <= _PACING:
+        return False
+    if not source.daemon_sees_our_files():
         return False
     try:
         cursor = sqlite3.Cursor(target)
@@ -99,6 +110,12 @@ def _copy_into_empty_file(
         if getattr(error, "sqlite_errorcode", 0) != sqlite3.SQLITE_CANTOPEN:
             raise
         return False
-    if progress := options.get("progress"):
-        progress(sqlite3.SQLITE_DONE, 0, cursor.execute("PRAGMA page_count").fetchone()[0])
+    _report_done(target, options)
     return True
+
+
+def _report_done(copied: sqlite3.Connection, options: dict[str, Any]) -> None:
+    """The daemon's copy is one step."""
+    if (progress := options.get("progress")) is not None:
+        (pages,) = sqlite3.Cursor(copied).execute("PRAGMA page_count").fetchone()
+        progress(sqlite3.SQLITE_DONE, 0, pages)

@@ -1,15 +1,20 @@
 """Saying, once and everywhere, that this process opens state.db itself."""
 
+import atexit
 import contextlib
+import fcntl
+import io
 import os
 import sys
 import time
 
-from ..link import cache_file
+from ..link import cache_file, namespace
 from ..switch import Held, is_on
 
 _said: set[str] = set()
 _latest: str | None = None
+# By path. Each is locked, which shows from any container that this process still runs.
+_notices: dict[str, io.FileIO] = {}
 
 
 def latest() -> str | None:
@@ -28,7 +33,7 @@ def warn_once(home: str, message: str) -> None:
         logging.getLogger("hermes_sidecar").warning("hermes-sidecar: %s", message)
     now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     line = f"{now}  WARN process {os.getpid()}: {message}\n"
-    _write(home, cache_file(home, "sidecar.log"), os.O_APPEND, line)
+    _append(home, cache_file(home, "sidecar.log"), line)
 
 
 def announce(home: str, why: str) -> None:
@@ -41,12 +46,26 @@ def announce(home: str, why: str) -> None:
                 if _may_create(home, folder):
                     os.mkdir(folder, 0o700)
     warn_once(home, f"{why}. Hermes goes on with state.db as it does without the sidecar.")
-    _write(home, cache_file(home, "bypass", str(os.getpid())), os.O_TRUNC, why)
+    withdraw(home)
+    path = _notice(home)
+    with contextlib.suppress(OSError):
+        if _may_create(home, path):
+            notice = _notices[path] = io.FileIO(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "w")
+            fcntl.flock(notice, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            notice.write(why.encode(errors="replace"))
 
 
 def withdraw(home: str) -> None:
+    path = _notice(home)
     with contextlib.suppress(OSError):
-        os.unlink(cache_file(home, "bypass", str(os.getpid())))
+        os.unlink(path)
+    if notice := _notices.pop(path, None):
+        notice.close()
+
+
+def _notice(home: str) -> str:
+    number = "".join(filter(str.isdigit, namespace("pid")))
+    return cache_file(home, "bypass", f"{os.getpid()}-{number}")
 
 
 def _may_create(home: str, path: str) -> bool:
@@ -54,8 +73,17 @@ def _may_create(home: str, path: str) -> bool:
     return is_on(home) and os.stat(os.path.dirname(path)).st_uid == os.geteuid()
 
 
-def _write(home: str, path: str, flag: int, text: str) -> None:
+def _append(home: str, path: str, text: str) -> None:
     with contextlib.suppress(OSError):
         if _may_create(home, path):
-            with open(os.open(path, os.O_WRONLY | os.O_CREAT | flag, 0o600), "wb") as file:
+            with open(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "wb") as file:
                 file.write(text.encode(errors="replace"))
+
+
+def _let_go() -> None:
+    while _notices:
+        _notices.popitem()[1].close()
+
+
+os.register_at_fork(after_in_child=_let_go)
+atexit.register(_let_go)

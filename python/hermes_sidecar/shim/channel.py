@@ -12,12 +12,12 @@ import os
 import sqlite3
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from .. import link
 from ..usage import presence
-from . import bypass, direct, errors, native, outages, remote, settle, statements
+from . import bypass, direct, errors, native, outages, read_ahead, remote, settle, statements
 from .functions import Functions
 from .route import Target
 from .statements import EXECUTE, Result
@@ -47,6 +47,8 @@ class Channel:
         self.progress: Callable[[], object] | None = None
         self.customs: dict[object, tuple[str, tuple[Any, ...], dict[str, Any]]] = {}
         """Calls such as ``create_function``, for a connection of this process to repeat."""
+        self.extensions: dict[Any, dict[str, Any]] = {}
+        """Those that the daemon has its own code for, and a connection of this process loads."""
         self.functions: Functions | None = None
         self.in_transaction = False
         self.total_changes = 0
@@ -54,6 +56,7 @@ class Channel:
         self.has_lost_a_daemon = False
         self._earlier_changes = 0
         self._settings = native.default_settings()
+        self._ahead = read_ahead.ReadAhead()
         self._pinned = self._running = False
         self._attach()
         if target.access == "create":
@@ -70,6 +73,10 @@ class Channel:
             self._attach()
         return self.native
 
+    def daemon_sees_our_files(self) -> bool:
+        """Whether a path outside the home would mean the same where the next request runs."""
+        return self.ready() is not None or self.link is None or self.link.sees_our_files()
+
     def run(self, operation: int, sql: Any, parameters: Any, flags: int = 0) -> Result:
         """Run one request; the caller holds ``lock``. ``parameters`` is a pair: what the caller
         gave, and what can be sent (None if that is to be worked out)."""
@@ -81,7 +88,7 @@ class Channel:
                     raise errors.locked()
                 self.in_transaction = False
                 return Result([])
-            result = self._run_remotely(self.link, operation, sql, parameters[1], flags)
+            result = self._run_reading_ahead(self.link, operation, sql, parameters[1], flags)
             if result is not None:
                 return result
         raise errors.locked()
@@ -99,17 +106,46 @@ class Channel:
             self.in_transaction = own.in_transaction
             self.total_changes = self._earlier_changes + own.total_changes
 
-    def _run_remotely(
+    def _run_reading_ahead(
         self, connection: link.Link, operation: int, sql: Any, values: Any, flags: int
+    ) -> Result | None:
+        ahead = self._ahead
+        is_plain = operation == EXECUTE and not (flags or self.trace or self.progress)
+        if is_plain and self.in_transaction:
+            if reply := ahead.reply_to(sql, values):
+                result: Result | None = self._absorb(reply)
+            else:
+                result = self._run_remotely(connection, operation, sql, values, flags)
+            if result is not None:
+                ahead.note(sql, values, result)
+            return result
+        ahead.end()
+        if not (is_plain and sql == read_ahead.BEGIN):
+            return self._run_remotely(connection, operation, sql, values, flags)
+        result = self._run_remotely(connection, operation, sql, values, flags, ahead.guess())
+        if result is None:
+            return None
+        if result.error is not None:
+            raise result.error
+        ahead.begin(result.rows)
+        return result._replace(rows=[])
+
+    def _run_remotely(
+        self,
+        connection: link.Link,
+        operation: int,
+        sql: Any,
+        values: Any,
+        flags: int,
+        lookups: Sequence[read_ahead.Lookup] = (),
     ) -> Result | None:
         """None if the request did nothing and may be sent again."""
         flags |= statements.TRACE if self.trace else 0
         request: tuple[Any, ...] = (operation, sql, values, statements.BEGIN[self.level], flags)
         if flags & statements.CALLS_FUNCTIONS and self.functions is not None:
-            if not connection.welcome.get("calls_functions"):
-                self.pin("SQL functions with a daemon this old")
-                return None
             request += (self.functions.signatures,)
+        elif lookups:
+            request += ((), lookups)
         body = marshal.dumps(request, 2)
         if len(body) > link.BODY_LIMIT:
             raise errors.from_code(sqlite3.SQLITE_TOOBIG, "string or blob too big")
@@ -200,7 +236,7 @@ class Channel:
 
     def _ask_progress_handler(self) -> None:
         try:
-            stop = self.progress and self.progress()
+            stop = bool(self.progress and self.progress())
         except Exception:
             stop = True
         if stop:
@@ -233,7 +269,7 @@ class Channel:
         else:
             self.native, self.why_direct, self._earlier_changes = None, None, self.total_changes
             if own is not None:
-                own.close()
+                self._hand_over(own, self.link)
             direct_homes = (
                 other.target.home for other in list(_channels) if other.native is not None
             )
@@ -245,6 +281,19 @@ class Channel:
         if own is None:
             self._open_here(why)
             bypass.announce(home, why)
+
+    def _hand_over(self, own: sqlite3.Connection, connection: link.Link) -> None:
+        """The last connection to close removes the WAL, so the daemon's must have it open first."""
+        request = (EXECUTE, "PRAGMA schema_version", (), statements.BEGIN[None], 0)
+        try:
+            remote.exchange(connection, marshal.dumps(request, 2), None, lambda: False)
+        except BaseException as error:
+            self.link = None
+            connection.hang_up()
+            if not isinstance(error, link.Lost):
+                raise
+        finally:
+            own.close()
 
     def _connect(self, options: dict[str, Any]) -> link.Link:
         connection = outages.connect(self.target.home, options)
@@ -265,6 +314,10 @@ class Channel:
 
     def _open_here(self, why: str) -> None:
         own = native.open_file(self.target, self.timeout, self._settings)
+        for name, options in self.extensions.items():
+            own.enable_load_extension(True)
+            own.load_extension(name, **options)
+            own.enable_load_extension(False)
         for method, args, kwargs in self.customs.values():
             getattr(own, method)(*args, **kwargs)
         self.native, self.why_direct, self._earlier_changes = own, why, self.total_changes
@@ -313,8 +366,9 @@ class Channel:
             if self.functions is not None:
                 self.functions.close()
                 self.functions = None
-            self.disconnect()
+            # The marker goes first, or the daemon would keep the WAL for this connection.
             self._drop_marker()
+            self.disconnect()
             if own is not None:
                 own.close()
 
@@ -342,6 +396,7 @@ def _at_exit() -> None:
     for channel in list(_channels):
         if not channel.in_transaction and channel.lock.acquire(blocking=False):
             try:
+                channel._drop_marker()
                 channel.disconnect()
             finally:
                 channel.lock.release()

@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
+from ..hermes import tokenizer
 from . import backup, route
 from .channel import Channel
 from .cursor import Cursor, layered
@@ -61,7 +62,8 @@ class Connection(sqlite3.Connection):
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         call = route.Call.of(args, kwargs)
-        target = call and route.target_of(call)
+        # `uninstall` may have turned the sidecar off since `connect` looked. The channel copes.
+        target = call and route.named_by(call)
         if call is None or target is None:
             raise sqlite3.OperationalError("unable to open database file")
         # Read-only, so that a backup into it fails instead of going nowhere.
@@ -195,7 +197,19 @@ class Connection(sqlite3.Connection):
     setlimit = _only_here("setlimit")
     if hasattr(_Native, "load_extension"):
         enable_load_extension = _remembered("enable_load_extension")
-        load_extension = _only_here("load_extension")
+        _load_here = _only_here("load_extension")
+
+        def load_extension(self, name: Any, /, **options: Any) -> None:
+            # This raises what stock would, as when loading has not been enabled.
+            _Native.load_extension(self, name, **options)
+            if not tokenizer.daemon_stands_in_for(name, **options):
+                self._load_here(name, **options)
+                return
+            with self._channel.lock:
+                self._channel.extensions[name] = options
+                if self._channel.native is not None:
+                    self._channel.native.load_extension(name, **options)
+
     if hasattr(_Native, "setconfig"):
         _remember_config = _remembered("setconfig", identifying=1)
 

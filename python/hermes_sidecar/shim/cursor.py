@@ -119,7 +119,7 @@ class Cursor(sqlite3.Cursor):
 
     def fetchmany(self, size: Any = _NOTHING) -> list[Any]:
         size = operator.index(self.arraysize if size is _NOTHING else size)
-        return self._take(size if size > 0 else None)
+        return self._take(size if 0 < size < 2**31 else native.rows_to_fetch(size))
 
     def fetchall(self) -> list[Any]:
         return self._take(None)

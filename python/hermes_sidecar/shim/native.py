@@ -92,6 +92,12 @@ def bind(names: list[str], parameters: Any) -> tuple[Any, ...]:
     return values[: len(names)]
 
 
+def rows_to_fetch(size: int) -> int | None:
+    """What ``fetchmany`` makes of an odd size, which differs between Pythons. None is all."""
+    with scratch() as connection:
+        return None if connection.execute("SELECT 1").fetchmany(size) else 0
+
+
 @functools.lru_cache(maxsize=512)
 def donor(columns: bytes) -> sqlite3.Cursor:
     """A real cursor with these NUL-terminated column names, which ``sqlite3.Row`` needs."""

@@ -57,6 +57,12 @@ class Target(NamedTuple):
 
 def target_of(call: Call) -> Target | None:
     """None unless the call opens the state.db of a home where the sidecar is on."""
+    target = named_by(call)
+    return target if target and is_covered(target.home) else None
+
+
+def named_by(call: Call) -> Target | None:
+    """None unless the call opens a file called state.db."""
     path, options = call.location()
     if os.path.basename(path) != "state.db" or "\0" in path or options.get("mode") == "memory":
         return None
@@ -67,8 +73,6 @@ def target_of(call: Call) -> Target | None:
             else os.path.dirname(os.path.join(os.getcwd(), path))
         )
     except OSError:
-        return None
-    if not is_covered(home):
         return None
     return Target(home, _ACCESS.get(options.get("mode", "rwc"), ""))
 

@@ -15,15 +15,20 @@ from .statements import EXECUTE, EXECUTE_MANY, SCRIPT, Result
 _PLAIN = frozenset({type(None), bool, int, float, str, bytes})
 _NO_PARAMETERS = ((), ())
 _BATCH = 256
+# Iterators that run none of the caller's code, and so can be read ahead.
+_INERT: tuple[type, ...] = (type(iter([])), type(iter(())))
 _WORDS_TO_CONSIDER = ("attach", "vacuum", "locking_mode")
 _MAX_KNOWN_SQL = 512
 # SQL already seen to need no second look.
 _ordinary: set[str] = set()
 
 
-def _sendable(parameters: Any) -> tuple[Any, ...] | None:
+def _sendable(sql: str, parameters: Any) -> tuple[Any, ...] | None:
     """The parameters as a tuple, if ``sqlite3`` would bind them just as they are."""
     if type(parameters) in (tuple, list) and _PLAIN.issuperset(map(type, parameters)):
+        # What a sequence does for names depends on the Python: it works, warns or fails.
+        if parameters and statements.may_name_parameters(sql):
+            return None
         adapters = sqlite3.adapters
         # The two that come with Python are for dates.
         if len(adapters) <= 2 or _PLAIN.isdisjoint(kind for kind, _ in adapters):
@@ -61,7 +66,9 @@ class Runner:
             )
             try:
                 try:
-                    return channel.run(EXECUTE, sql, (parameters, _sendable(parameters)), flags)
+                    return channel.run(
+                        EXECUTE, sql, (parameters, _sendable(sql, parameters)), flags
+                    )
                 except NeedsBinding as need:
                     names = need.names
                 values = native.bind(names, parameters)
@@ -76,26 +83,26 @@ class Runner:
     def execute_many(self, sql: str, sets: Iterator[Any]) -> Result:
         with self.channel.lock:
             self._consider(sql, ())
+            result: Result | None = None
             changes = 0
-            while True:
-                batch: list[Any] = []
-                try:
-                    # A generator may yield one list again and again, changing it in between.
-                    batch.extend(
-                        each.copy() if type(each) in (list, dict) else each
-                        for each in itertools.islice(sets, _BATCH)
-                    )
-                except Exception:
-                    self._batch(sql, batch)
-                    raise
+            batches: Iterator[list[Any]]
+            if type(sets) in _INERT:
+                batches = iter(lambda: list(itertools.islice(sets, _BATCH)), [])
+            else:
+                # The caller's code runs between the sets, and may look at what they have done.
+                result = self._batch(sql, [])
+                batches = ([each] for each in sets)
+            for batch in batches:
                 result = self._batch(sql, batch)
                 changes += result.changes
-                if len(batch) < _BATCH:
-                    return result._replace(changes=max(changes, -1))
+            result = result or self._batch(sql, [])
+            return result if result.changes < 0 else result._replace(changes=changes)
 
     def _batch(self, sql: str, batch: list[Any]) -> Result:
         try:
-            return self.channel.run(EXECUTE_MANY, sql, (batch, [_sendable(each) for each in batch]))
+            return self.channel.run(
+                EXECUTE_MANY, sql, (batch, [_sendable(sql, each) for each in batch])
+            )
         except NeedsBinding as need:
             rest, names, done = batch[need.index :], need.names, max(need.changes, 0)
         bound: list[Any] = []
@@ -134,6 +141,8 @@ class Runner:
         elif statements.verb(sql) in ("attach", "vacuum"):
             if statements.names_a_local_file(sql, parameters):
                 self.channel.pin("ATTACH, or VACUUM INTO a relative path")
+            elif "into" in lowered and not self.channel.daemon_sees_our_files():
+                self.channel.pin("VACUUM INTO from another container")
         elif "wal_checkpoint" in lowered:
             flag = statements.occasion_flag(occasion.take())
             # A plan made for a close that ran no checkpoint must not steer a routine one.

@@ -81,8 +81,10 @@ def _no_daemon_lives(home: str) -> bool:
 
 
 def _look_up(target: Target, witness: dict[str, Any]) -> bytes:
+    # A connection that can write would remove the WAL as it closes, under Hermes's guards.
+    reader = target._replace(access="read_only")
     try:
-        with contextlib.closing(native.open_file(target, 10, [])) as connection:
+        with contextlib.closing(native.open_file(reader, 10, [])) as connection:
             connection.text_factory = bytes
             for table, rowid, expected in witness["rows"]:
                 name = table.replace('"', '""')

@@ -1,5 +1,6 @@
 """Requests, their results, and the little that the shim must know about SQL."""
 
+import functools
 import re
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ _EXCLUSIVE_MODE = re.compile(
     _BLANKS + r"pragma\s+(?:main\.)?locking_mode\W+exclusive\b", re.S | re.I
 )
 _CHANGE = re.compile(r"\b(?:insert|update|delete|replace\s+into)\b", re.I)
+_NAME_OR_QUOTED = re.compile(r"""'[^']*+'|"[^"]*+"|--[^\n]*+|/\*.*?\*/|([:@$#]\w)""", re.S)
 _OCCASIONS = {
     occasion.CLOSE: ON_CLOSE,
     occasion.VACUUM: BEFORE_VACUUM,
@@ -40,6 +42,12 @@ class Result(NamedTuple):
 def verb(sql: str) -> str:
     found = _FIRST_WORD.match(sql)
     return found[1].lower() if found else ""
+
+
+@functools.lru_cache(maxsize=256)
+def may_name_parameters(sql: str) -> bool:
+    """Whether a statement may have a placeholder with a name."""
+    return any(_NAME_OR_QUOTED.findall(sql))
 
 
 def is_query(sql: str) -> bool:

@@ -1,5 +1,6 @@
 //! `hermes-sidecar demo`.
 
+mod recovery;
 mod scenes;
 mod stage;
 
@@ -13,7 +14,9 @@ pub struct Args {}
 
 type Scene = fn(&Stage) -> anyhow::Result<()>;
 
-const SCENES: [(&str, Scene); 4] = [
+const SCENES: [(&str, Scene); 6] = [
+    ("A deleted conversation is found, and brought back", recovery::deleted_conversation),
+    ("A damaged file is healed", recovery::healed_file),
     ("The daemon is killed, and nothing is lost", scenes::survived_kill),
     ("A gate blocks a command", scenes::blocked_command),
     ("A lease vetoes compression", scenes::vetoed_compression),

@@ -12,7 +12,6 @@ use crate::state::Value;
 
 const SESSION: &str = "demo";
 const MESSAGES: usize = 100;
-const APPEND: &str = "INSERT INTO messages (session_id, role, content, timestamp) VALUES (?, 'user', ?, unixepoch())";
 
 fn message_count(stage: &Stage) -> anyhow::Result<usize> {
     Ok(stage.run(&["transcript", SESSION], "")?.lines().count())
@@ -20,28 +19,24 @@ fn message_count(stage: &Stage) -> anyhow::Result<usize> {
 
 pub fn survived_kill(stage: &Stage) -> anyhow::Result<()> {
     let mut db = SqlClient::connect_or_start(&stage.home)?;
-    db.execute("PRAGMA journal_mode = WAL", &[])?;
-    db.execute(
-        "CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT, session_id, role, content,
-                                tool_calls, tool_call_id, tool_name, timestamp, active DEFAULT 1)",
-        &[],
-    )?;
+    Stage::start_session(&mut db, SESSION, "A long chat")?;
     for number in 1..=MESSAGES {
-        db.execute(APPEND, &[SESSION.into(), Value::Text(format!("Message {number}"))])?;
+        Stage::append(&mut db, SESSION, "user", &format!("Message {number}"))?;
     }
     db.execute("BEGIN IMMEDIATE", &[])?;
     db.execute("DELETE FROM messages", &[])?;
     say!("   Wrote {MESSAGES} messages through the daemon, then began to delete them all.");
-    kill(Pid::from_raw(db.pid().try_into()?), Signal::SIGKILL)?;
-    say!("   $ kill -9 {}", db.pid());
+    let pid = db.pid().ok_or_else(|| anyhow::anyhow!("cannot tell the daemon's process id"))?;
+    kill(Pid::from_raw(pid.try_into()?), Signal::SIGKILL)?;
+    say!("   $ kill -9 {pid}");
 
     let mut next = SqlClient::connect_or_start(&stage.home)?;
     let sound = next.execute("PRAGMA integrity_check", &[])? == [[Value::from("ok")]];
     let found = message_count(stage)?;
     ensure!(sound && found == MESSAGES, "only {found} messages survived, or the file is damaged");
     say!(
-        "   A new daemon (pid {}) has all {found} messages, and the integrity check passes.",
-        next.pid()
+        "   A new daemon ({}) has all {found} messages, and the integrity check passes.",
+        crate::client::whereabouts(next.pid())
     );
     Ok(())
 }
@@ -77,8 +72,8 @@ fn compress(stage: &Stage) -> anyhow::Result<usize> {
     let leases = Client::connect_or_start(&stage.home)?.leases(Some(SESSION))?;
     if leases.is_empty() {
         let mut db = SqlClient::connect_or_start(&stage.home)?;
-        db.execute("UPDATE messages SET active = 0", &[])?;
-        db.execute(APPEND, &[SESSION.into(), "[CONTEXT COMPACTION] A summary.".into()])?;
+        db.execute("UPDATE messages SET active = 0 WHERE session_id = ?", &[SESSION.into()])?;
+        Stage::append(&mut db, SESSION, "user", "[CONTEXT COMPACTION] A summary.")?;
     }
     let left = message_count(stage)?;
     match leases.first() {

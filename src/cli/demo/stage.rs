@@ -6,8 +6,18 @@ use std::process::{Command, Stdio};
 use anyhow::Context;
 use tempfile::TempDir;
 
-use crate::client;
+use crate::client::{self, SqlClient};
 use crate::hermes::home::Home;
+
+/// As much of Hermes's as the scenes need.
+const SCHEMA: [&str; 3] = [
+    "PRAGMA journal_mode = WAL",
+    "CREATE TABLE sessions (id TEXT PRIMARY KEY, source, title, started_at, end_reason,
+                            parent_session_id REFERENCES sessions (id))",
+    "CREATE TABLE messages (id INTEGER PRIMARY KEY AUTOINCREMENT,
+                            session_id REFERENCES sessions (id), role, content,
+                            tool_calls, tool_call_id, tool_name, timestamp, active DEFAULT 1)",
+];
 
 pub struct Stage {
     pub home: Home,
@@ -23,7 +33,26 @@ impl Stage {
         let home = Home::at(folder.path());
         home.create_dirs()?;
         std::fs::write(home.switch(), "")?;
-        Ok(Self { home, _folder: folder })
+        let stage = Self { home, _folder: folder };
+        let mut db = SqlClient::connect_or_start(&stage.home)?;
+        for statement in SCHEMA {
+            db.execute(statement, &[])?;
+        }
+        Ok(stage)
+    }
+
+    pub fn start_session(db: &mut SqlClient, id: &str, title: &str) -> anyhow::Result<()> {
+        let sql = "INSERT INTO sessions (id, source, title, started_at)
+                   VALUES (?, 'cli', ?, unixepoch())";
+        db.execute(sql, &[id.into(), title.into()])?;
+        Ok(())
+    }
+
+    pub fn append(db: &mut SqlClient, session: &str, role: &str, text: &str) -> anyhow::Result<()> {
+        let sql = "INSERT INTO messages (session_id, role, content, timestamp)
+                   VALUES (?, ?, ?, unixepoch())";
+        db.execute(sql, &[session.into(), role.into(), text.into()])?;
+        Ok(())
     }
 
     /// Runs a command as a user would, and returns what it printed.

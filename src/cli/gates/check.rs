@@ -18,16 +18,19 @@ pub struct Args {
 
 pub fn run(home: &Home, args: Args) -> anyhow::Result<ExitCode> {
     let catalog = Catalog::load(home);
-    let problems = catalog.check(home);
+    let (problems, warnings) = (catalog.check(home), catalog.warnings());
     let on = catalog.gates().filter(|(pack, gate)| catalog.state(pack, gate) == State::On).count();
     let (packs, gates) = (catalog.packs.len(), catalog.gates().count());
     if args.json {
         output::json(
-            &json!({"packs": packs, "gates": gates, "enabled": on, "problems": problems}),
+            &json!({"packs": packs, "gates": gates, "enabled": on, "problems": problems, "warnings": warnings}),
         )?;
     } else {
         for problem in &problems {
             say!("{problem}");
+        }
+        for warning in &warnings {
+            say!("warning: {warning}");
         }
         say!("{packs} packs loaded, with {on} of {gates} gates on; problems: {}", problems.len());
     }

@@ -6,15 +6,15 @@ use serde_json::{Value, json};
 
 use super::word;
 use crate::cli::output::{self, say};
-use crate::gate::payload::Request;
-use crate::gate::runner::Runner;
-use crate::gate::verdict::Effect;
+use crate::gate::event::payload::Request;
+use crate::gate::event::verdict::Effect;
+use crate::gate::runner::{Runner, Silence};
 use crate::hermes::home::Home;
 
 /// Show what the gates would say to a shell command, or to a Hermes payload on stdin
 ///
-/// The command is not run, nothing is logged and no lease is taken. Command gates do run,
-/// unless they are `async`.
+/// If no gate fires, it says why each did not. The command is not run, nothing is logged and no
+/// lease is taken. Command gates do run, unless they are `async`.
 #[derive(clap::Args)]
 pub struct Args {
     /// A shell command, in quotes
@@ -36,7 +36,9 @@ pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
         None => Request::read(std::io::stdin().lock())?,
     };
     let catalog = super::catalog(home, &args.with)?;
-    let verdict = Runner::rehearsal(home, &catalog).run(&request, None);
+    let runner = Runner::rehearsal(home, &catalog);
+    let verdict = runner.run(&request, None);
+    let (silences, commands) = (runner.silences(&request, &verdict), runner.commands(&request));
     if args.json {
         let fired = verdict.findings.iter().filter(|found| found.effect != Effect::Error).map(|found| {
             let (decision, effect) = (found.effect.decision(), found.effect);
@@ -50,6 +52,8 @@ pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
             "fired": Value::from_iter(fired),
             "failed": Value::from_iter(failed),
             "rewrite": verdict.rewrite,
+            "silent": silences,
+            "commands": commands,
         }))?);
     }
     say!("{}", word(verdict.decision()));
@@ -63,6 +67,23 @@ pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
     }
     if let Some(rewrite) = &verdict.rewrite {
         say!("  rewritten to {rewrite}");
+    }
+    if verdict.findings.is_empty() {
+        print_silences(&silences, &commands)?;
+    }
+    Ok(())
+}
+
+fn print_silences(silences: &[Silence], commands: &[Vec<String>]) -> anyhow::Result<()> {
+    for words in commands {
+        let line = shlex::try_join(words.iter().map(String::as_str)).unwrap_or_default();
+        say!("  {:6}  {}", "sees", line.replace(char::is_control, " "));
+    }
+    for Silence { gate, why } in silences {
+        say!("  {:6}  {gate}: {why}", "silent");
+    }
+    if silences.is_empty() {
+        say!("  No gate that is on listens to this event.");
     }
     Ok(())
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::word;
 use crate::cli::output::{self, say};
 use crate::gate::catalog::Catalog;
-use crate::gate::import::{self, Options, Report};
+use crate::gate::import::{self, ImportedPack, Options};
 use crate::hermes::home::Home;
 
 /// Make gates of the hooks and permission rules that were written for Claude Code
@@ -21,7 +21,7 @@ pub struct Args {
     /// What to call the pack
     #[arg(long)]
     name: Option<String>,
-    /// Run the gates only for calls in this folder
+    /// Run the gates only for calls in this folder [default: a project's hooks keep to it]
     #[arg(long, value_name = "FOLDER")]
     within: Option<PathBuf>,
     /// Show what would be imported, and write nothing
@@ -54,14 +54,14 @@ pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
             say!("Nothing was imported.");
         }
     }
-    let is_empty = |pack: &&Report| pack.imported.is_empty() && pack.left_out.is_empty();
+    let is_empty = |pack: &&ImportedPack| pack.imported.is_empty() && pack.left_out.is_empty();
     if packs.iter().all(is_empty) && report.marketplace.is_empty() {
         anyhow::bail!("{} defines no hooks or permission rules", args.path.display());
     }
     Ok(())
 }
 
-fn print_pack(report: &Report, args: &Args) -> anyhow::Result<()> {
+fn print_pack(report: &ImportedPack, args: &Args) -> anyhow::Result<()> {
     let verb = if args.dry_run { "would import" } else { "imported" };
     for gate in &report.imported {
         match gate.rules.as_slice() {
@@ -76,15 +76,24 @@ fn print_pack(report: &Report, args: &Args) -> anyhow::Result<()> {
         say!("note: {note}");
     }
     if let (Some(file), false) = (&report.manifest, report.imported.is_empty()) {
-        let place = args.within.as_ref().map(|folder| folder.display().to_string());
-        let place = place.as_deref().unwrap_or("every folder");
-        say!("Wrote {}. Its gates run for calls in {place}.", file.display());
+        let project = report.imported.iter().find_map(|gate| gate.project.as_ref());
+        let has_rules = report.imported.iter().any(|gate| gate.project.is_none());
+        let reach = match (&args.within, project) {
+            (Some(folder), _) => format!("gates run for calls in {}", folder.display()),
+            (None, None) => "gates run for calls in every folder".to_owned(),
+            (None, Some(project)) => {
+                let rules =
+                    if has_rules { ", and its permission rules hold in every folder" } else { "" };
+                format!("hooks run for the project {}{rules}", project.display())
+            }
+        };
+        say!("Wrote {}. Its {reach}.", file.display());
         say!("To turn them off: hermes-sidecar gates disable {}", report.pack);
     }
     Ok(())
 }
 
-fn print_marketplace(report: &Report, args: &Args) -> anyhow::Result<()> {
+fn print_marketplace(report: &ImportedPack, args: &Args) -> anyhow::Result<()> {
     let Some(width) = report.marketplace.iter().map(|offer| offer.plugin.len()).max() else {
         return Ok(());
     };

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::word;
 use crate::cli::output::{self, say};
 use crate::gate::catalog::State;
-use crate::gate::manifest::Kind;
+use crate::gate::manifest::GateKind;
 use crate::hermes::home::Home;
 
 /// List every gate, and whether it is on
@@ -28,11 +28,13 @@ pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
                 "state": state,
                 "event": gate.event,
                 "kind": match gate.kind {
-                    Kind::Rule { .. } => "rule",
-                    Kind::Builtin { .. } => "builtin",
-                    Kind::Permissions { .. } => "permissions",
-                    Kind::Command(_) => "command",
+                    GateKind::Rule { .. } => "rule",
+                    GateKind::Builtin { .. } => "builtin",
+                    GateKind::Permissions { .. } => "permissions",
+                    GateKind::Command(_) => "command",
+                    GateKind::Unreadable => "unreadable",
                 },
+                "inherited": pack.is_inherited,
                 "on_error": if gate.fails_closed { "deny" } else { "skip" },
                 "description": gate.description,
                 "manifest": pack.path.as_ref().map(|path| path.to_string_lossy()),
@@ -43,15 +45,19 @@ pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
         )?);
     }
     for pack in &catalog.packs {
-        say!("{}", format!("{}  {}", pack.name, pack.manifest.description).trim_end());
+        let from = if pack.is_inherited { " (from the root)" } else { "" };
+        say!("{}", format!("{}{from}  {}", pack.name, pack.manifest.description).trim_end());
         let width = pack.manifest.gates.iter().map(|gate| gate.name.len()).max().unwrap_or(0);
         for gate in &pack.manifest.gates {
             let about = match &gate.kind {
                 _ if !gate.description.is_empty() => gate.description.clone(),
-                Kind::Rule { message, .. } => message.lines().next().unwrap_or_default().to_owned(),
-                Kind::Permissions { rules, .. } => {
+                GateKind::Rule { message, .. } => {
+                    message.lines().next().unwrap_or_default().to_owned()
+                }
+                GateKind::Permissions { rules, .. } => {
                     Vec::from_iter(rules.list.iter().map(|rule| rule.text.as_str())).join(", ")
                 }
+                GateKind::Unreadable => "cannot be read, and fails closed".to_owned(),
                 _ => word(gate.event),
             };
             say!("  {:3}  {:width$}  {about}", word(catalog.state(pack, gate)), gate.name);

@@ -45,6 +45,9 @@ pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
         for found in &entry.findings {
             say!("  {:6}  {}: {}", word(found.effect), found.gate, found.reason);
         }
+        if let Some(answer) = &entry.answer {
+            say!("  answer  {}", answer.escape_debug());
+        }
     }
     Ok(())
 }

@@ -1,14 +1,19 @@
 //! `hermes-sidecar gates replay`.
 
-use indicatif::ProgressBar;
+use std::cell::Cell;
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
 
 use super::{time, word};
 use crate::cli::output::{self, say};
-use crate::gate::replay::{self, Report};
+use crate::gate::log::replay::{self, Replayed};
 use crate::hermes::home::Home;
 
 /// How many changed calls the text form lists.
 const LISTED: usize = 20;
+/// How often progress is printed where no bar can be drawn.
+const REPORT_INTERVAL: Duration = Duration::from_secs(2);
 
 /// Run past tool calls through today's gates, and count the decisions against the logged ones
 ///
@@ -37,19 +42,27 @@ pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
             home.state_db().display()
         );
     }
-    let bar = ProgressBar::no_length();
+    let style =
+        ProgressStyle::with_template("{spinner} Replaying {wide_bar} {pos}/{len}, {eta} left");
+    let bar = ProgressBar::no_length().with_style(style.expect("the template is valid"));
+    bar.enable_steady_tick(Duration::from_millis(100));
+    let reported = Cell::new(Instant::now());
     let report =
         replay::replay(home, &catalog, args.session.as_deref(), args.limit, |done, total| {
             bar.set_length(total as u64);
             bar.set_position(done as u64);
+            if bar.is_hidden() && reported.get().elapsed() >= REPORT_INTERVAL {
+                reported.set(Instant::now());
+                eprintln!("replayed {done} of {total} calls");
+            }
         });
     bar.finish_and_clear();
     let report = report.map_err(anyhow::Error::msg)?;
     if args.json { Ok(output::json(&report)?) } else { print(&report) }
 }
 
-fn print(report: &Report) -> anyhow::Result<()> {
-    let Report { calls, errors, changed, .. } = report;
+fn print(report: &Replayed) -> anyhow::Result<()> {
+    let Replayed { calls, errors, changed, .. } = report;
     say!("Replayed {calls} calls: {} decided differently, {errors} with errors.", changed.len());
     say!("\n{:8}{:>7}{:>7}{:>7}", "", "allow", "ask", "deny");
     for (label, tally) in [("logged", &report.logged), ("now", &report.now)] {

@@ -2,7 +2,7 @@
 
 use crate::cli::output::say;
 use crate::gate::catalog::State;
-use crate::gate::switches;
+use crate::gate::catalog::switches;
 use crate::hermes::home::Home;
 
 #[derive(clap::Args)]

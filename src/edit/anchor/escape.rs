@@ -7,7 +7,7 @@ use super::Tolerance;
 use super::reading::Reading;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum Escape {
     DoubleQuote,
     SingleQuote,
     Newline,
@@ -16,11 +16,11 @@ enum Kind {
     /// `\u00e9`, `\/` and the like.
     Rare,
 }
-use Kind::*;
+use Escape::*;
 
 const KINDS: usize = Rare as usize + 1;
 /// The sets of escapes to undo, in the order they are tried.
-const HABITS: [&[Kind]; 5] = [
+const HABITS: [&[Escape]; 5] = [
     &[DoubleQuote, SingleQuote, Newline, Tab, Backslash, Rare],
     &[DoubleQuote, SingleQuote],
     &[DoubleQuote],
@@ -31,7 +31,7 @@ const HABITS: [&[Kind]; 5] = [
 /// One character, or an escape sequence that may stand for one.
 struct Piece<'a> {
     text: &'a str,
-    kind: Option<Kind>,
+    kind: Option<Escape>,
     means: Option<char>,
 }
 
@@ -83,7 +83,7 @@ struct Undone {
     kept: [bool; KINDS],
 }
 
-fn undo(text: &str, habit: impl Fn(Kind) -> bool) -> Undone {
+fn undo(text: &str, habit: impl Fn(Escape) -> bool) -> Undone {
     let mut undone = Undone { text: String::new(), escaped: [false; KINDS], kept: [false; KINDS] };
     for piece in pieces(text) {
         match (piece.kind, piece.means) {
@@ -121,9 +121,9 @@ pub fn readings(given: &Reading) -> Vec<Reading> {
 /// Unescapes `replace` as `find` was. None where `find` does not tell what an escape means.
 fn repair(replace: &str, find: &Undone) -> Option<String> {
     let all = undo(replace, |_| true);
-    let (escaped, kept) = (|k: Kind| find.escaped[k as usize], |k: Kind| find.kept[k as usize]);
+    let (escaped, kept) = (|k: Escape| find.escaped[k as usize], |k: Escape| find.kept[k as usize]);
     let (has_escaped, has_bare) =
-        (|k: Kind| all.escaped[k as usize], |k: Kind| all.kept[k as usize]);
+        (|k: Escape| all.escaped[k as usize], |k: Escape| all.kept[k as usize]);
     let kinds = || HABITS[0].iter().copied();
 
     // A bare quote where `find` escaped every one means that `replace` arrived unharmed.
@@ -133,7 +133,7 @@ fn repair(replace: &str, find: &Undone) -> Option<String> {
     }
     let whole_level = (escaped(Newline) || escaped(Backslash))
         && [DoubleQuote, Newline, Backslash].iter().all(|&kind| !kept(kind) && !has_bare(kind));
-    let verdict = |kind: Kind| match kind {
+    let verdict = |kind: Escape| match kind {
         _ if escaped(kind) || whole_level => Some(true),
         // Beside doubled backslashes a single one is either an escape or a lapse.
         DoubleQuote if escaped(Backslash) && has_escaped(Backslash) && !has_bare(kind) => {

@@ -146,7 +146,7 @@ fn spaced(indent: &str) -> String {
     indent.chars().map(plain).collect()
 }
 
-fn width(indent: &str) -> usize {
+pub fn width(indent: &str) -> usize {
     indent.chars().fold(0, |column, c| if c == '\t' { column / 8 * 8 + 8 } else { column + 1 })
 }
 

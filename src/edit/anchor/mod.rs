@@ -2,13 +2,19 @@
 //!
 //! The exact text is tried first. After that each [`reading`] of the request is searched in
 //! ever looser [`view`]s of the file, and the first search that finds anything decides.
+//! What it would write is then checked for a lost [`margin`], a [`retry`] and a [`mask`].
 
 mod escape;
 mod gutter;
 mod indent;
+mod margin;
+mod mask;
 mod merge;
 pub(super) mod nearest;
+mod number;
+mod quotes;
 mod reading;
+mod retry;
 #[cfg(test)]
 mod tests;
 mod tolerant;
@@ -22,7 +28,7 @@ use std::ops::Range;
 use self::reading::Reading;
 use self::view::Level;
 use super::index::Lines;
-use super::lines::{BOM, Line, is_blank, split};
+use super::lines::{BOM, is_blank, split};
 use super::refusal::Reason;
 
 /// The search for an ambiguous `find` stops at this many places.
@@ -80,22 +86,10 @@ pub struct Anchor {
 }
 
 impl Anchor {
-    /// Whether the span starts after some indentation that the new text seems unaware of.
-    ///
-    /// It then adds lines to a single line without that margin, or deletes lines and leaves that
-    /// indentation to the next. Either may be meant, or `find` may have lost its margin.
-    pub fn ignores_its_margin(&self, lines: &Lines) -> bool {
-        let covered = lines.covering(&self.span);
-        let (start, indent) = (lines.start(covered.start), lines.get(covered.start).indent);
-        let in_margin = start < self.span.start && self.span.start <= start + indent.len();
-        let shallower = |line: &Line| !line.is_blank() && !line.indent.starts_with(indent);
-        let cuts_margin = self.span.start < start + indent.len();
-        let added = &split(&self.text, lines.breaker)[1..];
-        let adds = covered.len() == 1
-            && added.iter().any(|line| shallower(line) || (cuts_margin && !line.is_blank()));
-        let deletes =
-            self.text.is_empty() && lines.text[self.span.clone()].ends_with(lines.breaker);
-        in_margin && (adds || deletes)
+    fn tolerate(&mut self, tolerance: Tolerance) {
+        if let Err(at) = self.tolerances.binary_search(&tolerance) {
+            self.tolerances.insert(at, tolerance);
+        }
     }
 }
 
@@ -106,6 +100,12 @@ pub enum Miss {
     Absent,
     Several(Vec<Range<usize>>),
     Unclear(Range<usize>),
+    UnclearQuotes(Range<usize>),
+    /// These lines already read as `replace`.
+    Applied(Range<usize>),
+    MaskInFind,
+    MaskInReplace,
+    PartOfNumber(Range<usize>),
 }
 
 impl Miss {
@@ -119,6 +119,11 @@ impl Miss {
             Self::Absent => Reason::NotFound,
             Self::Several(_) => Reason::Ambiguous,
             Self::Unclear(_) => Reason::Unclear,
+            Self::UnclearQuotes(_) => Reason::UnclearQuotes,
+            Self::Applied(_) => Reason::AlreadyApplied,
+            Self::MaskInFind => Reason::MaskInFind,
+            Self::MaskInReplace => Reason::MaskInReplace,
+            Self::PartOfNumber(_) => Reason::PartOfNumber,
         }
     }
 }
@@ -149,7 +154,10 @@ impl<'a> Document<'a> {
         let text = self.lines.text;
         let has_bom = text.starts_with(BOM);
         let bare = replace.strip_prefix(BOM).filter(|_| has_bom && !find.starts_with(BOM));
-        let mut anchor = self.search(find, bare.unwrap_or(replace))?;
+        let mut anchor = match self.search(find, bare.unwrap_or(replace)) {
+            Err(Miss::Absent) if mask::hides_text(text, find) => return Err(Miss::MaskInFind),
+            outcome => margin::settle(&self.lines, outcome?)?,
+        };
         // A reading can uncover a mark too, from behind a line number or an escape.
         let is_doubled = has_bom
             && anchor.span.start == BOM.len()
@@ -161,6 +169,15 @@ impl<'a> Document<'a> {
         anchor
             .tolerances
             .extend((is_doubled || bare.is_some()).then_some(Tolerance::ByteOrderMark));
+        if let Some(lines) = retry::applied_at(&self.lines, &anchor) {
+            return Err(Miss::Applied(lines));
+        }
+        if number::is_cut(text, &anchor) {
+            return Err(Miss::PartOfNumber(anchor.span));
+        }
+        if mask::is_added(text, &anchor.span, &anchor.text) {
+            return Err(Miss::MaskInReplace);
+        }
         Ok(anchor)
     }
 

@@ -37,6 +37,29 @@ fn an_exact_match_wins_and_is_written_as_given() {
 }
 
 #[test]
+fn part_of_a_number_is_not_changed() {
+    refuses(
+        Reason::PartOfNumber,
+        &[
+            ["limit = 10\n", "limit = 1", "limit = 2"],
+            ["limit = 10\n", "limit = 1", ""],
+            ["limit = 10\n", "limit = 1", "limit = 1\nfloor = 0"],
+            ["ms = 30_000\n", "ms = 30", "ms = 60"],
+            ["rate = 1.5\n", "rate = 1", "rate = 2"],
+            ["wait(120 ms)\n", "20 ms", "30 ms"],
+            ["wait(0.5 s)\n", "5 s", "7 s"],
+        ],
+    );
+    writes(&[
+        ["limit = 10\n", "limit = 1", "most = 1", "most = 10\n"],
+        ["It is 1. Then\n", "is 1", "is 2", "It is 2. Then\n"],
+        ["width: 1px\n", "width: 1", "width: 2", "width: 2px\n"],
+        ["v1_old\n", "v1", "v2", "v2_old\n"],
+        ["0..5\n", "0", "1", "1..5\n"],
+    ]);
+}
+
+#[test]
 fn several_places_are_ambiguous() {
     refuses(
         Reason::Ambiguous,
@@ -332,15 +355,6 @@ fn new_text_is_written_in_the_files_encoding() {
         let file = |end: &str| utf16(&format!("{bom}{filler}{end}"), pair);
         assert!(edit(&file("café\r\nb\r\n"), "café\nb", "語\nb") == Ok(file("語\r\nb\r\n")));
     }
-    assert_eq!(
-        edit(b"caf\xe9 \x93a\x94\n", "café \"a\"", "thé \"a\" €"),
-        Ok(b"th\xe9 \x93a\x94 \x80\n".to_vec())
-    );
-    assert_eq!(edit(b"caf\xe9 a\n", "a\n", "語\n"), Err(Reason::Unencodable('語')));
-    assert_eq!(
-        edit(b"\xc3\xa9 \xe9 a \xc3\xa9", "é é a", "é é ü"),
-        Ok(b"\xc3\xa9 \xe9 \xc3\xbc \xc3\xa9".to_vec())
-    );
     assert_eq!(edit(b"a\0b", "a", "c"), Err(Reason::Binary));
 }
 
@@ -363,46 +377,200 @@ fn of_two_lines_that_read_alike_the_one_that_stays_keeps_its_bytes() {
 }
 
 #[test]
-fn an_older_encoding_of_another_script_takes_only_ascii_edits() {
-    use crate::edit::locate;
-
-    for (encoding, words) in [
-        (encoding_rs::SHIFT_JIS, "結果を表示する"),
-        (encoding_rs::GBK, "显示计算的结果"),
-        (encoding_rs::BIG5, "顯示成功的結果"),
-        (encoding_rs::EUC_KR, "결과를 표시합니다"),
-        (encoding_rs::WINDOWS_1251, "показать результат"),
-    ] {
-        let saved = |text: &str| encoding.encode(text).0.into_owned();
-        let line = format!("print(\"{words}\")\n");
-        let file = saved(&line);
-        let is_refused =
-            |find, new| matches!(locate(&file, find, new), Err(Reason::OtherEncoding(_)));
-        assert!(is_refused("print", "café"), "{words}");
-        assert!(!file.contains(&b'\\') || is_refused("\\", "/"), "{words}");
-
-        let read = crate::edit::encoding::Decoded::new(&file, None).unwrap().text.into_owned();
-        let kept = locate(&file, &read, &read.replace("print", "log")).unwrap();
-        assert_eq!(kept.bytes, saved(&line.replace("print", "log")), "{words}");
-        assert_eq!(locate(&file, "\")", "\", 1)").unwrap().bytes, b"\", 1)");
-    }
-    for words in
-        ["Größe und Maße", "não há informação", "déjà été créé", "© André Müller", "¿qué año?"]
-    {
-        let file = encoding_rs::WINDOWS_1252.encode(words).0;
-        assert_eq!(
-            locate(&[&file, &b" #"[..]].concat(), "#", "ø").unwrap().bytes,
-            b"\xf8",
-            "{words}"
-        );
-    }
-}
-
-#[test]
 fn a_line_that_is_put_in_does_not_take_the_columns_of_the_next() {
     let file = b"//! 6. held\n//!    for a moment, and nothing waits.\n";
     let find = "//! 6. held\n//! for a moment, and nothing waits.";
     let replace = "//! 6. held\n// new\n//! for a moment, and none waits.";
     let wanted = b"//! 6. held\n// new\n//!    for a moment, and none waits.\n";
     assert_eq!(edit(file, find, replace), Ok(wanted.to_vec()));
+}
+
+const LOOP: &str = "def f(xs):\n    for x in xs:\n        a(x)\n";
+
+#[test]
+fn a_match_inside_the_indentation_gives_new_lines_the_margin() {
+    let with = |lines| LOOP.replace("        a(x)\n", lines);
+    writes(&[
+        [LOOP, "    a(x)", "    a(x)\n    b(x)", &with("        a(x)\n        b(x)\n")],
+        [LOOP, "    a(x)\n", "    b(x)\n\n    a(x)\n", &with("        b(x)\n\n        a(x)\n")],
+        [LOOP, "    a(x)", "    if x:\n        a(x)", &with("        if x:\n            a(x)\n")],
+        [LOOP, "    a(x)\n", "", &with("")],
+        ["a:\n  b:\n    c: 1\n", "  c: 1", "  c: 1\n  d: 2", "a:\n  b:\n    c: 1\n    d: 2\n"],
+        ["{\r\n\t\ta\r\n}\r\n", "\ta", "\ta\n\tb", "{\r\n\t\ta\r\n\t\tb\r\n}\r\n"],
+        ["{\r\n\t\ta\r\n}\r\n", "\ta\n", "\ta\n\tb\n", "{\r\n\t\ta\r\n\t\tb\r\n}\r\n"],
+        // A fragment, and later lines that have the file's indentation.
+        [LOOP, "    a(x)", "    b(x)", &with("        b(x)\n")],
+        [LOOP, "a(x)", "a(x)\n        b(x)", &with("        a(x)\n        b(x)\n")],
+        [LOOP, "a(x)", "if x:\n            a(x)", &with("        if x:\n            a(x)\n")],
+        ["  a\n  b\n", "a\n  b", "a\n  b\n\nc", "  a\n  b\n\nc\n"],
+    ]);
+    refuses(
+        Reason::Unclear,
+        &[
+            [LOOP, "a(x)", "a(x)\nb(x)"],
+            [LOOP, "a(x)\n", ""],
+            [LOOP, "a(x)", "        a(y)"],
+            [LOOP, "    a(x)", "        a(x)\n        b(x)"],
+            [LOOP, "    a(x)", "    a(x)\n        b(x)"],
+            [LOOP, "    a(x)", "    a(x)\nb(x)"],
+            [LOOP, "for x in xs:", "for x in xs:\n    b(x)"],
+            ["l:\n  - a\n", "- a", "- name: a\n  port: 1"],
+            ["  a\n  b\n", "a\n  b", "  b"],
+            ["  a\n  b\n", "a\n  b", "z\na\n  b"],
+            ["  a\n  b\nc\n", "a\n  b\n", ""],
+            ["    a\n    b\n", "  a\n    b", "  a\n    b\n  c"],
+        ],
+    );
+}
+
+#[test]
+fn a_new_quote_never_breaks_a_string() {
+    let (file, find) = ("m = 'Can’t save'\n", "m = 'Can't save'");
+    writes(&[
+        [file, find, "m = 'Can't save, it's locked'", "m = 'Can’t save, it’s locked'\n"],
+        [file, "Can't save", "Can't save, it's locked", "m = 'Can’t save, it’s locked'\n"],
+        [file, find, &format!("{find}\nn = 'Won't load'"), &format!("{file}n = 'Won’t load'\n")],
+        [file, find, &format!("{find}\nn = f'a'"), &format!("{file}n = f'a'\n")],
+        [file, find, "m = 'Cannot save'", "m = 'Cannot save'\n"],
+        ["It’s here\n", "It's here", "It's here, isn't it", "It’s here, isn’t it\n"],
+        ["# don’t\n", "# don't", "# don't\nd['a'] = 8'hF", "# don’t\nd['a'] = 8'hF\n"],
+    ]);
+    let (said, flat) = ("m = \"say “hi”\"\n", "m = \"say \"hi\"\"");
+    refuses(
+        Reason::UnclearQuotes,
+        &[
+            [file, find, "m = 'Can't save the users' files'"],
+            [file, find, "m = 'Can't save 'a''"],
+            [file, find, "m = 'Can't save' + f'a'"],
+            [said, flat, "m = \"say \"hi\" or \"%s\"\""],
+            [said, flat, "m = \"say \" + \"hi\""],
+            [said, "say \"hi\"", "say \"hi\" or \"bye\""],
+            ["# don’t\n", "# don't", "# don't\nn = 'Won't load'"],
+            // The request has the typography, and the file has not.
+            ["m = 'a'\n", "m = ‘a’", "m = ‘it’s a’"],
+        ],
+    );
+}
+
+#[test]
+fn an_edit_that_is_sent_twice_is_written_once() {
+    for [file, find, replace] in [
+        ["import os\n", "import os\n", "import os\nimport sys\n"],
+        ["import os", "import os\n", "import os\nimport sys\n"],
+        ["import os\r\nx\r\n", "import os", "import re\nimport os\nimport sys"],
+        ["x = 1  # one\n", "x = 1", "x = 1\ny = 2"],
+        ["y = run()\n", "run()", "await run()"],
+        ["n = 1\n", "n = 1", "n = 10"],
+        ["\u{feff}a\n", "\u{feff}a\n", "\u{feff}a\nb\n"],
+        ["a\nb\n", "1|a", "1|a\n2|c"],
+        [LOOP, "    a(x)", "    a(x)\n    b(x)"],
+        [LOOP, "        a(x)", "        if x:\n            a(x)"],
+        ["\ta\n\tb\n", "a\nb", "if c {\n    a\n    b\n}"],
+        // These only look as if they had been applied.
+        ["import os\nimport system\n", "import os", "import os\nimport sys"],
+        ["import re\nimport os.path\n", "import re", "import re\nimport os"],
+        ["# import re\nimport os\n", "import os\n", "import re\nimport os\n"],
+        ["a:\nb: 1\n", "a:\n", "a:\n  b: 1\n"],
+        ["a\nb\n", "a", "a\n"],
+        // A second copy on purpose.
+        ["a\nb\n", "a\nb\n", "a\nb\nb\n"],
+    ] {
+        let once = edit(file.as_bytes(), find, replace);
+        let twice = edit(once.as_ref().expect(replace), find, replace);
+        assert_eq!(twice, Err(Reason::AlreadyApplied), "{replace:?} in {file:?}");
+    }
+}
+
+#[test]
+fn a_mask_is_named_and_never_written_for_its_secret() {
+    for [line, masked] in [
+        ["url = postgres://app:hunter2@host/db", "url = postgres://app:***@host/db"],
+        ["Authorization: Bearer hunter2", "Authorization: Bearer ***"],
+        ["\"api_key\": \"hunter2\",", "\"api_key\": \"***\","],
+        ["bot = 123456789:AAhunter2", "bot = 123456789:***"],
+        ["t = ghp_hunter2hunter2abcd", "t = ghp_hu...abcd"],
+        ["t = ghp_hunter2hunter2abcd", "t = «redacted:ghp_…»"],
+        ["call +14155550123", "call +141****0123"],
+        ["-----BEGIN PRIVATE KEY-----", "[REDACTED PRIVATE KEY]"],
+    ] {
+        let file = &format!("{line}\nend\n");
+        refuses(Reason::MaskInFind, &[[file, masked, "x"], [file, &format!("1|{masked}"), "x"]]);
+        refuses(Reason::MaskInReplace, &[[file, line, masked], [file, "end", masked]]);
+        // A file may hold the mask itself.
+        writes(&[[masked, masked, &format!("# {masked}"), &format!("# {masked}")]]);
+    }
+    let file = "u = 'mysql://app:hunter2@host'\npassword: hunter3\nend\n";
+    refuses(Reason::MaskInFind, &[[file, "app:***@host", "x"], [file, "***@host", "x"]]);
+    refuses(
+        Reason::MaskInReplace,
+        &[
+            [file, "app:hunter2@host", "app:***@other"],
+            [file, "hunter2", "***"],
+            [file, "hunter3", "***"],
+            [file, "end", "v = 'mysql://reader:***@host'"],
+        ],
+    );
+    for text in ["***bold***", "rule = \"***\"", "postgres://app:***@host", "git diff main...next"]
+    {
+        writes(&[["rule = \"---\"\nend\n", "end", text, &format!("rule = \"---\"\n{text}\n")]]);
+    }
+}
+
+#[test]
+fn a_file_that_is_not_utf8_gains_only_ascii() {
+    let is_refused = |file: &[u8], find: &str, replace: &str| {
+        matches!(locate(file, find, replace), Err(Reason::OtherEncoding(_)))
+    };
+    for (encoding, words) in [
+        (encoding_rs::SHIFT_JIS, "結果を表示する"),
+        (encoding_rs::SHIFT_JIS, "表"),
+        (encoding_rs::GBK, "显示计算的结果"),
+        (encoding_rs::GB18030, "😀"),
+        (encoding_rs::BIG5, "顯示成功的結果"),
+        (encoding_rs::EUC_KR, "결과를 표시합니다"),
+        (encoding_rs::WINDOWS_1251, "показать результат"),
+        (encoding_rs::WINDOWS_1252, "Größe und Maße"),
+    ] {
+        let saved = |text: &str| encoding.encode(text).0.into_owned();
+        let line = format!("print(\"{words}\")\n");
+        let file = saved(&line);
+        assert!(is_refused(&file, "print", "café"), "{words}");
+        assert!(!file.contains(&b'\\') || is_refused(&file, "\\", "/"), "{words}");
+
+        let read = crate::edit::encoding::Decoded::new(&file, None).unwrap().text.into_owned();
+        assert!(!file.contains(&b'\\') || is_refused(&file, &read, &read.replace('\\', "/")));
+        let logged = |line: &str| line.replace("print", "log") + line;
+        assert_eq!(edit(&file, &read, &logged(&read)), Ok(saved(&logged(&line))), "{words}");
+        assert_eq!(locate(&file, "\")", "\", 1)").unwrap().bytes, b"\", 1)");
+    }
+    // In code page 850 this is "daß", so the sign that reads as "á" is no "á".
+    assert!(is_refused(b"da\xe1 x\n", "daá x", "daá más"));
+    assert!(is_refused(b"\xc3\xa9 \xe9 a", "a", "ü"));
+    assert_eq!(edit(b"\xc3\xa9 \xe9 a", "é é a", "é é b"), Ok(b"\xc3\xa9 \xe9 b".to_vec()));
+    assert_eq!(edit(b"caf\xe9 x", "café", "cafés"), Ok(b"caf\xe9s x".to_vec()));
+    assert_eq!(edit(b"M\xfcller", "Müller", "Mueller"), Ok(b"Mueller".to_vec()));
+}
+
+#[test]
+fn a_file_that_declares_another_encoding_gains_only_ascii() {
+    let long = format!("{}# vim: set fenc=NAME:", "\n".repeat(5000));
+    for declaration in [
+        "<?xml version=\"1.0\" encoding=\"NAME\"?>",
+        "#!/usr/bin/python\r\n# -*- coding: NAME -*-",
+        "<!DOCTYPE html>\n<META http-equiv=\"Content-Type\" content=\"text/html; charset=NAME\">",
+        "<html><meta charset='NAME'>",
+        "@charset \"NAME\";",
+        "msgstr \"\"\n\"Content-Type: text/plain; charset=NAME\\n\"",
+        "\\usepackage[NAME]{inputenc}",
+        &long,
+    ] {
+        let file = |name| declaration.replace("NAME", name) + "\n@@\n";
+        for name in ["ISO-8859-1", "latin1", "cp850", "Shift_JIS", "us-ascii"] {
+            let cause = Reason::OtherEncoding("declares an encoding other than UTF-8");
+            refuses(cause, &[[&file(name), "@@", "Größe"]]);
+            writes(&[[&file(name), "@@", "size", &file(name).replace("@@", "size")]]);
+        }
+        writes(&[[&file("UTF-8"), "@@", "Größe", &file("UTF-8").replace("@@", "Größe")]]);
+    }
+    writes(&[["f(encoding='latin1')\n@@", "@@", "é", "f(encoding='latin1')\né"]]);
 }

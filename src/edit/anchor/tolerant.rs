@@ -8,7 +8,7 @@ use super::indent::Indenter;
 use super::merge::Merge;
 use super::reading::Reading;
 use super::view::{self, Level};
-use super::{Anchor, Document, MAX_PLACES, Miss, Tolerance};
+use super::{Anchor, Document, MAX_PLACES, Miss, Tolerance, quotes};
 use crate::edit::lines::{Line, is_blank, quoted, spelling, split, splits_word, tokens};
 
 /// Places a reading. `Miss::Absent` means that the next reading may be tried.
@@ -198,11 +198,11 @@ impl<'a> Search<'a> {
         if indenter.may_be_applied(given, actual, new) {
             return Err(unclear());
         }
+        let text = quotes::settle(find, &found, [lead, tail], text, lines.breaker)
+            .ok_or_else(|| Miss::UnclearQuotes(span.clone()))?;
         tolerances.sort_unstable();
         tolerances.dedup();
-        let anchor = Anchor { span: span.clone(), text, tolerances };
-        let bent = anchor.tolerances.iter().any(|&tolerance| tolerance != Tolerance::LineEnds);
-        if bent && anchor.ignores_its_margin(lines) { Err(unclear()) } else { Ok(anchor) }
+        Ok(Anchor { span, text, tolerances })
     }
 
     /// Whether the edit changes a line of which `find` has only a part.

@@ -60,10 +60,12 @@ impl<'a> Wording<'a> {
                 let token = new.all[index];
                 let same_side = given.in_string[old] == new.in_string[index];
                 let stays = match kind(token) {
-                    Kind::Gap => same_side && (is_kept || actual[old].contains('\t')),
+                    TokenKind::Gap => same_side && (is_kept || actual[old].contains('\t')),
                     // `a -- b` is prose, but `a --b` is an option.
-                    Kind::Stroke => same_side && is_kept && given.around(old) == new.around(index),
-                    Kind::Word | Kind::Other => true,
+                    TokenKind::Stroke => {
+                        same_side && is_kept && given.around(old) == new.around(index)
+                    }
+                    TokenKind::Word | TokenKind::Other => true,
                 };
                 // Typography that only the request has is a slip wherever it stands.
                 let is_slip = actual[old] == spelling(token) && !token.is_ascii();
@@ -74,7 +76,7 @@ impl<'a> Wording<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum TokenKind {
     Word,
     Gap,
     /// Dashes or dots.
@@ -82,12 +84,12 @@ enum Kind {
     Other,
 }
 
-fn kind(token: &str) -> Kind {
+fn kind(token: &str) -> TokenKind {
     match () {
-        () if token.starts_with(is_word) => Kind::Word,
-        () if token.starts_with(is_blank) => Kind::Gap,
-        () if token.starts_with(|c| typed(c).is_some()) => Kind::Stroke,
-        () => Kind::Other,
+        () if token.starts_with(is_word) => TokenKind::Word,
+        () if token.starts_with(is_blank) => TokenKind::Gap,
+        () if token.starts_with(|c| typed(c).is_some()) => TokenKind::Stroke,
+        () => TokenKind::Other,
     }
 }
 
@@ -104,7 +106,9 @@ impl<'a> Tokens<'a> {
     }
 
     fn holds_text(&self, run: &Range<usize>) -> bool {
-        self.all[run.clone()].iter().any(|token| matches!(kind(token), Kind::Word | Kind::Other))
+        self.all[run.clone()]
+            .iter()
+            .any(|token| matches!(kind(token), TokenKind::Word | TokenKind::Other))
     }
 
     /// Whether a run is at the start or the end of the line.
@@ -114,7 +118,8 @@ impl<'a> Tokens<'a> {
 
     /// Whether a word touches this token, before it and after it.
     fn around(&self, index: usize) -> [bool; 2] {
-        [index.checked_sub(1), Some(index + 1)]
-            .map(|at| at.and_then(|at| self.all.get(at)).is_some_and(|t| kind(t) == Kind::Word))
+        [index.checked_sub(1), Some(index + 1)].map(|at| {
+            at.and_then(|at| self.all.get(at)).is_some_and(|t| kind(t) == TokenKind::Word)
+        })
     }
 }

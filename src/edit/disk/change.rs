@@ -52,6 +52,11 @@ impl Change {
         Some(pieces)
     }
 
+    /// Each passage: its offset before the change, its old bytes and its new ones.
+    pub fn passages(&self) -> impl Iterator<Item = (usize, &[u8], &[u8])> {
+        self.hunks.iter().map(|hunk| (hunk.at, &hunk.old[..], &hunk.new[..]))
+    }
+
     pub fn starts_from(&self, content: &[u8]) -> bool {
         xxh3_128(content) == self.before
     }

@@ -19,8 +19,8 @@ use self::open::Patience;
 pub use self::open::{Locked, read};
 use self::pending::Pending;
 use self::system::sync_folder;
-pub use self::target::Target;
 use self::target::Twin;
+pub use self::target::{Target, create};
 use crate::hermes::home::Home;
 use crate::testing::pause;
 

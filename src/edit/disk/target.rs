@@ -7,7 +7,7 @@
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, ErrorKind, Seek, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, fchown};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt, PermissionsExt, fchown};
 use std::path::{Path, PathBuf};
 
 use xxhash_rust::xxh3::xxh3_64;
@@ -134,6 +134,16 @@ impl Target {
         self.file.sync_all()
     }
 
+    pub fn mode(&self) -> io::Result<u32> {
+        Ok(self.file.metadata()?.mode() & 0o7777)
+    }
+
+    pub fn remove(&self) -> io::Result<()> {
+        self.check_unchanged()?;
+        fs::remove_file(&self.path)?;
+        sync_folder(self.folder())
+    }
+
     /// Puts back `content`, whether the path now leads to this file or to its twin.
     pub fn restore(&self, content: &[u8]) -> io::Result<()> {
         match self.twin()? {
@@ -146,6 +156,18 @@ impl Target {
             None => Err(io::Error::other("its folder takes no new file")),
         }
     }
+}
+
+/// Makes a file appear whole, unless one has appeared there meanwhile.
+pub fn create(path: &Path, content: &[u8], mode: u32) -> io::Result<()> {
+    let folder = path.parent().unwrap_or(Path::new("/"));
+    fs::create_dir_all(folder)?;
+    let mut draft = tempfile::Builder::new().prefix(".hermes-sidecar-").tempfile_in(folder)?;
+    draft.write_all(content)?;
+    draft.as_file().set_permissions(fs::Permissions::from_mode(mode))?;
+    draft.as_file().sync_all()?;
+    draft.persist_noclobber(path)?;
+    sync_folder(folder)
 }
 
 /// Writes the pieces one after another, and returns their length.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use crate::gate::shell::{Args, Command, find};
-use crate::gate::wildcard;
+use crate::gate::text::wildcard;
 use crate::sys::process;
 
 /// How long a call waits for the list of an archive's members.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::{archives, sqlite_shell};
 use crate::gate::shell::{Args, Command, find};
-use crate::hermes::home::STATE_DB;
+use crate::hermes::home::{KANBAN_DB, STATE_DB};
 use crate::sys::files::DATABASE_SUFFIXES;
 
 /// How far the harm to a path goes.
@@ -61,6 +61,21 @@ pub fn targets(command: &Command) -> Vec<(String, Reach)> {
     };
     found.extend(command.writes.iter().map(|file| (file.clone(), Content)));
     found
+}
+
+/// The paths that `command` makes or changes without harm to what is there, or only patches.
+pub fn touched(command: &Command) -> Vec<(String, Reach)> {
+    let (values, skipped) = match command.program() {
+        "touch" => ("-d --date -r --reference -t", 0),
+        "mkdir" | "rmdir" => ("-m --mode", 0),
+        // A mode such as `-x` reads as an option.
+        "chmod" if command.args().has("-x -w -r") => ("", 0),
+        "chmod" | "chown" | "chgrp" => ("", 1),
+        "patch" => ("-i --input -p --strip -d --directory", 0),
+        _ => return Vec::new(),
+    };
+    let args = Args::plain(&command.words[1..], values);
+    args.operands().skip(skipped).map(|word| (word.to_owned(), Content)).collect()
 }
 
 /// The files that `tar` removes, or the members that it is told to unpack.
@@ -156,6 +171,6 @@ fn listing(folder: &Path, pattern: &str) -> impl Iterator<Item = String> {
     let pattern = glob::Pattern::new(pattern).unwrap_or_default();
     DATABASE_SUFFIXES
         .into_iter()
-        .map(|suffix| format!("{STATE_DB}{suffix}"))
+        .flat_map(|suffix| [STATE_DB, KANBAN_DB].map(|name| format!("{name}{suffix}")))
         .filter(move |name| pattern.matches(name) && folder.join(name).exists())
 }

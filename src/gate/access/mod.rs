@@ -1,15 +1,20 @@
 //! Which files a call reads or changes, going by its arguments.
 
 pub mod archives;
+mod git;
 pub mod harm;
 pub mod reads;
+pub mod skills;
 mod sqlite_shell;
+pub mod sweep;
+mod tree;
 
 use std::path::{Path, PathBuf};
 
-use super::shell::Command;
-use super::subject::Subject;
-use crate::hermes::toolmap;
+use self::harm::Reach;
+use crate::gate::event::subject::Subject;
+use crate::gate::shell::Command;
+use crate::hermes::toolmap::{self, names, reach, search};
 
 /// How many files of one glob are looked at.
 const MAX_GLOBBED: usize = 1000;
@@ -18,40 +23,97 @@ const MAX_STARS: usize = 4;
 
 /// The files that the call reads, and the folders that it searches.
 pub fn read(subject: &Subject) -> Vec<PathBuf> {
-    let input = &subject.call.input;
     match subject.call.name.as_str() {
-        "Read" => Vec::from_iter(subject.file()),
+        "Read" => subject.file().into_iter().flat_map(with_lookalikes).collect(),
         "Grep" | "Glob" => {
-            let folder = PathBuf::from(input["path"].as_str().unwrap_or_default());
-            let named = input["glob"].as_str().map(|glob| expanded(folder.join(glob)));
-            named.into_iter().flatten().chain([folder]).collect()
+            let folders = searched(subject);
+            let glob = subject.call.input["glob"].as_str().unwrap_or_default();
+            let named =
+                folders.iter().filter(|_| !glob.is_empty()).flat_map(|it| expanded(it.join(glob)));
+            named.chain(folders.clone()).collect()
         }
         "Bash" => {
-            let redirected = subject.reading().inputs.iter().cloned().flat_map(expanded);
-            in_commands(subject, reads::sources).chain(redirected).collect()
+            let mut files =
+                Vec::from_iter(subject.reading().inputs.iter().cloned().flat_map(expanded));
+            for command in &subject.reading().commands {
+                for path in paths(command, reads::sources(command)) {
+                    // `grep word *` and `wc -l *` pass over the folders that `*` finds.
+                    let is_read = |file: &PathBuf| {
+                        !path.to_string_lossy().contains('*')
+                            || reads::takes_folders(command)
+                            || !file.is_dir()
+                    };
+                    files.extend(expanded(path.clone()).into_iter().filter(is_read));
+                }
+            }
+            files
         }
-        _ => Vec::new(),
+        _ => [skills::files(subject, false), guessed(subject)].concat(),
     }
+}
+
+/// The files that the call looks at without showing their content, as `ls` and `stat` do.
+pub fn inspected(subject: &Subject) -> Vec<PathBuf> {
+    let commands = subject.reading().commands.iter();
+    let named = commands.flat_map(|command| paths(command, reads::inspected(command)));
+    named.map(|path| toolmap::absolute(&path.to_string_lossy(), None)).collect()
 }
 
 /// The files that the call writes, moves or deletes.
 pub fn written(subject: &Subject) -> Vec<PathBuf> {
-    let targets = |command: &Command| harm::targets(command).into_iter().map(|t| t.0).collect();
     match subject.call.name.as_str() {
         "Write" | "Edit" => Vec::from_iter(subject.file()),
-        "Bash" => in_commands(subject, targets).collect(),
-        _ => Vec::new(),
+        "Bash" => changed(subject).flat_map(|(path, _)| expanded(path)).collect(),
+        _ if reach::is_guessed_to_change(&subject.hermes_tool) => guessed(subject),
+        _ => skills::files(subject, true),
     }
 }
 
-fn in_commands<'a>(
-    subject: &'a Subject,
-    words: impl Fn(&Command) -> Vec<String> + 'a,
-) -> impl Iterator<Item = PathBuf> + 'a {
-    let paths = move |command: &'a Command| {
-        words(command).into_iter().filter_map(|word| command.path(&word)).flat_map(expanded)
-    };
-    subject.reading().commands.iter().flat_map(paths)
+/// The folders that the call moves or deletes with all that is in them.
+pub fn removed_trees(subject: &Subject) -> Vec<PathBuf> {
+    let trees = changed(subject).filter(|(_, reach)| *reach == Reach::Tree);
+    trees.flat_map(|(path, _)| expanded(path)).collect()
+}
+
+/// The folders that a Grep or Glob call searches.
+pub fn searched(subject: &Subject) -> Vec<PathBuf> {
+    let whole = PathBuf::from(subject.call.input["path"].as_str().unwrap_or_default());
+    match search::parts(&subject.args) {
+        parts if parts.len() > 1 && !whole.exists() => {
+            parts.iter().map(|part| subject.absolute(part)).collect()
+        }
+        _ => vec![whole],
+    }
+}
+
+fn changed<'a>(subject: &'a Subject) -> impl Iterator<Item = (PathBuf, Reach)> + 'a {
+    subject.reading().commands.iter().flat_map(|command| {
+        let words =
+            [harm::targets(command), harm::touched(command), git::changed(command)].concat();
+        words.into_iter().filter_map(|(word, reach)| Some((command.path(&word)?, reach)))
+    })
+}
+
+fn guessed(subject: &Subject) -> Vec<PathBuf> {
+    let paths = reach::guessed_paths(&subject.hermes_tool, &subject.args);
+    paths.iter().map(|path| subject.absolute(path)).collect()
+}
+
+fn paths(command: &Command, words: Vec<String>) -> impl Iterator<Item = PathBuf> {
+    words.into_iter().filter_map(|word| command.path(&word))
+}
+
+/// The file and, if it does not exist, those that `read_file` would take it for.
+fn with_lookalikes(file: PathBuf) -> Vec<PathBuf> {
+    let folded = |path: &Path| Some(names::folded(path.file_name()?.to_str()?).into_owned());
+    let may_have_one =
+        folded(&file).is_some_and(|name| !name.is_ascii() || name.contains([' ', '\'']));
+    let folder = file.parent().filter(|_| may_have_one && !file.exists());
+    let entries = folder.and_then(|folder| folder.read_dir().ok()).into_iter().flatten().flatten();
+    let mut files =
+        Vec::from_iter(entries.map(|entry| entry.path()).filter(|it| folded(it) == folded(&file)));
+    files.push(file);
+    files
 }
 
 /// The path without `.` and `..`, and the files that it names now if it is a glob.

@@ -1,10 +1,10 @@
 //! `merge-briefing`: no merge until the person has been told what they are approving.
 
 use super::Objection;
-use crate::gate::history::History;
+use crate::gate::event::subject::Subject;
+use crate::gate::session::history::History;
+use crate::gate::session::transcript::{self, Turn};
 use crate::gate::shell::Command;
-use crate::gate::subject::Subject;
-use crate::gate::transcript::{self, Turn};
 
 const REQUIRED_ITEMS: usize = 4;
 const NOT_VERIFIED: &str = "not verified|unverified|not tested|untested|not checked|unchecked|not yet \

@@ -5,14 +5,14 @@ use std::path::PathBuf;
 use super::Objection;
 use crate::gate::access::harm::{self, Reach};
 use crate::gate::access::resolved;
+use crate::gate::event::subject::Subject;
 use crate::gate::shell::{Command, UNKNOWN};
-use crate::gate::subject::Subject;
 
-/// `discard-work`: git commands that drop changes of which git keeps no copy.
+/// `discard-work`: commands that drop changes of which git keeps no copy.
 pub fn discard_work(subject: &Subject) -> Objection {
     let found = subject.find_command(|command| discards(command).then_some(()))?;
     Ok(found.map(|()| {
-        "This discards work that is in no commit, and git cannot bring it back. Without approval, \
+        "This discards work of which git keeps no copy, so it cannot bring it back. Without approval, \
          leave it, or put it aside with `git stash`."
             .to_owned()
     }))
@@ -20,13 +20,16 @@ pub fn discard_work(subject: &Subject) -> Objection {
 
 fn discards(command: &Command) -> bool {
     if command.program() != "git" {
-        return false;
+        return deleted_trees(command).iter().any(|word| is_repository(word));
     }
     let args = command.args();
     let is_path = |word: &str| {
         let folder = args.values("-C").fold(PathBuf::new(), |all, next| all.join(next));
         let path = command.path(&folder.join(word).to_string_lossy());
-        word == "." || word.contains('*') || path.is_some_and(|path| path.exists())
+        word == "."
+            || word.starts_with(':')
+            || word.contains('*')
+            || path.is_some_and(|path| path.exists())
     };
     let runs = |verb: &str| command.runs(&format!("git {verb}"));
     let names_paths = || {
@@ -35,6 +38,9 @@ fn discards(command: &Command) -> bool {
     };
     (runs("reset") && args.has("--hard"))
         || (runs("checkout") && (args.has("-f --force") || names_paths()))
+        || (runs("checkout-index") && args.has("-f --force") && !args.has("--prefix --temp"))
+        || (runs("read-tree") && args.has("-u") && args.has("--reset") && !args.has("-n --dry-run"))
+        || ((runs("submodule deinit") || runs("submodule update")) && args.has("-f --force"))
         || (runs("restore") && (args.has("-W --worktree") || !args.has("-S --staged")))
         || (runs("switch") && args.has("-f --force --discard-changes"))
         || (runs("clean") && !args.has("-n --dry-run"))
@@ -42,6 +48,15 @@ fn discards(command: &Command) -> bool {
         || ((runs("worktree remove") || runs("rm"))
             && args.has("-f --force")
             && !args.has("--cached"))
+}
+
+/// Whether deleting this tree takes a repository's commits, stashes or branches with it.
+fn is_repository(word: &str) -> bool {
+    let mut names = word.rsplit('/').filter(|name| !matches!(*name, "" | "." | "*" | "**"));
+    match (names.next(), names.next()) {
+        (Some("objects" | "refs" | "logs"), Some(".git")) => true,
+        (last, _) => matches!(last, Some(".git" | ".git*" | ".*" | ".[!.]*" | ".[^.]*" | ".??*")),
+    }
 }
 
 /// `force-push`: pushes that can take commits off a remote.

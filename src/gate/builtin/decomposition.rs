@@ -1,7 +1,7 @@
 //! `commit-decomposition`: advice to split a commit that does several things.
 
 use super::{Objection, commits};
-use crate::gate::subject::Subject;
+use crate::gate::event::subject::Subject;
 
 const MANY_BULLETS: usize = 3;
 const TYPES: [&str; 11] =

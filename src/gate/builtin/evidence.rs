@@ -4,8 +4,8 @@ use std::io::Read;
 
 use super::Objection;
 use crate::gate::access::harm;
+use crate::gate::event::subject::Subject;
 use crate::gate::shell::{Command, UNKNOWN};
-use crate::gate::subject::Subject;
 
 const MAX_BODY_BYTES: u64 = 1 << 20;
 const MAX_FILES: usize = 4;

@@ -1,9 +1,9 @@
 //! `subagent-fan-out`: a person's say before one request becomes several subagents.
 
 use super::Objection;
-use crate::gate::history::History;
-use crate::gate::subject::Subject;
-use crate::gate::transcript;
+use crate::gate::event::subject::Subject;
+use crate::gate::session::history::History;
+use crate::gate::session::transcript;
 
 const QUOTED_CHARS: usize = 200;
 

@@ -6,15 +6,16 @@ mod decomposition;
 mod evidence;
 mod fan_out;
 mod secrets;
+mod sidecar;
 mod staged_files;
 mod state_db;
 
 use serde::Deserialize;
 
-use super::history::History;
-use super::shell::Command;
-use super::subject::Subject;
 use crate::config::Action;
+use crate::gate::event::subject::Subject;
+use crate::gate::session::history::History;
+use crate::gate::shell::Command;
 
 /// Why a built-in objects, if it does, or else why it cannot tell.
 ///
@@ -25,6 +26,7 @@ type Objection = Result<Option<String>, String>;
 #[serde(rename_all = "kebab-case")]
 pub enum Builtin {
     ProtectStateDb,
+    ProtectSidecar,
     MergeBriefing,
     PrCallerEvidence,
     PrPrecommitEvidence,
@@ -46,7 +48,8 @@ impl Builtin {
         match self {
             Self::ProtectStateDb | Self::MergeBriefing => Action::Deny,
             Self::PrCallerEvidence | Self::PrPrecommitEvidence if strict() => Action::Deny,
-            Self::SubagentFanOut
+            Self::ProtectSidecar
+            | Self::SubagentFanOut
             | Self::DiscardWork
             | Self::ForcePush
             | Self::DeleteOutside
@@ -58,6 +61,7 @@ impl Builtin {
     pub fn objection(self, subject: &Subject, history: &History) -> Objection {
         match self {
             Self::ProtectStateDb => state_db::check(subject),
+            Self::ProtectSidecar => sidecar::check(subject),
             Self::MergeBriefing => briefing::check(subject, history),
             Self::PrCallerEvidence => evidence::callers(subject),
             Self::PrPrecommitEvidence => evidence::precommit(subject),

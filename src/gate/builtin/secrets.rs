@@ -4,9 +4,9 @@ use std::path::Path;
 
 use super::Objection;
 use crate::gate::access::{self, resolved};
+use crate::gate::event::subject::Subject;
 use crate::gate::shell::Command;
-use crate::gate::subject::Subject;
-use crate::gate::wildcard;
+use crate::gate::text::wildcard;
 use crate::hermes::toolmap::names;
 
 /// The ends of paths that hold credentials. A folder counts with all that is in it.
@@ -33,7 +33,9 @@ pub fn check(subject: &Subject) -> Objection {
     // Hermes refuses these to its own reading tool, so there is nothing to approve.
     let is_refused = |file: &Path| {
         let name = file.file_name().unwrap_or_default().to_string_lossy();
-        subject.call.name == "Read" && (names::read_file_refuses(&name) || in_hermes(subject, file))
+        subject.call.name == "Read"
+            && !subject.is_alias
+            && (names::read_file_refuses(&name) || in_hermes(subject, file))
     };
     let is_secret =
         |file: &Path| !is_refused(file) && (looks_secret(file) || in_hermes(subject, file));

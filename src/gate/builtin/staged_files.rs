@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Objection, commits};
-use crate::gate::history::History;
+use crate::gate::event::subject::Subject;
+use crate::gate::session::history::History;
+use crate::gate::session::transcript;
 use crate::gate::shell::Command;
-use crate::gate::subject::Subject;
-use crate::gate::transcript;
 use crate::sys::process;
 
 const MAX_LISTED: usize = 10;

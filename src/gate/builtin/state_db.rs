@@ -1,5 +1,7 @@
-//! `protect-state-db`: keeps the agent's hands off the live database.
+//! `protect-state-db`: keeps the agent's hands off the live databases of every profile, and off the
+//! history and snapshots that could bring them back.
 
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
@@ -8,36 +10,109 @@ use super::Objection;
 use crate::gate::access::archives::{self, Listing, Unpacking};
 use crate::gate::access::harm::{self, Reach};
 use crate::gate::access::{self, resolved};
-use crate::gate::shell::Command;
-use crate::gate::subject::Subject;
-use crate::hermes::home::STATE_DB;
+use crate::gate::event::subject::Subject;
+use crate::gate::shell::{Command, UNKNOWN, find};
+use crate::hermes::home::Home;
 use crate::hermes::toolmap;
 use crate::sys::files::{FileId, companion, database_files};
 
 const GLOB_CHARS: [char; 3] = ['*', '?', '['];
 /// Matching takes time exponential in the number of stars.
 const MAX_STARS: usize = 8;
+/// How many files of the history and the snapshots a pattern is tried on.
+const MAX_KEPT_FILES: usize = 10_000;
 
 pub fn check(subject: &Subject) -> Objection {
-    let live = std::cell::LazyCell::new(|| live_files(&subject.home.state_db()));
-    let harmed = match (subject.call.name.as_str(), subject.file()) {
-        ("Write" | "Edit", Some(file)) => first_harmed(&file, Reach::Content, &live),
-        _ => subject.find_command(|command| {
-            harm::targets(command)
-                .into_iter()
-                .find_map(|(word, reach)| first_harmed(&command.path(&word)?, reach, &live))
-                .or_else(|| unpacked_over(command, &Unpacking::by(command)?, subject, &live))
-        })?,
+    let homes = LazyCell::new(|| subject.home.with_relatives());
+    let live = LazyCell::new(|| {
+        let databases = homes.iter().map(Home::state_db).chain(subject.home.kanban_dbs());
+        Vec::from_iter(databases.flat_map(|database| live_files(&database)))
+    });
+    let kept = LazyCell::new(|| {
+        let named = homes.iter().map(Home::backups_dir);
+        let mut folders = Vec::from_iter(named.flat_map(|folder| [resolved(&folder), folder]));
+        folders.dedup();
+        folders
+    });
+    let feeds_rm = LazyCell::new(|| {
+        subject.reading().commands.iter().any(|it| it.program() == "rm" && it.repeated)
+    });
+    let objection = |path: &Path, reach| match path {
+        _ if path == Path::new("/dev/null") => None,
+        _ => {
+            let target = Target::new(path, reach);
+            let in_database = target.first_harmed(&live).map(|file| about_database(file));
+            in_database
+                .or_else(|| kept.iter().find(|it| target.harms_folder(it)).map(|it| about_kept(it)))
+        }
     };
-    Ok(harmed.map(|file| {
-        format!(
-            "This would delete, move, overwrite or edit {}, part of Hermes's live database, and could \
-             lose or corrupt every conversation. For a copy run `hermes-sidecar backup`; to put one \
-             back, ask the user to run `hermes-sidecar restore`. To read it, use `sqlite3 -readonly`. \
-             Unpack an archive that may hold it into an empty folder.",
-            file.display()
-        )
-    }))
+    match (subject.call.name.as_str(), subject.file()) {
+        ("Write" | "Edit", Some(file)) => Ok(objection(&file, Reach::Content)),
+        _ => subject.find_command(|command| {
+            let on_target = |(word, reach): (String, Reach)| match command.path(&word) {
+                Some(path) => objection(&path, reach),
+                // Whatever `rm backups/$name` comes to, it is in that folder.
+                None => {
+                    let path = resolved(&command.path(&word.replace(UNKNOWN, "_"))?);
+                    kept.iter()
+                        .find(|folder| path.starts_with(folder))
+                        .map(|folder| about_kept(folder))
+                }
+            };
+            let in_archive = || unpacked_over(command, &Unpacking::by(command)?, subject, &live);
+            let in_sweep = || {
+                let root = resolved(&swept_folder(command, subject, &feeds_rm)?);
+                let is_aimed = homes.iter().any(|home| root.starts_with(home.root()));
+                let holds = |it: &&PathBuf| {
+                    root.starts_with(it) || (is_aimed && it.starts_with(&root) && it.exists())
+                };
+                kept.iter().find(holds)
+            };
+            (harm::targets(command).into_iter().find_map(on_target))
+                .or_else(|| in_archive().map(|file| about_database(file)))
+                .or_else(|| in_sweep().map(|folder| about_kept(folder)))
+        }),
+    }
+}
+
+fn about_database(file: &Path) -> String {
+    format!(
+        "This would delete, move, overwrite or edit {}, part of a live database of Hermes's, and could \
+         lose or corrupt every conversation or task in it. For a copy of state.db run `hermes-sidecar \
+         backup`; to put one back, ask the user to run `hermes-sidecar restore`. To read it, use \
+         `sqlite3 -readonly`. Unpack an archive that may hold it into an empty folder.",
+        file.display()
+    )
+}
+
+fn about_kept(folder: &Path) -> String {
+    format!(
+        "This would delete, move or change files in {}, the history and the snapshots from which lost \
+         conversations are brought back. They are trimmed automatically. To free space, ask the user, \
+         who can see their size with `hermes-sidecar history`.",
+        folder.display()
+    )
+}
+
+/// The folder in which a command deletes files by age, size or the like, so that any of them may go.
+/// `feeds_rm` is whether the script runs `rm` under `xargs`, `find` or a loop.
+fn swept_folder(command: &Command, subject: &Subject, feeds_rm: &bool) -> Option<PathBuf> {
+    let rest = command.words.get(1..)?;
+    match command.program() {
+        "find" if find::results(rest) == [UNKNOWN] => {
+            let deletes = rest.iter().any(|word| word == "-delete") || *feeds_rm;
+            let stays_shallow = rest.windows(2).any(|test| test == ["-maxdepth", "1"]);
+            let root = command.path(find::split(rest).0[0])?;
+            (deletes && (!stays_shallow || root.starts_with(subject.home.backups_dir())))
+                .then_some(root)
+        }
+        "git" if command.runs("git clean") && !command.args().has("-n --dry-run") => {
+            let args = command.args();
+            let folder = args.values("-C").fold(PathBuf::from("."), |all, next| all.join(next));
+            command.path(folder.join(args.operands().nth(1).unwrap_or(".")).to_str()?)
+        }
+        _ => None,
+    }
 }
 
 /// The live file that a member of the archive would replace.
@@ -54,9 +129,9 @@ fn unpacked_over<'a>(
         // As in `zcat FILE | tar x` or `tar x < FILE`.
         None => access::read(subject).into_iter().find(|file| file.is_file()),
     };
-    match archive.map_or(Listing::Unreadable, |file| archives::members_with(&file, STATE_DB)) {
+    match archive.map_or(Listing::Unreadable, |file| archives::members_with(&file, ".db")) {
         Listing::Members(members) => members.iter().find_map(|member| {
-            first_harmed(&folder.join(unpacking.landing(member)?), Reach::Content, live)
+            Target::new(&folder.join(unpacking.landing(member)?), Reach::Content).first_harmed(live)
         }),
         Listing::TooSlow => Some(at_risk),
         // Unseen, it counts in the Hermes home itself. Downloads are often unpacked in a folder
@@ -77,27 +152,63 @@ fn live_files(database: &Path) -> Vec<PathBuf> {
     if named == real { named.into() } else { [named, real].concat() }
 }
 
-fn first_harmed<'a>(path: &Path, reach: Reach, live: &'a [PathBuf]) -> Option<&'a PathBuf> {
-    let file = FileId::of(path).filter(|_| reach == Reach::Content);
-    let (folder, rest) = resolve_folder(path);
-    let text = rest.to_string_lossy();
-    let is_glob = text.contains(GLOB_CHARS) && text.matches('*').count() <= MAX_STARS;
-    let pattern = is_glob.then(|| Pattern::new(&text).ok()).flatten();
-    // The shell's `*` passes over hidden names, and `find`, for which `**` stands, does not.
-    let options = MatchOptions {
-        require_literal_separator: true,
-        require_literal_leading_dot: !text.contains("**"),
-        ..MatchOptions::new()
-    };
-    let is_named = |below: &Path| {
-        let fits = |pattern: &Pattern| pattern.matches_path_with(below, options);
-        below == rest || (below != Path::new("") && pattern.as_ref().is_some_and(fits))
-    };
-    live.iter().find(|live| {
-        let mut places = live.ancestors().take(if reach == Reach::Tree { usize::MAX } else { 1 });
-        (file.is_some() && file == FileId::of(live))
-            || places.any(|place| place.strip_prefix(&folder).is_ok_and(is_named))
-    })
+/// A path that a call harms. It may be a glob pattern.
+struct Target {
+    reach: Reach,
+    /// The file and its real path, if it is written through any link.
+    file: Option<(FileId, PathBuf)>,
+    folder: PathBuf,
+    rest: PathBuf,
+    pattern: Option<Pattern>,
+}
+
+impl Target {
+    fn new(path: &Path, reach: Reach) -> Self {
+        let file =
+            FileId::of(path).filter(|_| reach == Reach::Content).map(|id| (id, resolved(path)));
+        let (folder, rest) = resolve_folder(path);
+        let text = rest.to_string_lossy();
+        let is_glob = text.contains(GLOB_CHARS) && text.matches('*').count() <= MAX_STARS;
+        let pattern = is_glob.then(|| Pattern::new(&text).ok()).flatten();
+        Self { reach, file, folder, rest, pattern }
+    }
+
+    fn first_harmed<'a>(&self, files: &'a [PathBuf]) -> Option<&'a PathBuf> {
+        let is_same =
+            |file: &Path| self.file.as_ref().is_some_and(|(id, _)| FileId::of(file) == Some(*id));
+        files.iter().find(|file| is_same(file) || self.takes_in(file))
+    }
+
+    fn harms_folder(&self, folder: &Path) -> bool {
+        let has_match = || {
+            let mut walk = ignore::WalkBuilder::new(folder);
+            let mut files = walk.standard_filters(false).build().flatten().take(MAX_KEPT_FILES);
+            files.any(|file| self.takes_in(file.path()))
+        };
+        self.folder.join(&self.rest).starts_with(folder)
+            || self.file.as_ref().is_some_and(|(_, real)| real.starts_with(folder))
+            || (self.reach == Reach::Tree && self.takes_in(folder))
+            || (self.pattern.is_some() && folder.starts_with(&self.folder) && has_match())
+    }
+
+    /// Whether it names the file or, for a whole tree, a folder above it.
+    fn takes_in(&self, file: &Path) -> bool {
+        let fits = |below: &Path, pattern: &Pattern| {
+            // The shell's `*` passes over hidden names, and `find`, for which `**` stands, does not.
+            let options = MatchOptions {
+                require_literal_separator: true,
+                require_literal_leading_dot: !pattern.as_str().contains("**"),
+                ..MatchOptions::new()
+            };
+            below != Path::new("") && pattern.matches_path_with(below, options)
+        };
+        let is_named = |below: &Path| {
+            below == self.rest || self.pattern.as_ref().is_some_and(|it| fits(below, it))
+        };
+        let levels = if self.reach == Reach::Tree { usize::MAX } else { 1 };
+        file.strip_prefix(&self.folder)
+            .is_ok_and(|below| below.ancestors().take(levels).any(is_named))
+    }
 }
 
 /// Splits a path into its nearest folder that exists, with links resolved, and the rest.

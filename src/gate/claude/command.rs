@@ -4,9 +4,43 @@ use std::collections::BTreeMap;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
-use crate::gate::manifest::Program;
-use crate::gate::subject::Subject;
+use super::Post;
+use crate::gate::event::subject::Subject;
+
+const PLUGIN_DATA: &str = "CLAUDE_PLUGIN_DATA";
+
+/// A command that speaks Claude Code's hook protocol.
+#[derive(Clone, Debug)]
+pub struct Program {
+    pub command: String,
+    /// With these the command runs directly, and without them through `sh -c`.
+    pub args: Option<Vec<String>>,
+    /// The folder to run in, in place of the call's.
+    pub cwd: Option<PathBuf>,
+    /// Where to send the input, if it is an `http` hook.
+    pub post: Option<Post>,
+    pub env: BTreeMap<String, String>,
+    pub timeout: Duration,
+    /// True if it needs the transcript, false if it never reads it. Otherwise it gets what there is.
+    pub transcript: Option<bool>,
+    pub stderr_is_context: bool,
+    /// Whether output that is no reply means no opinion, as in Claude Code, rather than a failure.
+    pub ignores_text: bool,
+    /// Whether it runs after the answer has been given.
+    pub in_background: bool,
+}
+
+impl Program {
+    /// Whether both do the same. Each home has a folder of its own for a plugin's data.
+    pub fn repeats(&self, other: &Self) -> bool {
+        let is_shared = |(name, _): &(&String, &String)| *name != PLUGIN_DATA;
+        (&self.command, &self.args, &self.cwd, &self.post, self.in_background)
+            == (&other.command, &other.args, &other.cwd, &other.post, other.in_background)
+            && self.env.iter().filter(is_shared).eq(other.env.iter().filter(is_shared))
+    }
+}
 
 /// The command to start for this subject.
 pub fn command(program: &Program, subject: &Subject) -> Command {
@@ -16,6 +50,7 @@ pub fn command(program: &Program, subject: &Subject) -> Command {
     env.entry("CLAUDE_PROJECT_DIR".into())
         .or_insert(project.unwrap_or_default().display().to_string());
     let mut command = match &program.args {
+        _ if program.post.is_some() => Command::new(&program.command),
         Some(args) => {
             let mut command = Command::new(filled_in(&program.command, &env));
             command.args(args.iter().map(|arg| filled_in(arg, &env)));
@@ -28,12 +63,19 @@ pub fn command(program: &Program, subject: &Subject) -> Command {
         }
     };
     // With a remote terminal the folder need not exist here.
-    if let Some(folder) = subject.cwd.iter().chain(&request.cwd).find(|folder| folder.is_dir()) {
+    let of_call = || subject.cwd.iter().chain(&request.cwd).find(|folder| folder.is_dir());
+    if let Some(folder) = program.cwd.as_ref().or_else(of_call) {
         command.current_dir(folder);
     }
     // A plugin may count on this folder. If it cannot be made, the hook will say so.
-    if let Some(data) = env.get("CLAUDE_PLUGIN_DATA") {
+    if let Some(data) = env.get(PLUGIN_DATA) {
         let _ = std::fs::DirBuilder::new().recursive(true).mode(0o700).create(data);
+    }
+    for (name, value) in request.details.environment_changes() {
+        match value {
+            Some(value) => command.env(name, value),
+            None => command.env_remove(name),
+        };
     }
     command.envs(env);
     command
@@ -79,7 +121,12 @@ pub fn missing_program(program: &Program) -> Option<String> {
     };
     let interpreters = ["sh", "bash", "python", "python3", "node"];
     let file = words.iter().find(|word| !interpreters.contains(&word.as_str()))?;
-    let file = filled_in(file, &program.env);
+    let file = match (filled_in(file, &program.env), &program.cwd) {
+        (file, Some(cwd)) if file.starts_with('.') && file.contains('/') => {
+            cwd.join(file).display().to_string()
+        }
+        (file, _) => file,
+    };
     let is_plain_path =
         file.starts_with('/') && !file.contains(['$', '*', ';', '|', '&', '<', '>']);
     (is_plain_path && !Path::new(&file).exists()).then_some(file)

@@ -1,9 +1,10 @@
-//! Claude Code's hook protocol.
+//! Claude Code's hook protocol: starting a hook and reading its reply.
 
 mod command;
-mod input;
+pub mod env_file;
+mod http;
 mod reply;
 
-pub use command::{command, missing_program};
-pub use input::{input, matched_text};
+pub use command::{Program, command, missing_program};
+pub use http::{Post, with_variables};
 pub use reply::interpret;

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::gate::manifest::Program;
-use crate::gate::payload::Event;
-use crate::gate::verdict::{Effect, Opinion};
+use super::Program;
+use crate::gate::event::payload::Event;
+use crate::gate::event::verdict::{Effect, Opinion};
 use crate::hermes::python_json;
 use crate::sys::process::Finished;
 
@@ -47,6 +47,14 @@ struct PermissionDecision {
 /// What a finished hook meant. An error is a crash, or output that means nothing.
 pub fn interpret(event: Event, program: &Program, finished: &Finished) -> Result<Opinion, String> {
     let mut opinion = meaning(event, program, finished)?;
+    // Some hooks give their reason only as a message to the user.
+    let note = opinion.said.iter().find(|(effect, _)| *effect == Effect::Note).cloned();
+    for (effect, reason) in &mut opinion.said {
+        if let (Effect::Deny | Effect::Ask, "", Some((_, note))) = (effect, reason.as_str(), &note)
+        {
+            reason.clone_from(note);
+        }
+    }
     if program.in_background {
         // The moment has passed, so an objection is only something to know.
         opinion.rewrite = None;
@@ -63,17 +71,23 @@ fn meaning(event: Event, program: &Program, finished: &Finished) -> Result<Opini
     let stderr = clean(&String::from_utf8_lossy(&finished.stderr));
     let stdout = String::from_utf8_lossy(&finished.stdout);
     let stdout = stdout.trim_start_matches('\u{feff}').trim();
+    if program.post.is_some() && !finished.status.success() {
+        return Err(format!("got no answer: {stderr}"));
+    }
+    let text_is_context =
+        matches!(event, Event::UserPromptSubmit | Event::SessionStart) && finished.status.success();
+    // Context may start with a brace too, as `{draft} ...` does.
+    let is_reply = stdout.strip_prefix('{').is_some_and(|rest| {
+        !text_is_context || (rest.ends_with('}') && rest.trim_start().starts_with(['"', '\'', '}']))
+    });
     let mut opinion = match stdout {
         "" => Ok(Opinion::default()),
         _ if finished.overflowed => Err("printed more than the cap on output".to_owned()),
-        _ if stdout.starts_with('{') => python_json::parse(stdout.as_bytes())
+        _ if is_reply => python_json::parse(stdout.as_bytes())
             .and_then(serde_json::from_value)
             .map_err(|error| format!("printed an invalid reply: {error}"))
             .and_then(|reply| opinion_in(event, reply)),
-        _ if matches!(event, Event::UserPromptSubmit | Event::SessionStart)
-            && finished.status.success()
-            && !stdout.contains(['\0', '\u{fffd}']) =>
-        {
+        _ if text_is_context && !stdout.contains(['\0', '\u{fffd}']) => {
             Ok(Opinion { said: vec![(Effect::Advise, clean(stdout))], ..Opinion::default() })
         }
         _ if program.ignores_text => Ok(Opinion::default()),
@@ -125,6 +139,10 @@ fn opinion_in(event: Event, reply: Reply) -> Result<Opinion, String> {
     for (word, reason) in [permission, (reply.decision.filter(|_| is_heeded), reply.reason)] {
         match word.as_deref() {
             None | Some("allow" | "approve") => {}
+            // As in Claude Code, the start of a session cannot be blocked.
+            Some("deny" | "block") if event == Event::SessionStart => {
+                said.push((Effect::Note, reason))
+            }
             Some("deny" | "block") => said.push((Effect::Deny, reason)),
             // Nothing in Hermes can resume a deferred call, so a person decides now.
             Some("ask" | "defer") if event == Event::PreToolUse => said.push((Effect::Ask, reason)),
@@ -133,6 +151,8 @@ fn opinion_in(event: Event, reply: Reply) -> Result<Opinion, String> {
     }
     if halts && event.ends_turn() {
         said.push((Effect::Note, reply.stop_reason));
+    } else if halts && matches!(event, Event::UserPromptSubmit | Event::SessionStart) {
+        said.push((Effect::Deny, reply.stop_reason));
     } else if halts {
         let reason = reply.stop_reason.unwrap_or_default();
         said.push((Effect::Deny, Some(format!("Stop working and tell the user. {reason}"))));

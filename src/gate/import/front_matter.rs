@@ -8,9 +8,7 @@ const FILES: [&str; 3] = ["skills/*/SKILL.md", "commands/**/*.md", "agents/**/*.
 
 /// Lists each such file of the plugin or `.claude` folder at `root`.
 pub fn leave_out(part: &mut Part, root: &Path) {
-    let folder = glob::Pattern::escape(&root.to_string_lossy());
-    let found = FILES.iter().flat_map(|files| glob::glob(&format!("{folder}/{files}")));
-    for file in found.flatten().flatten() {
+    for file in FILES.iter().flat_map(|pattern| super::files_in(root, pattern)) {
         let why = match std::fs::read(&file) {
             Ok(bytes) if !declares_hooks(&String::from_utf8_lossy(&bytes)) => continue,
             Ok(_) => "hooks in front matter hold only while their skill or agent runs".to_owned(),

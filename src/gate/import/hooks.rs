@@ -5,11 +5,14 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::{Hook, Part};
+use crate::gate::claude;
+use crate::gate::text::wildcard;
 
 /// Words of a command that say nothing about which hook it is.
 const LAUNCHERS: &str = "sh bash zsh env python python3 node npx bunx bun deno uv uvx run exec";
 /// The keys of a hook that go into its gate.
-const READ_KEYS: &str = "type command args shell timeout if async asyncRewake matcher hosts";
+const READ_KEYS: &str =
+    "type command args shell url headers allowedEnvVars timeout if async asyncRewake matcher hosts";
 
 /// What holds for all the hooks of a source.
 #[derive(Clone, Default)]
@@ -17,6 +20,12 @@ pub struct Shared {
     pub env: Map<String, Value>,
     /// Whether the settings have `disableAllHooks`.
     pub disabled: bool,
+    /// The project whose settings they come with.
+    pub project: Option<String>,
+    /// The patterns of `allowedHttpHookUrls`, if the settings have that.
+    pub allowed_urls: Option<Vec<String>>,
+    /// The same for `httpHookAllowedEnvVars`.
+    pub allowed_variables: Option<Vec<String>>,
 }
 
 pub fn add(part: &mut Part, file: &Path, document: &Value, shared: &Shared) -> Result<(), String> {
@@ -70,12 +79,15 @@ fn gate(
     shared: &Shared,
 ) -> Result<Map<String, Value>, String> {
     let kind = handler["type"].as_str().unwrap_or("command");
+    let target = if kind == "http" { "url" } else { "command" };
     if shared.disabled {
         return Err("the settings have `disableAllHooks`".to_owned());
-    } else if kind != "command" {
-        return Err(format!("it is of type `{kind}`, and only `command` hooks can run here"));
-    } else if handler["command"].as_str().is_none_or(|text| text.trim().is_empty()) {
-        return Err("it has no `command`".to_owned());
+    } else if !matches!(kind, "command" | "http") {
+        return Err(format!(
+            "it is of type `{kind}`, and only `command` and `http` hooks can run here"
+        ));
+    } else if handler[target].as_str().is_none_or(|text| text.trim().is_empty()) {
+        return Err(format!("it has no `{target}`"));
     } else if handler["shell"] == "powershell" {
         return Err("it runs in PowerShell".to_owned());
     } else if handler.to_string().contains("${user_config.") {
@@ -91,10 +103,11 @@ fn gate(
         _ => 600,
     };
     let given_timeout = Some(handler["timeout"].clone()).filter(|given| !given.is_null());
+    let headers = (kind == "http").then(|| headers(handler, shared)).transpose()?;
     let gate = json!({
         "matcher": group["matcher"],
         "if": handler["if"],
-        "command": handler["command"],
+        target: handler[target],
         "args": handler["args"],
         "timeout": given_timeout.unwrap_or(json!(default_timeout)),
         "async": is_async.then_some(true),
@@ -102,7 +115,41 @@ fn gate(
         "ignore_text": true,
         "env": Some(&shared.env).filter(|env| !env.is_empty()),
     });
-    Ok(gate.as_object().cloned().unwrap_or_default())
+    let mut gate = gate.as_object().cloned().unwrap_or_default();
+    gate.extend(headers.filter(|all| !all.is_empty()).map(|all| ("headers".into(), all.into())));
+    gate.extend(
+        shared
+            .project
+            .iter()
+            .flat_map(|root| ["project", "cwd"].map(|key| (key.into(), json!(root)))),
+    );
+    Ok(gate)
+}
+
+/// An `http` hook's headers. As in Claude Code, a variable that it may not read is empty.
+fn headers(handler: &Value, shared: &Shared) -> Result<Map<String, Value>, String> {
+    let url = handler["url"].as_str().unwrap_or_default();
+    if shared
+        .allowed_urls
+        .as_ref()
+        .is_some_and(|all| !all.iter().any(|one| wildcard::fits(one, url)))
+    {
+        return Err("`allowedHttpHookUrls` does not list its URL".to_owned());
+    }
+    let reference = |name: &str| {
+        let is_allowed =
+            handler["allowedEnvVars"].as_array().is_some_and(|all| all.contains(&json!(name)))
+                && shared
+                    .allowed_variables
+                    .as_ref()
+                    .is_none_or(|all| all.iter().any(|one| one == name));
+        if is_allowed { format!("${{{name}}}") } else { String::new() }
+    };
+    let header = |(name, value): (&String, &Value)| {
+        let value = value.as_str().ok_or_else(|| format!("its header `{name}` is not a string"))?;
+        Ok((name.clone(), claude::with_variables(value, reference).into()))
+    };
+    handler["headers"].as_object().into_iter().flatten().map(header).collect()
 }
 
 /// A name for a hook, from the script or program that it runs.

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::plugin::Plugin;
 use super::{Offer, Part};
-use crate::gate::json::read_file;
+use crate::gate::text::json::read_file;
 use crate::hermes::home::Home;
 
 const LIST: &str = ".claude-plugin/marketplace.json";

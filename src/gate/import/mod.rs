@@ -5,6 +5,7 @@
 //! where that came from.
 
 mod front_matter;
+mod hookify;
 mod hooks;
 mod marketplace;
 mod origin;
@@ -21,11 +22,13 @@ use anyhow::Context;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-pub use origin::{Origin, changed_sources};
+#[cfg(any(test, feature = "fuzzing"))]
+pub use hookify::count_gates as count_hookify_gates;
+pub use origin::changed_sources;
 #[cfg(any(test, feature = "fuzzing"))]
 pub use pack::manifest_from_settings;
 
-use super::payload::Event;
+use crate::gate::event::payload::Event;
 use crate::hermes::home::Home;
 
 pub struct Options<'a> {
@@ -64,6 +67,9 @@ pub struct Imported {
     /// The permission rules, if the gate is a list of them.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<String>,
+    /// The one project for which it holds.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub project: Option<PathBuf>,
 }
 
 #[derive(Serialize)]
@@ -82,7 +88,7 @@ pub struct Offer {
 }
 
 #[derive(Default, Serialize)]
-pub struct Report {
+pub struct ImportedPack {
     pub pack: String,
     /// `None` if nothing was written.
     pub manifest: Option<PathBuf>,
@@ -90,11 +96,11 @@ pub struct Report {
     pub left_out: Vec<LeftOut>,
     pub notes: Vec<String>,
     /// A report for each further pack that came with this one.
-    pub plugins: Vec<Report>,
+    pub plugins: Vec<ImportedPack>,
     pub marketplace: Vec<Offer>,
 }
 
-pub fn import(home: &Home, path: &Path, options: &Options) -> anyhow::Result<Report> {
+pub fn import(home: &Home, path: &Path, options: &Options) -> anyhow::Result<ImportedPack> {
     let open = |path: &Path| {
         path.canonicalize().with_context(|| format!("cannot open {}", path.display()))
     };
@@ -120,7 +126,7 @@ pub fn import(home: &Home, path: &Path, options: &Options) -> anyhow::Result<Rep
     }
     let mut reports = reports.into_iter();
     let first = reports.next().unwrap_or_default();
-    Ok(Report { plugins: reports.collect(), marketplace: source.offers, ..first })
+    Ok(ImportedPack { plugins: reports.collect(), marketplace: source.offers, ..first })
 }
 
 impl Part {
@@ -131,6 +137,12 @@ impl Part {
 
 fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// The files under a folder that fit a glob, in name order.
+fn files_in(folder: &Path, pattern: &str) -> Vec<PathBuf> {
+    let folder = glob::Pattern::escape(&folder.to_string_lossy());
+    glob::glob(&format!("{folder}/{pattern}")).into_iter().flatten().flatten().collect()
 }
 
 fn slug(text: &str) -> String {

@@ -1,29 +1,18 @@
 //! Where an imported pack came from, and whether importing it again would change it.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use serde::{Deserialize, Serialize};
 use serde_json::json;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Part;
 use super::source::{self, Source};
 use crate::gate::catalog::{Catalog, Pack};
+use crate::gate::manifest::Origin;
 use crate::hermes::home::Home;
 
 /// How the description of an imported manifest starts. The identity of its source follows.
 pub const DESCRIPTION: &str = "Imported from ";
-
-/// A manifest's `source`: the arguments of its import, and a digest of what that read.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
-pub struct Origin {
-    pub(super) path: PathBuf,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) plugin: Option<String>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) within: Option<PathBuf>,
-    digest: String,
-}
 
 /// An import that is out of date.
 pub struct ChangedSource {
@@ -58,15 +47,15 @@ fn digest(parts: &[Part]) -> String {
 
 /// The sources that are gone, or that hold other hooks or rules than when they were imported.
 pub fn changed_sources(home: &Home) -> Vec<ChangedSource> {
-    let catalog = Catalog::load(home);
+    let packs = Catalog::own_packs(home);
     let mut changed: Vec<ChangedSource> = Vec::new();
     let mut checked = Vec::new();
-    for pack in &catalog.packs {
+    for pack in &packs {
         let found = match &pack.manifest.source {
             Some(origin) if checked.contains(&origin) => None,
             Some(origin) => {
                 checked.push(origin);
-                origin.change(home, pack)
+                change(origin, home, pack)
             }
             None => unrecorded(pack),
         };
@@ -91,25 +80,22 @@ fn import_again(words: &[&str]) -> String {
     format!("Run `hermes-sidecar gates import {words}`.")
 }
 
-impl Origin {
-    fn change(&self, home: &Home, pack: &Pack) -> Option<ChangedSource> {
-        let path = self.path.to_string_lossy();
-        let within = self.within.as_ref().map(|folder| folder.to_string_lossy());
-        let words = std::iter::once(&*path).chain(self.plugin.as_deref());
-        let words =
-            Vec::from_iter(words.chain(within.iter().flat_map(|folder| ["--within", folder])));
-        let name =
-            self.plugin.as_ref().map_or_else(|| path.to_string(), |p| format!("{p} of {path}"));
-        match source::read(home, &self.path, self.plugin.as_slice()) {
-            Ok(source) if digest(&source.parts) == self.digest => None,
-            Ok(_) => Some(ChangedSource {
-                what: format!("{name} has changed since it was imported"),
-                remedy: import_again(&words),
-            }),
-            Err(cause) => Some(ChangedSource {
-                what: format!("{name} was imported, and can no longer be read: {cause}"),
-                remedy: format!("Put it back, or delete {}.", pack.path.as_ref()?.display()),
-            }),
-        }
+fn change(origin: &Origin, home: &Home, pack: &Pack) -> Option<ChangedSource> {
+    let path = origin.path.to_string_lossy();
+    let within = origin.within.as_ref().map(|folder| folder.to_string_lossy());
+    let words = std::iter::once(&*path).chain(origin.plugin.as_deref());
+    let words = Vec::from_iter(words.chain(within.iter().flat_map(|folder| ["--within", folder])));
+    let name =
+        origin.plugin.as_ref().map_or_else(|| path.to_string(), |p| format!("{p} of {path}"));
+    match source::read(home, &origin.path, origin.plugin.as_slice()) {
+        Ok(source) if digest(&source.parts) == origin.digest => None,
+        Ok(_) => Some(ChangedSource {
+            what: format!("{name} has changed since it was imported"),
+            remedy: import_again(&words),
+        }),
+        Err(cause) => Some(ChangedSource {
+            what: format!("{name} was imported, and can no longer be read: {cause}"),
+            remedy: format!("Put it back, or delete {}.", pack.path.as_ref()?.display()),
+        }),
     }
 }

@@ -5,17 +5,17 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use serde_json::{Value, json};
 
-use super::origin::{DESCRIPTION, Origin};
-use super::{Hook, Imported, LeftOut, Part, Report, slug};
+use super::origin::DESCRIPTION;
+use super::{Hook, Imported, ImportedPack, LeftOut, Part, slug};
 use crate::gate::catalog::{self, Catalog};
-use crate::gate::json::read_file;
-use crate::gate::manifest::{self, Gate};
-use crate::gate::payload::Event;
+use crate::gate::event::payload::Event;
+use crate::gate::manifest::{self, Gate, Origin};
+use crate::gate::text::json::read_file;
 use crate::hermes::home::Home;
 use crate::sys::files;
 
 pub struct Pack {
-    pub report: Report,
+    pub report: ImportedPack,
     description: String,
     origin: Origin,
     gates: Vec<Value>,
@@ -31,9 +31,9 @@ impl Pack {
         others: &[Self],
     ) -> anyhow::Result<Self> {
         let description = format!("{DESCRIPTION}{}", part.identity);
-        let report = Report {
+        let report = ImportedPack {
             pack: pack_name(home, name, &part.label, &description, others)?,
-            ..Report::default()
+            ..ImportedPack::default()
         };
         let mut pack = Self { report, description, origin, gates: Vec::new() };
         for hook in part.hooks {
@@ -56,7 +56,7 @@ impl Pack {
         })
     }
 
-    pub fn write(mut self, home: &Home) -> anyhow::Result<Report> {
+    pub fn write(mut self, home: &Home) -> anyhow::Result<ImportedPack> {
         let file = file_of(home, &self.report.pack);
         // With nothing to import, the file is only rewritten to empty an earlier import.
         if !self.gates.is_empty() || file.exists() {
@@ -87,6 +87,7 @@ impl Pack {
         }
         if let Some(folder) = &self.origin.within {
             gate["when"]["within"] = json!(folder);
+            gate.as_object_mut().and_then(|keys| keys.shift_remove("project"));
         }
         // Claude Code keeps these to the main agent.
         if matches!(event, Event::SessionStart | Event::UserPromptSubmit | Event::Stop) {
@@ -106,14 +107,11 @@ impl Pack {
         gate["name"] = name.as_str().into();
         let loaded =
             serde_json::from_value::<Gate>(gate.clone()).map_err(|error| error.to_string())?;
-        let mut notes = catalog::mistakes(&loaded);
-        if event.has_tool() && notes.is_empty() && loaded.matcher.names_only_absent_tools() {
-            notes.push("its matcher names only tools that Hermes does not have".to_owned());
-        }
+        let mut notes = [catalog::mistakes(&loaded), catalog::unmet_needs(&loaded)].concat();
         notes.extend(was_cut.then(|| "its timeout was cut to the limit of 600 s".to_owned()));
         self.report.notes.extend(notes.iter().map(|note| format!("{name}: {note}")));
         let rules = serde_json::from_value(gate["rules"].clone()).unwrap_or_default();
-        self.report.imported.push(Imported { gate: name, event, rules });
+        self.report.imported.push(Imported { gate: name, event, rules, project: loaded.project });
         self.gates.push(gate);
         Ok(())
     }
@@ -133,10 +131,10 @@ pub fn orphans(home: &Home, packs: &[Pack], unreadable: &[String]) -> Vec<Pack> 
         let note =
             format!("the pack `{}` is now empty: {identity} is off, or has no hooks", old.name);
         let notes = Vec::from_iter((!old.manifest.gates.is_empty()).then_some(note));
-        let report = Report { pack: old.name, notes, ..Report::default() };
+        let report = ImportedPack { pack: old.name, notes, ..ImportedPack::default() };
         Some(Pack { report, description, origin: first.origin.clone(), gates: Vec::new() })
     };
-    Catalog::load(home).packs.into_iter().filter_map(orphan).collect()
+    Catalog::own_packs(home).into_iter().filter_map(orphan).collect()
 }
 
 /// Makes the timeout a number within the limit, and says whether it was above that.
@@ -178,7 +176,7 @@ fn pack_name(
         }
     };
     let Some(name) = chosen.map(str::to_owned) else {
-        let packs = Catalog::load(home).packs.into_iter();
+        let packs = Catalog::own_packs(home).into_iter();
         let mut earlier = packs.filter(|pack| pack.manifest.description == description);
         let earlier = earlier.find(|pack| pack.path == Some(file_of(home, &pack.name)));
         return Ok(earlier.map_or_else(|| first_free(&slug(label), is_ours), |pack| pack.name));
@@ -208,7 +206,7 @@ fn first_free(stem: &str, is_free: impl Fn(&String) -> bool) -> String {
 
 /// The manifest and the report for a settings file with this content, unless it is refused.
 #[cfg(any(test, feature = "fuzzing"))]
-pub fn manifest_from_settings(home: &Home, document: Value) -> Option<(Value, Report)> {
+pub fn manifest_from_settings(home: &Home, document: Value) -> Option<(Value, ImportedPack)> {
     let settings = super::settings::Settings::of_document(home.root().join("a.json"), document);
     let mut source = settings.read(home).ok()?;
     let origin = super::origin::of_each_part(&source, &[], None).remove(0);

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::hooks::{self, Shared};
 use super::{Part, file_name, front_matter, slug};
-use crate::gate::json::read_file;
+use crate::gate::text::json::read_file;
 use crate::hermes::home::Home;
 
 const ABOUT: &str = ".claude-plugin/plugin.json";

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Hook;
-use crate::gate::json::read_file;
+use crate::gate::text::json::read_file;
 
 const MANIFEST: &str = "hooks/manifest.json";
 

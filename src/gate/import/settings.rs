@@ -7,17 +7,31 @@ use serde_json::{Map, Value, json};
 use super::marketplace;
 use super::plugin::{self, Plugin};
 use super::source::Source;
-use super::{Part, file_name, front_matter, hooks, permissions};
-use crate::gate::json::read_file;
-use crate::gate::redact::names_secret;
+use super::{Part, file_name, front_matter, hookify, hooks, permissions};
+use crate::gate::text::json::read_file;
+use crate::gate::text::redact::names_secret;
 use crate::hermes::home::Home;
 
 /// In rising order of precedence.
 const FILES: [&str; 2] = ["settings.json", "settings.local.json"];
 const MARKETPLACES: &str = "plugins/known_marketplaces.json";
 const INSTALLED: &str = "plugins/installed_plugins.json";
-const READ_KEYS: [&str; 6] =
-    ["$schema", "hooks", "permissions", "env", "enabledPlugins", "disableAllHooks"];
+/// The settings that an administrator makes for a machine, in the same order.
+const MANAGED_FILES: [&str; 2] = ["managed-settings.json", "managed-settings.d/*.json"];
+const MANAGED_FOLDER: &str = match cfg!(target_os = "macos") {
+    true => "/Library/Application Support/ClaudeCode",
+    false => "/etc/claude-code",
+};
+const READ_KEYS: [&str; 8] = [
+    "$schema",
+    "hooks",
+    "permissions",
+    "env",
+    "enabledPlugins",
+    "disableAllHooks",
+    "allowedHttpHookUrls",
+    "httpHookAllowedEnvVars",
+];
 
 pub struct Settings {
     /// What the user named: a `.claude` folder, or one file.
@@ -35,7 +49,11 @@ fn user_folder() -> Option<PathBuf> {
 /// Whether `path` is a folder from which Claude Code reads settings, and has some.
 pub fn is_their_folder(path: &Path) -> bool {
     (path.ends_with(".claude") || user_folder().is_some_and(|own| own == path))
-        && FILES.iter().any(|name| path.join(name).exists())
+        && (FILES.iter().any(|name| path.join(name).exists()) || !hookify::files(path).is_empty())
+}
+
+fn managed_files(folder: &Path) -> Vec<PathBuf> {
+    MANAGED_FILES.iter().flat_map(|pattern| super::files_in(folder, pattern)).collect()
 }
 
 impl Settings {
@@ -43,11 +61,17 @@ impl Settings {
     pub fn at(path: &Path) -> Result<Option<Self>, String> {
         let path = if path.join(".claude").is_dir() { path.join(".claude") } else { path.into() };
         let files = match path.is_dir() {
-            true => FILES.iter().map(|name| path.join(name)).filter(|file| file.exists()).collect(),
+            true => {
+                let usual = FILES.iter().map(|name| path.join(name)).filter(|file| file.exists());
+                usual.chain(managed_files(&path)).collect()
+            }
             false => vec![path.clone()],
         };
         let read = |file: PathBuf| read_file(&file).map(|document| (file, document));
-        let documents = files.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        let mut documents = files.into_iter().map(read).collect::<Result<Vec<_>, _>>()?;
+        if documents.is_empty() && !hookify::files(&path).is_empty() {
+            documents.push((path.join(FILES[0]), json!({})));
+        }
         Ok((!documents.is_empty()).then_some(Self { path, documents }))
     }
 
@@ -78,7 +102,11 @@ impl Settings {
     pub fn read(&self, home: &Home) -> Result<Source, String> {
         let mut part = Part {
             identity: self.documents[0].0.display().to_string(),
-            label: self.project().map_or_else(|| "claude".to_owned(), file_name),
+            label: match self.project() {
+                Some(project) => file_name(project),
+                None if self.is_managed() => "managed".to_owned(),
+                None => "claude".to_owned(),
+            },
             ..Part::default()
         };
         let shared = self.shared_by_hooks(&mut part);
@@ -93,6 +121,7 @@ impl Settings {
         }
         if self.path.is_dir() {
             front_matter::leave_out(&mut part, &self.path);
+            hookify::add(&mut part, &self.path, shared.project.as_deref());
             let file = self.path.join(plugin::HOOKS);
             if file.exists() {
                 let why = "Claude Code reads it only in a plugin; import that file to take it";
@@ -122,8 +151,53 @@ impl Settings {
                 Err(reason) => part.leave_out(format!("plugin {id}"), reason),
             }
         }
+        if user_folder()
+            .is_some_and(|own| self.folder().canonicalize().is_ok_and(|real| real == own))
+        {
+            self.add_managed(home, &mut part, &mut source);
+        }
         source.parts.insert(0, part);
         Ok(source)
+    }
+
+    fn is_managed(&self) -> bool {
+        self.documents[0]
+            .0
+            .iter()
+            .any(|name| name.to_string_lossy().starts_with("managed-settings"))
+    }
+
+    /// Claude Code applies the machine's managed settings beside the user's, so they come along.
+    fn add_managed(&self, home: &Home, own: &mut Part, source: &mut Source) {
+        let folder = Path::new(MANAGED_FOLDER);
+        let Some(first) = managed_files(folder).into_iter().next() else { return };
+        let read = match self.path.is_dir() {
+            _ if self.is_managed() => return,
+            true => {
+                Self::at(folder).and_then(|managed| managed.map(|it| it.read(home)).transpose())
+            }
+            false => Err(format!("import the folder {MANAGED_FOLDER} to take them")),
+        };
+        match read {
+            Ok(managed) => {
+                let managed = managed.unwrap_or_default();
+                source.parts.extend(managed.parts);
+                source.unreadable.extend(managed.unreadable);
+            }
+            Err(reason) => {
+                source.unreadable.push(first.display().to_string());
+                own.leave_out("the managed settings", reason);
+            }
+        }
+    }
+
+    /// The texts of a list in all the files; `None` if no file has the list.
+    fn listed(&self, key: &str) -> Option<Vec<String>> {
+        let lists = self.documents.iter().filter_map(|(_, document)| document[key].as_array());
+        let texts = |list: &Vec<Value>| {
+            Vec::from_iter(list.iter().filter_map(Value::as_str).map(String::from))
+        };
+        lists.map(texts).reduce(|all, more| [all, more].concat())
     }
 
     /// Claude Code gives every hook the `env` of the settings. Secrets are not copied.
@@ -140,10 +214,16 @@ impl Settings {
                 );
             }
         }
-        let project = self.project().map(|project| json!(project.to_string_lossy()));
-        env.extend(project.map(|project| ("CLAUDE_PROJECT_DIR".into(), project)));
+        let project = self.project().map(|project| project.to_string_lossy().into_owned());
+        env.extend(project.iter().map(|project| ("CLAUDE_PROJECT_DIR".into(), json!(project))));
         let mut switches = self.documents.iter().map(|(_, document)| &document["disableAllHooks"]);
-        hooks::Shared { env, disabled: switches.rfind(|set| !set.is_null()) == Some(&json!(true)) }
+        hooks::Shared {
+            env,
+            disabled: switches.rfind(|set| !set.is_null()) == Some(&json!(true)),
+            project,
+            allowed_urls: self.listed("allowedHttpHookUrls"),
+            allowed_variables: self.listed("httpHookAllowedEnvVars"),
+        }
     }
 
     /// One of the lists that Claude Code keeps of plugins; null if there is none.

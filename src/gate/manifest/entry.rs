@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
-use super::{Gate, Kind, Lease, MAX_TIMEOUT_SECONDS, Program};
+use super::conditions::Conditions;
+use super::matcher::Matcher;
+use super::{Gate, GateKind, Lease, MAX_TIMEOUT_SECONDS};
 use crate::config::Action;
 use crate::gate::builtin::Builtin;
-use crate::gate::conditions::Conditions;
-use crate::gate::matcher::Matcher;
-use crate::gate::payload::Event;
+use crate::gate::claude::{Post, Program};
+use crate::gate::event::payload::Event;
 use crate::gate::permission::{Filter, Rule, Rules};
 use crate::state;
 
@@ -37,6 +38,7 @@ pub struct Entry {
     matcher: Matcher,
     r#if: Option<Filter>,
     when: Conditions,
+    project: Option<PathBuf>,
     on_error: OnError,
     lease: Option<Lease>,
     decision: Option<Action>,
@@ -46,6 +48,9 @@ pub struct Entry {
     root: Option<PathBuf>,
     command: Option<String>,
     args: Option<Vec<String>>,
+    cwd: Option<PathBuf>,
+    url: Option<String>,
+    headers: Option<BTreeMap<String, String>>,
     env: Option<BTreeMap<String, String>>,
     timeout: Option<f64>,
     transcript: Option<bool>,
@@ -74,6 +79,7 @@ impl TryFrom<Entry> for Gate {
             matcher: entry.matcher,
             filter: entry.r#if,
             when: entry.when,
+            project: entry.project,
             fails_closed: entry.on_error == OnError::Deny,
             lease: entry.lease,
         })
@@ -83,7 +89,11 @@ impl TryFrom<Entry> for Gate {
 impl Entry {
     fn check(&self) -> Result<(), &'static str> {
         let before_tool = self.event == Event::PreToolUse;
+        let is_hook = self.command.is_some() || self.url.is_some();
+        let is_web_address =
+            |url: &String| url.starts_with("http://") || url.starts_with("https://");
         let command_keys = self.args.is_some()
+            || self.cwd.is_some()
             || self.env.is_some()
             || self.timeout.is_some()
             || self
@@ -101,9 +111,17 @@ impl Entry {
                 .is_some_and(|lease| !(1..=MAX_LEASE_SECONDS).contains(&lease.ttl))
             {
                 "the lease's `ttl` is in seconds, from 1 to 86400"
-            } else if command_keys && self.command.is_none() {
-                "`args`, `env`, `timeout`, `async`, `transcript`, `stderr_is_context` and \
+            } else if command_keys && !is_hook {
+                "`args`, `cwd`, `env`, `timeout`, `async`, `transcript`, `stderr_is_context` and \
                  `ignore_text` go with a `command`"
+            } else if self.url.as_ref().is_some_and(|url| !is_web_address(url)) {
+                "`url` starts with http:// or https://"
+            } else if self.url.is_some() && (self.command.is_some() || self.args.is_some()) {
+                "a gate with a `url` has no `command` or `args`"
+            } else if self.headers.is_some() && self.url.is_none() {
+                "`headers` go with a `url`"
+            } else if self.project.iter().chain(&self.cwd).any(|folder| folder.is_relative()) {
+                "`project` and `cwd` are absolute paths"
             } else if self.r#async == Some(true) && self.on_error == OnError::Deny {
                 "an `async` gate runs after the call is decided, so it cannot fail closed"
             } else if self
@@ -114,7 +132,7 @@ impl Entry {
                 "`root` is an absolute path, and goes with `rules`"
             } else if self.rules.is_some() && !before_tool {
                 "only a PreToolUse gate can have `rules`"
-            } else if self.decision.is_some() && self.command.is_some() {
+            } else if self.decision.is_some() && is_hook {
                 "a `command` makes its own decision; remove `decision`"
             } else if !before_tool && (self.decision == Some(Action::Ask) || self.builtin.is_some())
             {
@@ -127,21 +145,27 @@ impl Entry {
         )
     }
 
-    fn kind(&mut self) -> Result<Kind, &'static str> {
+    fn kind(&mut self) -> Result<GateKind, &'static str> {
         let filled = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
         let action = self.decision.ok_or("a rule needs a `decision`: deny, ask or advise");
         let (message, command) = (filled(self.message.take()), filled(self.command.take()));
+        let headers = self.headers.take().unwrap_or_default();
+        let post = self.url.take().map(|url| Post { url, headers });
+        let command = command.or(post.as_ref().map(|_| Post::PROGRAM.to_owned()));
         Ok(match (message, self.rules.take(), self.builtin, command) {
-            (Some(message), None, None, None) => Kind::Rule { action: action?, message },
-            (None, Some(list), None, None) => {
-                Kind::Permissions { action: action?, rules: Rules { list, root: self.root.take() } }
-            }
+            (Some(message), None, None, None) => GateKind::Rule { action: action?, message },
+            (None, Some(list), None, None) => GateKind::Permissions {
+                action: action?,
+                rules: Rules { list, root: self.root.take() },
+            },
             (None, None, Some(builtin), None) => {
-                Kind::Builtin { action: self.decision.unwrap_or(builtin.action()), builtin }
+                GateKind::Builtin { action: self.decision.unwrap_or(builtin.action()), builtin }
             }
-            (None, None, None, Some(command)) => Kind::Command(Program {
+            (None, None, None, Some(command)) => GateKind::Command(Program {
                 command,
                 args: self.args.take(),
+                cwd: self.cwd.take(),
+                post,
                 env: self.env.take().unwrap_or_default(),
                 timeout: Duration::from_secs_f64(self.timeout.unwrap_or(DEFAULT_TIMEOUT_SECONDS)),
                 transcript: self.transcript,
@@ -152,7 +176,7 @@ impl Entry {
             }),
             _ => {
                 return Err(
-                    "give exactly one of `message` or `rules` (with `decision`), `builtin` and `command`",
+                    "give exactly one of `message` or `rules` (with `decision`), `builtin`, `command` and `url`",
                 );
             }
         })

@@ -1,30 +1,33 @@
 //! The manifest format: a pack of gates in one JSON file. docs/manifests.md describes it.
 
+mod conditions;
 mod entry;
+pub(super) mod matcher;
+pub(super) mod partial;
 
-use std::collections::BTreeMap;
-use std::time::Duration;
+use std::path::{Path, PathBuf};
 
-use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
 
+use self::conditions::Conditions;
 use self::entry::Entry;
-use super::builtin::Builtin;
-use super::claude;
-use super::conditions::Conditions;
-use super::import::Origin;
-use super::matcher::Matcher;
-use super::payload::Event;
-use super::permission::{Filter, Rules};
-use super::subject::Subject;
+use self::matcher::Matcher;
 use crate::config::Action;
+use crate::gate::builtin::Builtin;
+use crate::gate::claude::Program;
+use crate::gate::event::input::matched_text;
+use crate::gate::event::payload::Event;
+use crate::gate::event::subject::Subject;
+use crate::gate::permission::{Filter, Rules};
+use crate::gate::text::json;
 use crate::state;
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u64 = 1;
 pub const MAX_TIMEOUT_SECONDS: f64 = 600.0;
 const DEFAULT_LEASE_SECONDS: u64 = state::Lease::DEFAULT_TTL.as_secs();
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a manifest: an object with a list of `gates`")]
 pub struct Manifest {
     #[serde(default, rename = "$schema")]
@@ -42,8 +45,19 @@ pub struct Manifest {
     pub gates: Vec<Gate>,
 }
 
+/// A manifest's `source`: the arguments of its import, and a digest of what that read.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Origin {
+    pub path: PathBuf,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub plugin: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub within: Option<PathBuf>,
+    pub digest: String,
+}
+
 fn known_version<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
-    match u32::deserialize(deserializer)? {
+    match json::whole_number(deserializer)? {
         VERSION => Ok(()),
         other => Err(serde::de::Error::custom(format!(
             "this hermes-sidecar reads manifests of version {VERSION}, not {other}"
@@ -58,7 +72,7 @@ fn foreign_format<'de, D: serde::Deserializer<'de>>(_: D) -> Result<(), D::Error
     ))
 }
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "Entry")]
 pub struct Gate {
     pub name: String,
@@ -69,68 +83,97 @@ pub struct Gate {
     pub matcher: Matcher,
     pub filter: Option<Filter>,
     pub when: Conditions,
+    /// The one project for which it holds.
+    pub project: Option<PathBuf>,
     pub fails_closed: bool,
     pub lease: Option<Lease>,
-    pub kind: Kind,
+    pub kind: GateKind,
 }
 
-#[derive(Debug)]
-pub enum Kind {
-    Rule { action: Action, message: String },
-    Builtin { action: Action, builtin: Builtin },
-    Permissions { action: Action, rules: Rules },
+#[derive(Clone, Debug)]
+pub enum GateKind {
+    Rule {
+        action: Action,
+        message: String,
+    },
+    Builtin {
+        action: Action,
+        builtin: Builtin,
+    },
+    Permissions {
+        action: Action,
+        rules: Rules,
+    },
     Command(Program),
+    /// In place of a gate that fails closed, and that a slip in its file made unreadable.
+    Unreadable,
 }
 
 impl Gate {
     /// Whether the subject passes its `matcher`.
     pub fn selects(&self, subject: &Subject) -> bool {
-        let text = claude::matched_text(subject);
+        let text = matched_text(subject);
         text.is_none_or(|text| self.matcher.selects(text, &subject.hermes_tool))
     }
 
-    /// The subjects that pass its `matcher` and its `if`. It sees a call under one name only:
+    /// The subjects that pass its `matcher`, `project` and `if`. It sees a call under one name only:
     /// Hermes's if it takes that, and otherwise Claude's. Permission rules may use either.
     pub fn chosen<'s, 'a>(&self, subjects: &'s [Subject<'a>]) -> Vec<&'s Subject<'a>> {
         let passes = |subject: &&Subject| {
             self.selects(subject)
-                && self.filter.as_ref().is_none_or(|filter| filter.admits(subject))
+                && !(matches!(self.kind, GateKind::Command(_)) && subject.is_for_rules_only())
+                && self.is_in_its_project(subject)
+                && self
+                    .filter
+                    .as_ref()
+                    .is_none_or(|filter| filter.admits(subject, self.project.as_deref()))
         };
         let mut chosen = Vec::from_iter(subjects.iter().filter(passes));
-        if chosen.iter().any(|one| !one.is_alias) && !matches!(self.kind, Kind::Permissions { .. })
+        if chosen.iter().any(|one| !one.is_alias)
+            && !matches!(self.kind, GateKind::Permissions { .. })
         {
             chosen.retain(|one| !one.is_alias);
         }
         chosen
     }
 
+    /// Whether Hermes started in its project, or the call acts there.
+    pub fn is_in_its_project(&self, subject: &Subject) -> bool {
+        let Some(project) = &self.project else { return true };
+        let real = |path: &Path| {
+            // A file that is about to be written does not exist yet.
+            path.ancestors().find_map(|above| above.canonicalize().ok()).unwrap_or_default()
+        };
+        let real_project = project.canonicalize().ok();
+        let is_inside = |place: &Path| {
+            place.starts_with(project)
+                || real_project.as_ref().is_some_and(|project| real(place).starts_with(project))
+        };
+        let named =
+            ["file_path", "path"].map(|key| subject.call.input[key].as_str().map(Path::new));
+        let folders = [subject.request.details.project_dir(), subject.cwd.as_deref()];
+        folders.into_iter().chain(named).flatten().any(is_inside)
+            || subject.reading().commands.iter().filter_map(|one| one.cwd.as_deref()).any(is_inside)
+    }
+
+    /// Whether both run the same hook, as when a profile and its root imported the same source.
+    pub fn repeats(&self, other: &Self) -> bool {
+        let (GateKind::Command(own), GateKind::Command(others)) = (&self.kind, &other.kind) else {
+            return false;
+        };
+        self.name == other.name && self.fails_closed == other.fails_closed && own.repeats(others)
+    }
+
     pub fn in_background(&self) -> bool {
-        matches!(&self.kind, Kind::Command(program) if program.in_background)
+        matches!(&self.kind, GateKind::Command(program) if program.in_background)
     }
 }
 
-/// A command that speaks Claude Code's hook protocol.
-#[derive(Debug)]
-pub struct Program {
-    pub command: String,
-    /// With these the command runs directly, and without them through `sh -c`.
-    pub args: Option<Vec<String>>,
-    pub env: BTreeMap<String, String>,
-    pub timeout: Duration,
-    /// True if it needs the transcript, false if it never reads it. Otherwise it gets what there is.
-    pub transcript: Option<bool>,
-    pub stderr_is_context: bool,
-    /// Whether output that is no reply means no opinion, as in Claude Code, rather than a failure.
-    pub ignores_text: bool,
-    /// Whether it runs after the answer has been given.
-    pub in_background: bool,
-}
-
 /// A request to keep the session from being compressed.
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object such as {\"ttl\": 600}")]
 pub struct Lease {
-    #[serde(default = "default_lease")]
+    #[serde(default = "default_lease", deserialize_with = "json::whole_number")]
     pub ttl: u64,
     /// Take it only when the gate objects, and give it back when the gate passes.
     #[serde(default)]

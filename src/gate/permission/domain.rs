@@ -1,7 +1,7 @@
 //! `WebFetch(domain:pattern)`: a pattern over the host of a URL.
 
-use crate::gate::subject::Subject;
-use crate::gate::wildcard;
+use crate::gate::event::subject::Subject;
+use crate::gate::text::wildcard;
 
 /// A leading `*.` stands for one label or more, and any other `*` stays within its label.
 pub fn covers(pattern: &str, subject: &Subject) -> bool {

@@ -7,7 +7,10 @@ mod command;
 mod domain;
 mod filter;
 mod path;
+#[cfg(test)]
+mod project_tests;
 mod rule;
+mod search;
 #[cfg(test)]
 mod tests;
 
@@ -18,47 +21,92 @@ pub use filter::Filter;
 pub use rule::Rule;
 use rule::Scope;
 
-use super::access;
-use super::subject::Subject;
-use super::wildcard;
+use self::command::Lines;
+use self::path::Patterns;
 use crate::config::Action;
+use crate::gate::access::sweep::{Deadline, Sweep};
+use crate::gate::access::{self, skills};
+use crate::gate::event::subject::Subject;
+use crate::gate::text::wildcard;
+
+/// How many covered files or folders one objection says how to leave out.
+const MAX_PLACES: usize = 16;
+
+/// Why the rules object to a call, if they do, or else why they cannot tell.
+/// Only the first line is logged, so paths go on later lines.
+type Objection = Result<Option<String>, String>;
 
 /// One list of a settings file.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Rules {
     pub list: Vec<Rule>,
     /// The folder that a `/path` pattern starts from. By default it is Hermes's own.
     pub root: Option<PathBuf>,
 }
 
+/// A rule, a sweep that it forbids, and the places that hold the files which it covers.
+type Swept<'r> = (&'r Rule, Sweep, Vec<PathBuf>);
+
 impl Rules {
-    /// The first rule that covers the call. It is an error if none does, but one might cover the
-    /// part of a command that could not be read.
-    pub fn first_match(&self, subject: &Subject, action: Action) -> Result<Option<&Rule>, String> {
-        let lines = LazyCell::new(|| command::lines(subject));
-        let found = self.list.iter().find(|rule| match &rule.scope {
+    /// It is an error if no rule covers the call, but one might cover a part that could not be read.
+    pub fn objection(&self, subject: &Subject, action: Action) -> Objection {
+        // What may not be read may not be edited with a file tool either.
+        let also_read = action == Action::Deny && subject.call.name != "Bash";
+        let found = self
+            .on_call(subject)
+            .or_else(|| self.on_reading(subject))
+            .or_else(|| self.on_paths("Edit", subject, access::written))
+            .or_else(|| self.on_trees(subject))
+            .or_else(|| also_read.then(|| self.on_paths("Read", subject, access::written))?);
+        if let Some(rule) = found {
+            return Ok(Some(rule.covers("this")));
+        } else if subject.call.name != "Bash" {
+            return Ok(None);
+        }
+        let reads_commands = |rule: &Rule| matches!(rule.scope, Scope::Command(_) | Scope::Path(_));
+        match self.on_sweeps(subject, Sweep::all_in(subject))? {
+            None if self.list.iter().any(reads_commands) => subject.find_command(|_| None),
+            objection => Ok(objection),
+        }
+    }
+
+    /// The objection to the call that stands for a prompt's reference, such as `@file:notes.txt`.
+    pub fn objection_to_attaching(&self, subject: &Subject) -> Objection {
+        // For `@diff` Hermes runs git itself, so rules on commands have no say.
+        let on_call = (subject.call.name != "Bash").then(|| self.on_call(subject)).flatten();
+        let rule = match on_call.or_else(|| self.on_reading(subject)) {
+            None => self.swept(subject, Sweep::all_in(subject))?.map(|(rule, ..)| rule),
+            rule => rule,
+        };
+        Ok(rule.map(|rule| rule.covers("what an @ reference in this prompt attaches")))
+    }
+
+    fn on_call(&self, subject: &Subject) -> Option<&Rule> {
+        let lines = LazyCell::new(|| Lines::of(subject));
+        let input = &subject.call.input;
+        let skill =
+            LazyCell::new(|| skills::names(subject, input["skill"].as_str().unwrap_or_default()));
+        self.list.iter().find(|rule| match &rule.scope {
             Scope::Path(_) => false,
             _ if !rule.names_tool(subject) => false,
             Scope::Whole => true,
-            Scope::Command(pattern) => command::covers(pattern, subject, &lines),
+            Scope::Command(pattern) => lines.are_covered_by(pattern),
             Scope::Domain(pattern) => domain::covers(pattern, subject),
-            Scope::Field { name, pattern } => match &subject.call.input[name] {
+            Scope::Skill(pattern) => skill.iter().any(|name| wildcard::fits(pattern, name)),
+            Scope::Field { name, pattern } => match &input[name] {
                 serde_json::Value::Null => false,
                 serde_json::Value::String(text) => wildcard::fits(pattern, text),
                 other => wildcard::fits(pattern, &other.to_string()),
             },
-        });
-        // What may not be read may not be edited with a file tool either.
-        let also_read = action == Action::Deny && subject.call.name != "Bash";
-        let found = found
-            .or_else(|| self.on_paths("Read", subject, access::read))
-            .or_else(|| self.on_paths("Edit", subject, access::written))
-            .or_else(|| also_read.then(|| self.on_paths("Read", subject, access::written))?);
-        let reads_commands = |rule: &Rule| matches!(rule.scope, Scope::Command(_) | Scope::Path(_));
-        if found.is_none() && subject.call.name == "Bash" && self.list.iter().any(reads_commands) {
-            return subject.find_command(|_| None);
-        }
-        Ok(found)
+        })
+    }
+
+    fn on_reading(&self, subject: &Subject) -> Option<&Rule> {
+        self.on_paths("Read", subject, |subject| match subject.call.name.as_str() {
+            // Whatever else a search reaches is taken out of its result.
+            "Grep" | "Glob" => search::named(subject),
+            _ => [access::read(subject), access::inspected(subject)].concat(),
+        })
     }
 
     fn on_paths(
@@ -67,16 +115,72 @@ impl Rules {
         subject: &Subject,
         files: fn(&Subject) -> Vec<PathBuf>,
     ) -> Option<&Rule> {
-        let rules = Vec::from_iter(self.list.iter().filter_map(|rule| match &rule.scope {
+        self.path_rules(tool).next()?;
+        let files = Some(files(subject)).filter(|files| !files.is_empty())?;
+        self.path_rule(tool, self.patterns(tool, subject).first_covering(files)?)
+    }
+
+    /// The rule on something inside a folder that the call moves or deletes.
+    fn on_trees(&self, subject: &Subject) -> Option<&Rule> {
+        self.path_rules("Edit").next()?;
+        let trees = Some(access::removed_trees(subject)).filter(|trees| !trees.is_empty())?;
+        self.path_rule("Edit", self.patterns("Edit", subject).first_inside(trees)?)
+    }
+
+    fn on_sweeps(&self, subject: &Subject, sweeps: impl Iterator<Item = Sweep>) -> Objection {
+        Ok(self.swept(subject, sweeps)?.map(|(rule, sweep, places)| {
+            let covers = rule.covers("a file that this would print");
+            format!("{covers}\nIt covers {}\n{}", places[0].display(), sweep.leaving_out(&places))
+        }))
+    }
+
+    /// The first sweep that would print covered files, with a rule and the places that hold them.
+    fn swept(
+        &self,
+        subject: &Subject,
+        sweeps: impl Iterator<Item = Sweep>,
+    ) -> Result<Option<Swept<'_>>, String> {
+        if self.path_rules("Read").next().is_none() {
+            return Ok(None);
+        }
+        let patterns = LazyCell::new(|| self.patterns("Read", subject));
+        let deadline = Deadline::start();
+        for sweep in sweeps {
+            let (mut first, mut places) = (None, Vec::<PathBuf>::new());
+            let walked = sweep.each_file(&patterns.anchors(), deadline, |file, link| {
+                if places.len() < MAX_PLACES
+                    && !places.iter().any(|place| link.unwrap_or(file).starts_with(place))
+                    && let Some((index, place)) = patterns.covering(file)
+                {
+                    first.get_or_insert(index);
+                    let link = link.filter(|link| access::resolved(link).starts_with(place));
+                    places.push(link.unwrap_or(place).to_owned());
+                }
+            });
+            match first.and_then(|index| self.path_rule("Read", index)) {
+                Some(rule) => return Ok(Some((rule, sweep, places))),
+                None => walked?,
+            }
+        }
+        Ok(None)
+    }
+
+    fn path_rules(&self, tool: &str) -> impl Iterator<Item = (&Rule, &str)> {
+        self.list.iter().filter_map(move |rule| match &rule.scope {
             Scope::Path(pattern) if rule.tool == tool => Some((rule, pattern.as_str())),
             _ => None,
-        }));
-        let files = if rules.is_empty() { Vec::new() } else { files(subject) };
-        if files.is_empty() {
-            return None;
-        }
-        let patterns = Vec::from_iter(rules.iter().map(|(_, pattern)| *pattern));
-        let anchors = path::Anchors::of(subject, self.root.as_deref());
-        path::first_covering(&patterns, &anchors, &files).map(|index| rules[index].0)
+        })
+    }
+
+    fn path_rule(&self, tool: &str, index: usize) -> Option<&Rule> {
+        self.path_rules(tool).nth(index).map(|(rule, _)| rule)
+    }
+
+    fn patterns(&self, tool: &str, subject: &Subject) -> Patterns {
+        Patterns::new(
+            self.path_rules(tool).map(|(_, pattern)| pattern),
+            subject,
+            self.root.as_deref(),
+        )
     }
 }

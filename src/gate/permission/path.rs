@@ -7,66 +7,172 @@
 //! | `/path` | The project, or the folder of the settings file |
 //! | `path`, `./path`, `!path` | The working folder |
 
+use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
 use crate::gate::access::resolved;
-use crate::gate::subject::Subject;
+use crate::gate::access::sweep::Folders;
+use crate::gate::event::subject::Subject;
+use crate::hermes::toolmap::names::folded;
 
 const SPECIAL: [char; 5] = ['*', '?', '[', ']', '\\'];
 
-pub struct Anchors {
-    root: Option<PathBuf>,
-    /// Hermes has no one working folder: the call's, the one that it started in, and the project.
-    working: Vec<PathBuf>,
+/// The patterns of one list, made ready for one call. Each is known by its index.
+#[derive(Clone)]
+pub struct Patterns(Vec<Group>);
+
+/// Patterns that act as a .gitignore in each of some folders.
+#[derive(Clone)]
+struct Group {
+    folders: Vec<PathBuf>,
+    lines: Vec<Line>,
 }
 
-impl Anchors {
-    pub fn of(subject: &Subject, root: Option<&Path>) -> Self {
+#[derive(Clone)]
+struct Line {
+    index: usize,
+    /// Empty if it covers the folder itself.
+    text: String,
+    /// The plain text, in lower case, that a path must have to match. Compiling is slow, and most
+    /// calls touch no file that any line could match.
+    needs: Vec<String>,
+    compiled: OnceCell<Gitignore>,
+}
+
+impl Patterns {
+    /// `root` is where `/path` starts. By default it is the folder that Hermes started in.
+    pub fn new<'p>(
+        patterns: impl Iterator<Item = &'p str>,
+        subject: &Subject,
+        root: Option<&Path>,
+    ) -> Self {
         let started_in = subject.request.details.project_dir().or(subject.request.cwd.as_deref());
-        let project = root.filter(|root| root.join(".claude").is_dir());
-        let working = [subject.cwd.as_deref(), started_in, project].into_iter().flatten();
-        Self {
-            root: root.or(started_in).map(Path::to_owned),
-            working: with_links_followed(working.map(Path::to_owned)),
+        let (mut groups, mut relative) = (Vec::new(), Vec::new());
+        for (index, pattern) in patterns.enumerate() {
+            let (anchors, rest) = match pattern.split_once('/').unwrap_or((pattern, "")) {
+                ("", rest) if rest.starts_with('/') => (vec!["/".into()], &rest[1..]),
+                ("", rest) => (vec![root.or(started_in).unwrap_or(Path::new("/")).into()], rest),
+                ("~", rest) => {
+                    (std::env::home_dir().into_iter().chain(subject.user_home()).collect(), rest)
+                }
+                _ => {
+                    relative.push(Line::new(index, &relative_line(pattern)));
+                    continue;
+                }
+            };
+            // The folders that the pattern names outright may be links too.
+            let rest = whole_folder(rest);
+            let plain =
+                rest.find(SPECIAL).map_or(rest.len(), |at| rest[..at].rfind('/').unwrap_or(0));
+            let named = anchors
+                .iter()
+                .map(|anchor: &PathBuf| anchor.join(rest[..plain].trim_start_matches('/')));
+            let line = match rest[plain..].trim_start_matches('/') {
+                "" => Line::new(index, ""),
+                glob => Line::new(index, &format!("/{glob}")),
+            };
+            groups.push(Group { folders: with_links_followed(named), lines: vec![line] });
         }
+        if !relative.is_empty() {
+            // Hermes has no one working folder: the call's, the one that it started in, and the project.
+            let project = root.filter(|root| root.join(".claude").is_dir());
+            let working = [subject.cwd.as_deref(), started_in, project].into_iter().flatten();
+            groups.push(Group {
+                folders: with_links_followed(working.map(Path::to_owned)),
+                lines: relative,
+            });
+        }
+        for folder in groups.iter_mut().flat_map(|group| &mut group.folders) {
+            *folder = folded(&folder.to_string_lossy()).as_ref().into();
+        }
+        Self(groups)
     }
 
-    /// The folder that a pattern starts from and the rest of it, unless that is the working folder.
-    fn split<'a>(&self, pattern: &'a str) -> Option<(PathBuf, &'a str)> {
-        let (anchor, rest) = match pattern.split_once('/').unwrap_or((pattern, "")) {
-            ("", rest) if rest.starts_with('/') => (Some("/".into()), &rest[1..]),
-            ("", rest) => (self.root.clone(), rest),
-            ("~", rest) => (std::env::home_dir(), rest),
-            _ => return None,
-        };
-        Some((anchor.unwrap_or_else(|| "/".into()), rest))
+    /// A pattern that covers one of the files, by its name or where its links lead.
+    pub fn first_covering(&self, files: Vec<PathBuf>) -> Option<usize> {
+        with_links_followed(files).iter().find_map(|file| Some(self.covering(file)?.0))
+    }
+
+    /// A pattern that covers the file by its name, and the topmost place above it that this covers.
+    pub fn covering<'f>(&self, file: &'f Path) -> Option<(usize, &'f Path)> {
+        let name = file.to_string_lossy();
+        let name = folded(&name);
+        self.0.iter().find_map(|group| {
+            let mut rests = group
+                .folders
+                .iter()
+                .filter_map(|folder| Path::new(&*name).strip_prefix(folder).ok());
+            let (index, levels) = rests.find_map(|rest| group.covering(file, rest))?;
+            Some((index, file.ancestors().nth(levels)?))
+        })
+    }
+
+    /// The folders outside which nothing is covered.
+    pub fn anchors(&self) -> Folders {
+        Folders(self.0.iter().flat_map(|group| group.folders.clone()).collect())
+    }
+
+    /// A pattern that spells out the path of something that is inside one of the folders.
+    ///
+    /// Patterns such as `*.lock` do not count, since they also match in `node_modules`.
+    pub fn first_inside(&self, trees: Vec<PathBuf>) -> Option<usize> {
+        let trees = with_links_followed(trees);
+        self.0.iter().find_map(|group| {
+            let is_inside = |line: &&Line| {
+                let mut places = group.folders.iter().map(|folder| folder.join(&line.text));
+                !line.text.contains(SPECIAL)
+                    && places.any(|place| {
+                        trees.iter().any(|tree| place.starts_with(tree)) && place.exists()
+                    })
+            };
+            group.lines.iter().find(is_inside).map(|line| line.index)
+        })
     }
 }
 
-/// The index of a pattern that covers one of the files, by its name or where its links lead.
-pub fn first_covering(patterns: &[&str], anchors: &Anchors, files: &[PathBuf]) -> Option<usize> {
-    let files = with_links_followed(files.iter().cloned());
-    let mut relative = Vec::new();
-    for (index, pattern) in patterns.iter().enumerate() {
-        let Some((anchor, rest)) = anchors.split(pattern) else {
-            relative.push((index, relative_line(pattern)));
-            continue;
-        };
-        // The folders that the pattern names outright may be links too.
-        let rest = whole_folder(rest);
-        let plain = rest.find(SPECIAL).map_or(rest.len(), |at| rest[..at].rfind('/').unwrap_or(0));
-        let folders = with_links_followed([anchor.join(rest[..plain].trim_start_matches('/'))]);
-        let covered = match rest[plain..].trim_start_matches('/') {
-            "" => below(&folders, &files).next().is_some(),
-            glob => covering(&[(index, format!("/{glob}"))], &folders, &files).is_some(),
-        };
-        if covered {
-            return Some(index);
+impl Group {
+    /// The line that covers a file, and how many levels above the file the place is that it matches.
+    /// `rest` is the file's path from one of the folders.
+    fn covering(&self, file: &Path, rest: &Path) -> Option<(usize, usize)> {
+        if let [whole] = &self.lines[..]
+            && whole.text.is_empty()
+        {
+            return Some((whole.index, rest.iter().count()));
         }
+        let text = rest.to_string_lossy().to_lowercase();
+        let may_match = |line: &&Line| line.needs.iter().all(|plain| text.contains(plain));
+        let possible = Vec::from_iter(self.lines.iter().filter(may_match));
+        if possible.iter().all(|line| line.text.starts_with('!')) {
+            return None;
+        }
+        let places = Vec::from_iter(rest.ancestors().filter(|place| !place.as_os_str().is_empty()));
+        places.into_iter().enumerate().rev().find_map(|(levels, place)| {
+            let is_folder = levels > 0 || file.is_dir();
+            let matches = possible.iter().map(|line| {
+                (
+                    line.index,
+                    line.compiled.get_or_init(|| compile(&line.text)).matched(place, is_folder),
+                )
+            });
+            let (index, last) = matches.rev().find(|(_, found)| !found.is_none())?;
+            last.is_ignore().then_some((index, levels))
+        })
     }
-    covering(&relative, &anchors.working, &files)
+}
+
+impl Line {
+    fn new(index: usize, text: &str) -> Self {
+        let text = folded(text).into_owned();
+        let lower = text.strip_prefix('!').unwrap_or(&text).to_lowercase();
+        let before_class = lower.split(['[', '\\']).next().unwrap_or_default();
+        let needs = before_class
+            .split(['*', '?', '/'])
+            .map(str::trim_end)
+            .filter(|plain| !plain.is_empty());
+        Self { index, needs: needs.map(String::from).collect(), text, compiled: OnceCell::new() }
+    }
 }
 
 /// `folder/**` as `folder`. The rule then covers a search of the folder, no `!` reopens a part of
@@ -77,7 +183,10 @@ fn whole_folder(pattern: &str) -> &str {
 
 fn relative_line(pattern: &str) -> String {
     let (not, pattern) = pattern.strip_prefix('!').map_or(("", pattern), |rest| ("!", rest));
-    let line = whole_folder(pattern.strip_prefix("./").unwrap_or(pattern));
+    let line = match whole_folder(pattern.strip_prefix("./").unwrap_or(pattern)) {
+        "" | "." => "**",
+        line => line,
+    };
     format!("{not}{}{line}", if line.starts_with('#') { "\\" } else { "" })
 }
 
@@ -86,44 +195,6 @@ fn with_links_followed(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf>
     paths.dedup();
     let real = paths.iter().map(|path| resolved(path)).filter(|real| !paths.contains(real));
     [paths.clone(), real.collect()].concat()
-}
-
-/// Each file that is in one of the folders, with its path from there.
-fn below<'a>(
-    folders: &'a [PathBuf],
-    files: &'a [PathBuf],
-) -> impl Iterator<Item = (&'a PathBuf, &'a Path)> {
-    let within = |file: &'a PathBuf| {
-        folders.iter().filter_map(move |folder| Some((file, file.strip_prefix(folder).ok()?)))
-    };
-    files.iter().flat_map(within)
-}
-
-/// The index of the line that covers a file, if the lines were a .gitignore in each folder.
-fn covering(lines: &[(usize, String)], folders: &[PathBuf], files: &[PathBuf]) -> Option<usize> {
-    below(folders, files).find_map(|(file, rest)| {
-        // Compiling is slow, and most calls touch no file that any line could match.
-        let text = rest.to_string_lossy().to_lowercase();
-        let possible = Vec::from_iter(lines.iter().filter(|(_, line)| may_match(line, &text)));
-        if possible.iter().all(|(_, line)| line.starts_with('!')) {
-            return None;
-        }
-        let compiled = Vec::from_iter(possible.iter().map(|(at, line)| (*at, compile(line))));
-        let mut places = rest.ancestors().filter(|place| !place.as_os_str().is_empty());
-        places.find_map(|place| {
-            let is_folder = place != rest || file.is_dir();
-            let matches = compiled.iter().map(|(at, line)| (*at, line.matched(place, is_folder)));
-            let (index, last) = matches.rev().find(|(_, found)| !found.is_none())?;
-            last.is_ignore().then_some(index)
-        })
-    })
-}
-
-/// Whether a path, in lower case, has all the plain text that the line needs.
-fn may_match(line: &str, path: &str) -> bool {
-    let line = line.strip_prefix('!').unwrap_or(line).to_lowercase();
-    let before_class = line.split(['[', '\\']).next().unwrap_or_default();
-    before_class.split(['*', '?', '/']).all(|plain| path.contains(plain.trim_end()))
 }
 
 /// A line that is no valid pattern still guards the path that it spells.

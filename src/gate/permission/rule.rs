@@ -2,11 +2,11 @@
 
 use serde::Deserialize;
 
-use crate::gate::subject::Subject;
-use crate::gate::wildcard;
+use crate::gate::event::subject::Subject;
+use crate::gate::text::wildcard;
 use crate::hermes::toolmap::names;
 
-#[derive(Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Rule {
     /// As it was written.
@@ -16,12 +16,13 @@ pub struct Rule {
 }
 
 /// Which of the tool's calls a rule covers.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Scope {
     Whole,
     Command(String),
     Path(String),
     Domain(String),
+    Skill(String),
     Field { name: String, pattern: String },
 }
 
@@ -29,7 +30,7 @@ pub(super) enum Scope {
 pub(super) fn split(text: &str) -> Result<(&str, Option<&str>), &'static str> {
     match text.trim().split_once('(').map(|(tool, rest)| (tool, rest.strip_suffix(')'))) {
         None => Ok((text.trim(), None)),
-        Some((tool, Some(specifier))) => Ok((tool, Some(specifier))),
+        Some((tool, Some(specifier))) => Ok((tool.trim_end(), Some(specifier))),
         Some(_) => Err("is not a permission rule such as `Bash(git *)`"),
     }
 }
@@ -92,7 +93,7 @@ fn scope(tool: &str, specifier: &str) -> Result<Scope, &'static str> {
         },
         ("Skill", _) => {
             let name = specifier.strip_suffix(" *").unwrap_or(specifier);
-            Scope::Field { name: "skill".into(), pattern: name.trim_end_matches(":*").into() }
+            Scope::Skill(name.trim_end_matches(":*").trim_start_matches('/').into())
         }
         ("Agent", _) if specifier == names::AGENT_TYPE => Scope::Whole,
         ("Agent", _) => return Err("names a type or an option of subagents that Hermes lacks"),
@@ -102,6 +103,10 @@ fn scope(tool: &str, specifier: &str) -> Result<Scope, &'static str> {
 }
 
 impl Rule {
+    pub(super) fn covers(&self, what: &str) -> String {
+        format!("The user's permission rule {} covers {what}.", self.text)
+    }
+
     pub(super) fn names_tool(&self, subject: &Subject) -> bool {
         let name = subject.call.name.as_str();
         match self.tool.as_str() {

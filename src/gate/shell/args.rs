@@ -3,40 +3,8 @@
 use std::borrow::Cow;
 
 use super::UNKNOWN;
+use super::options::{self, VALUE_OPTIONS};
 
-/// The options that take a value, as (program, its subcommand, options).
-///
-/// An empty subcommand means before any subcommand, and `*` means anywhere.
-const VALUE_OPTIONS: &[(&str, &str, &str)] = &[
-    ("git", "", "-C -c --git-dir --work-tree --namespace --config-env --attr-source"),
-    (
-        "git",
-        "commit",
-        "-m --message -F --file -C --reuse-message -c --reedit-message -t --template --author \
-         --date --fixup --squash --cleanup --trailer --pathspec-from-file",
-    ),
-    ("git", "push", "-o --push-option --repo --receive-pack --exec"),
-    ("git", "rebase", "-x --exec --onto -s --strategy -X"),
-    (
-        "gh",
-        "*",
-        "-R --repo --hostname -b --body -F --body-file -t --title --subject --label --state",
-    ),
-    ("gh", "pr merge", "-A --author-email --match-head-commit"),
-    ("gh", "pr create", GH_PR_CREATE),
-    ("gh", "pr new", GH_PR_CREATE),
-    (
-        "kubectl",
-        "*",
-        "-n --namespace --context --cluster --kubeconfig --kuberc --user --username --password -s \
-         --server --token --as --as-group --as-uid --cache-dir --certificate-authority \
-         --client-certificate --client-key --request-timeout --tls-server-name -v --v --vmodule \
-         --profile --profile-output --log-flush-frequency --log-file --as-user-extra -f --filename -k --kustomize -l \
-         --selector -o --output",
-    ),
-];
-const GH_PR_CREATE: &str = "-a --assignee -B --base -H --head -l -m --milestone -p --project -r \
-    --reviewer -T --template --recover";
 /// A word of more letters than this is not read as a bundle of short options.
 const MAX_BUNDLE: usize = 16;
 
@@ -51,10 +19,17 @@ struct Flag<'a> {
 #[derive(Default)]
 pub struct Args<'a> {
     flags: Vec<Flag<'a>>,
-    /// Each operand, and whether it might instead be an option's value or nothing at all.
-    operands: Vec<(&'a str, bool)>,
-    /// Whether [`VALUE_OPTIONS`] describes the program.
+    operands: Vec<Operand<'a>>,
+    /// Whether we know each of the program's options that takes a value.
     known: bool,
+}
+
+struct Operand<'a> {
+    word: &'a str,
+    /// Its index among the arguments.
+    place: usize,
+    /// Whether it might instead be an option's value, or nothing at all.
+    is_doubtful: bool,
 }
 
 fn lists(names: &str, name: &str) -> bool {
@@ -64,13 +39,13 @@ fn lists(names: &str, name: &str) -> bool {
 impl<'a> Args<'a> {
     pub fn of(program: &str, words: &'a [String]) -> Self {
         let rows = || VALUE_OPTIONS.iter().filter(|row| row.0 == program);
-        let mut args = Self { known: rows().next().is_some(), ..Self::default() };
-        args.scan(words, false, |args, name| {
+        let mut args = Self { known: options::FULLY_LISTED.contains(&program), ..Self::default() };
+        args.scan(program, words, false, |args, name| {
             rows().any(|&(_, subcommand, names)| {
                 lists(names, name)
                     && match subcommand {
                         "*" => true,
-                        "" => args.operands.iter().all(|(word, _)| *word == UNKNOWN),
+                        "" => args.operands().all(|word| word == UNKNOWN),
                         _ => args.starts_with(subcommand.split(' ')),
                     }
             })
@@ -81,42 +56,51 @@ impl<'a> Args<'a> {
     /// Reads the arguments of a program whose `values` options take a value.
     pub fn plain(words: &'a [String], values: &str) -> Self {
         let mut args = Self::default();
-        args.scan(words, false, |_, name| lists(values, name));
+        args.scan("", words, false, |_, name| lists(values, name));
         args
     }
 
     /// Reads options up to the first operand, and returns the words from there on.
     pub fn leading(words: &'a [String], values: &str) -> (Self, &'a [String]) {
         let mut args = Self::default();
-        let rest = args.scan(words, true, |_, name| lists(values, name));
+        let rest = args.scan("", words, true, |_, name| lists(values, name));
         (args, rest)
     }
 
     fn scan(
         &mut self,
+        program: &str,
         mut words: &'a [String],
         stop_at_operand: bool,
         takes_value: impl Fn(&Self, &str) -> bool,
     ) -> &'a [String] {
-        let mut may_be_value = false;
+        let (mut may_be_value, count) = (false, words.len());
         while let [word, rest @ ..] = words {
+            let place = count - words.len();
             if word == "--" {
-                self.operands
-                    .extend(rest.iter().filter(|_| !stop_at_operand).map(|w| (&w[..], false)));
+                let operand =
+                    |(word, place): (&'a String, _)| Operand { word, place, is_doubtful: false };
+                let after = rest.iter().zip(place + 1..).filter(|_| !stop_at_operand);
+                self.operands.extend(after.map(operand));
                 return rest;
             }
             // A shell's options may start with `+`.
             let is_option = word.len() > 1 && word.starts_with('-');
             if is_option || (word.starts_with('+') && takes_value(self, "+o")) {
                 let used_next = self.option(word, rest.first().map(String::as_str), &takes_value);
-                may_be_value = !self.known && !used_next && !word.contains('=');
+                may_be_value = !(self.known
+                    || used_next
+                    || word.contains('=')
+                    || options::is_switch(program, word));
                 words = rest.get(usize::from(used_next)..).unwrap_or_default();
             } else if stop_at_operand {
                 break;
             } else {
-                let doubtful = std::mem::take(&mut may_be_value) || word == UNKNOWN;
-                if word != UNKNOWN || self.operands.last().is_none_or(|last| last.0 != UNKNOWN) {
-                    self.operands.push((word, doubtful));
+                let is_toolchain = program == "cargo" && word.starts_with('+');
+                let is_doubtful =
+                    std::mem::take(&mut may_be_value) || word == UNKNOWN || is_toolchain;
+                if word != UNKNOWN || self.operands.last().is_none_or(|last| last.word != UNKNOWN) {
+                    self.operands.push(Operand { word, place, is_doubtful });
                 }
                 words = rest;
             }
@@ -160,16 +144,34 @@ impl<'a> Args<'a> {
     }
 
     pub fn operands(&self) -> impl DoubleEndedIterator<Item = &'a str> + '_ {
-        self.operands.iter().map(|(word, _)| *word)
+        self.operands.iter().map(|operand| operand.word)
     }
 
     /// Whether the first operands are these words.
-    pub fn starts_with<'w>(&self, mut wanted: impl Iterator<Item = &'w str>) -> bool {
+    pub fn starts_with<'w>(&self, wanted: impl Iterator<Item = &'w str>) -> bool {
+        self.places(wanted, str::eq).is_some()
+    }
+
+    /// Where the first operands are among the arguments, if they fit these words.
+    pub(super) fn places<'w>(
+        &self,
+        wanted: impl Iterator<Item = &'w str>,
+        fits: fn(&str, &str) -> bool,
+    ) -> Option<Vec<usize>> {
         let mut operands = self.operands.iter();
-        wanted.all(|wanted| {
-            let found = operands.find(|(word, doubtful)| *word == wanted || !doubtful);
-            found.is_some_and(|(word, _)| *word == wanted)
-        })
+        let place = |wanted| {
+            let found = operands.find(|next| fits(wanted, next.word) || !next.is_doubtful)?;
+            fits(wanted, found.word).then_some(found.place)
+        };
+        wanted.map(place).collect()
+    }
+
+    /// Each of these options that is given, in order, with its value.
+    pub fn given<'s>(&'s self, names: &'s str) -> impl Iterator<Item = (&'s str, Option<&'a str>)> {
+        self.flags
+            .iter()
+            .filter(|flag| lists(names, &flag.name))
+            .map(|flag| (&*flag.name, flag.value))
     }
 
     pub fn has(&self, names: &str) -> bool {

@@ -15,14 +15,22 @@ pub fn actions(args: &[String]) -> impl Iterator<Item = &[String]> {
     })
 }
 
+/// Its starting points, and the words after them.
+pub fn split(args: &[String]) -> (Vec<&str>, &[String]) {
+    let options =
+        args.iter().take_while(|word| matches!(word.as_str(), "-H" | "-L" | "-P")).count();
+    let count =
+        args[options..].iter().take_while(|word| !word.starts_with(['-', '(', '!'])).count();
+    let (roots, tests) = args[options..].split_at(count);
+    (if count == 0 { vec!["."] } else { roots.iter().map(String::as_str).collect() }, tests)
+}
+
 /// Glob patterns for the paths that it may select, or an unknown word.
 ///
 /// Only tests of the name and path are understood. Without one, any other test makes the result unknown.
 pub fn results(args: &[String]) -> Vec<String> {
-    let mut words = args.iter().map(String::as_str).peekable();
-    while words.next_if(|word| matches!(*word, "-H" | "-L" | "-P")).is_some() {}
-    let is_root = |word: &&str| !word.starts_with(['-', '(', '!']);
-    let mut roots = Vec::from_iter(std::iter::from_fn(|| words.next_if(is_root)));
+    let (mut roots, tests) = split(args);
+    let mut words = tests.iter().map(String::as_str);
     let (mut names, mut depth, mut narrowed) = (Vec::new(), None, false);
     let mut folder = "";
     while let Some(word) = words.next().filter(|word| !ACTIONS.contains(word)) {
@@ -55,10 +63,9 @@ pub fn results(args: &[String]) -> Vec<String> {
     if names.is_empty() && narrowed {
         return vec![UNKNOWN.to_owned()];
     }
-    for (list, default) in [(&mut roots, "."), (&mut names, "*")] {
-        list.truncate(MAX_PATTERNS);
-        list.extend(list.is_empty().then_some(default));
-    }
+    roots.truncate(MAX_PATTERNS);
+    names.truncate(MAX_PATTERNS);
+    names.extend(names.is_empty().then_some("*"));
     let levels = match depth {
         Some("0") => return roots.into_iter().map(str::to_owned).collect(),
         Some("1") => "",

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::wrappers::WRAPPERS;
-use super::{Args, Command, UNKNOWN, base_name, find};
+use super::{Args, Command, UNKNOWN, base_name, find, packages};
 
 /// How many of its input lines `xargs` or `parallel` is followed through.
 const MAX_ITEMS: usize = 32;
@@ -27,11 +27,11 @@ pub struct Launch {
 }
 
 impl Launch {
-    fn command(words: &[String]) -> Self {
+    pub fn command(words: &[String]) -> Self {
         Self { words: words.to_vec(), ..Self::default() }
     }
 
-    fn script(text: &str) -> Self {
+    pub fn script(text: &str) -> Self {
         Self { script: Some(text.into()), ..Self::default() }
     }
 }
@@ -98,7 +98,7 @@ pub fn launches(command: &Command, file: impl Fn(&str) -> Option<Rc<str>>) -> Ve
                 arguments => from_file("-", arguments),
             }
         }
-        _ => wrapped(program, rest).or_else(|| {
+        _ => wrapped(program, rest).or_else(|| packages::launch(program, rest)).or_else(|| {
             let launch =
                 from_file(&command.words[0], rest).filter(|_| command.words[0].contains('/'));
             launch.filter(|launch| launch.script.as_deref().is_some_and(is_shell_script))
@@ -113,10 +113,12 @@ fn is_shell_script(text: &str) -> bool {
 }
 
 fn wrapped(program: &str, mut rest: &[String]) -> Option<Launch> {
-    let &(name, values, skipped) =
-        WRAPPERS.iter().find(|(name, ..)| name.split(' ').next() == Some(program))?;
+    let is_its = |name: &str| {
+        name.strip_prefix(program).is_some_and(|verb| verb.is_empty() || verb.starts_with(' '))
+    };
+    let &(name, values, skipped) = WRAPPERS.iter().find(|(name, ..)| is_its(name))?;
     if let Some((_, verb)) = name.split_once(' ') {
-        rest = rest.split_first().filter(|(first, _)| *first == verb)?.1;
+        rest = Args::leading(rest, values).1.split_first().filter(|(first, _)| *first == verb)?.1;
     }
     let (options, operands) = Args::leading(rest, values);
     let only_reports = match program {

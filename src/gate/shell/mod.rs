@@ -1,8 +1,8 @@
 //! Reads a shell script and lists the commands that it would run, without running any.
 //!
 //! `syntax`, `words` and `heredoc` parse, `walk`, `expand` and `effects` follow the script as far
-//! as its own text allows, `launch` and `wrappers` see through programs that start other
-//! programs, and `args` tells options from operands.
+//! as its own text allows, `launch`, `wrappers` and `packages` see through programs that start
+//! other programs, and `args` tells options from operands.
 //!
 //! The reader never rejects a script: bash runs the lines before a syntax error,
 //! so a gate has to see them too.
@@ -13,6 +13,8 @@ mod expand;
 pub mod find;
 mod heredoc;
 mod launch;
+mod options;
+mod packages;
 mod syntax;
 #[cfg(test)]
 mod tests;
@@ -20,10 +22,12 @@ mod walk;
 mod words;
 mod wrappers;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub use args::Args;
+pub use options::GIT_GLOBAL_VALUES;
 
 /// Stands in a word for text that is only known when the script runs. No real argument holds it.
 pub const UNKNOWN: &str = "\0";
@@ -35,8 +39,12 @@ const MAX_PATH_BYTES: usize = 4096;
 /// One program that a script starts, with quoting removed and known variables filled in.
 #[derive(Clone, Debug, Default)]
 pub struct Command {
-    /// The program and its arguments. Empty for a bare redirection.
+    /// The program and its arguments. Empty for a bare redirection or assignment.
     pub words: Vec<String>,
+    /// Each `NAME=value` in front of the program.
+    pub assignments: Vec<String>,
+    /// Whether it runs under the keyword `time`.
+    pub is_timed: bool,
     pub cwd: Option<Rc<Path>>,
     /// What is piped or redirected into it.
     pub stdin: Option<Rc<str>>,
@@ -60,11 +68,22 @@ impl Command {
 
     /// Whether this runs `phrase`, such as `gh pr merge`, other than to print its help.
     pub fn runs(&self, phrase: &str) -> bool {
-        let mut wanted = phrase.split_whitespace();
-        wanted.next().is_some_and(|program| base_name(program) == self.program()) && {
-            let args = self.args();
-            args.starts_with(wanted) && !args.asks_for_help()
+        self.find_phrase(phrase.split_whitespace(), str::eq)
+            .is_some_and(|_| !self.args().asks_for_help())
+    }
+
+    /// Where in `words` a program's subcommands are, past any options before and among them.
+    /// `fits` compares a word of the phrase with an operand. Rules, `if` and `runs` all match by this.
+    pub fn find_phrase<'w>(
+        &self,
+        mut phrase: impl Iterator<Item = &'w str>,
+        fits: fn(&str, &str) -> bool,
+    ) -> Option<Vec<usize>> {
+        let (wanted, program) = (base_name(phrase.next()?), self.program());
+        if wanted != program && wanted != packages::unversioned(program) {
+            return None;
         }
+        Some(self.args().places(phrase, fits)?.into_iter().map(|place| place + 1).collect())
     }
 
     /// The file on this machine that an argument names, if that can be known.
@@ -77,6 +96,10 @@ impl Command {
 #[derive(Debug, Default)]
 pub struct Reading {
     pub commands: Vec<Command>,
+    /// Each simple or compound command as it was written.
+    pub texts: Vec<Rc<str>>,
+    /// For each pipeline, which of `commands` each stage runs.
+    pub pipelines: Vec<Vec<Range<usize>>>,
     /// The files on this machine that `<` feeds to them.
     pub inputs: Vec<PathBuf>,
     /// Whether the script was too long or too deeply nested to follow to its end.

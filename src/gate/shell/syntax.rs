@@ -8,6 +8,8 @@ use super::words::{Word, ends_word};
 
 /// How many commands and pieces of words one script may have.
 const MAX_TOKENS: usize = 500_000;
+/// How much of a command is kept as it was written. Nested commands each keep a copy.
+const MAX_TEXT_BYTES: usize = 4096;
 
 /// Pipelines, in order. Which operator joins them does not matter, since any may run.
 pub type Script = Vec<Vec<Node>>;
@@ -15,6 +17,8 @@ pub type Script = Vec<Vec<Node>>;
 pub struct Node {
     pub form: Form,
     pub redirects: Vec<Redirect>,
+    /// As it was written, with its quotes and redirections.
+    pub text: Rc<str>,
 }
 
 pub enum Form {
@@ -22,6 +26,8 @@ pub enum Form {
         assignments: Vec<Assignment>,
         words: Vec<Word>,
     },
+    /// What follows the keyword `time`.
+    Timed(Box<Node>),
     Group(Script),
     Subshell(Script),
     Loop {
@@ -164,16 +170,26 @@ impl<'a> Parser<'a> {
     }
 
     fn node(&mut self) -> Node {
-        while self.keyword("!") || self.keyword("coproc") || self.timed() {
+        while self.keyword("!") || self.keyword("coproc") {
             self.skip_blanks();
         }
-        let Some(form) = self.compound() else { return self.simple() };
-        let mut redirects = Vec::new();
+        let (start, mut redirects) = (self.rest, Vec::new());
+        let form = if self.timed() {
+            self.skip_blanks();
+            Form::Timed(Box::new(self.nested(Self::node)))
+        } else {
+            self.compound().unwrap_or_else(|| self.simple(&mut redirects))
+        };
+        // The text ends before any blanks and comment that follow.
+        let mut length = start.len() - self.rest.len();
         self.skip_blanks();
         while self.redirect(&mut redirects) {
+            length = start.len() - self.rest.len();
             self.skip_blanks();
         }
-        Node { form, redirects }
+        let text = (0..=length.min(MAX_TEXT_BYTES)).rev().find_map(|end| start.get(..end));
+        let text = text.unwrap_or_default().into();
+        Node { form, redirects, text }
     }
 
     /// Reads the keyword `time`. With options other than `-p` it is the program of that name.
@@ -267,7 +283,8 @@ impl<'a> Parser<'a> {
     }
 
     fn case(&mut self) -> Form {
-        let data = |words| vec![Node { form: Form::Data(words), redirects: Vec::new() }];
+        let data =
+            |words| vec![Node { form: Form::Data(words), redirects: Vec::new(), text: "".into() }];
         self.skip_blanks();
         let mut script = vec![data(Vec::from_iter(self.word()))];
         self.skip_lines();
@@ -283,25 +300,27 @@ impl<'a> Parser<'a> {
         }
     }
 
-    fn simple(&mut self) -> Node {
-        let (mut assignments, mut words, mut redirects) = (Vec::new(), Vec::new(), Vec::new());
-        let mut may_assign = true;
+    fn simple(&mut self, redirects: &mut Vec<Redirect>) -> Form {
+        let (mut assignments, mut words, mut may_assign) = (Vec::new(), Vec::new(), true);
         loop {
+            let before = self.rest;
             self.skip_blanks();
-            if self.redirect(&mut redirects) {
+            if self.redirect(redirects) {
                 continue;
             }
             if may_assign && let Some(assignment) = self.assignment() {
                 assignments.push(assignment);
                 continue;
             }
-            let Some(word) = self.word() else { break };
+            let Some(word) = self.word() else {
+                self.rest = if self.gave_up { "" } else { before };
+                return Form::Simple { assignments, words };
+            };
             if words.is_empty() {
                 may_assign = word.declares();
             }
             words.push(word);
         }
-        Node { form: Form::Simple { assignments, words }, redirects }
     }
 
     fn assignment(&mut self) -> Option<Assignment> {

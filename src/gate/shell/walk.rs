@@ -102,12 +102,16 @@ impl Walker {
             return self.node(only);
         }
         let mut piped = self.scope.stdin.clone();
+        let mut ranges = Vec::new();
         for stage in stages {
+            let first = self.reading.commands.len();
             piped = Some(Rc::from(self.subshell(|walker| {
                 walker.scope.stdin = piped.take();
                 walker.node(stage)
             })));
+            ranges.push(first..self.reading.commands.len());
         }
+        self.reading.pipelines.push(ranges);
         piped.as_deref().unwrap_or_default().to_owned()
     }
 
@@ -132,7 +136,9 @@ impl Walker {
             self.reading.commands.push(Command { writes, ..self.command(Vec::new()) });
         }
         self.depth += 1;
-        let output = if self.spend(0) { self.form(&node.form) } else { String::new() };
+        let may_go_on = self.spend(node.text.len());
+        self.reading.texts.extend(may_go_on.then(|| node.text.clone()));
+        let output = if may_go_on { self.form(&node.form) } else { String::new() };
         self.depth -= 1;
         self.scope.stdin = outer_stdin;
         writes.iter().for_each(|(file, appends)| self.write(file, &output, *appends));
@@ -142,6 +148,13 @@ impl Walker {
     fn form(&mut self, form: &Form) -> String {
         match form {
             Form::Simple { assignments, words } => return self.simple(assignments, words),
+            Form::Timed(node) => {
+                let first = self.reading.commands.len();
+                let output = self.node(node);
+                self.spend((self.reading.commands.len() - first) * FUEL_PER_STEP);
+                self.reading.commands[first..].iter_mut().for_each(|timed| timed.is_timed = true);
+                return output;
+            }
             Form::Group(body) => return self.script(body),
             Form::Subshell(body) => return self.subshell(|walker| walker.script(body)),
             Form::Loop { variable, values, body } => return self.repeat(variable, values, body),
@@ -174,7 +187,8 @@ impl Walker {
     }
 
     fn simple(&mut self, assignments: &[Assignment], words: &[Word]) -> String {
-        let arguments = self.fields(words);
+        let mut arguments = self.fields(words);
+        let mut assigned = Vec::new();
         let lasting = words.first().is_none_or(Word::declares);
         let outer = (!lasting && !assignments.is_empty()).then(|| self.scope.variables.clone());
         for Assignment { name, appends, value, items } in assignments {
@@ -182,6 +196,7 @@ impl Walker {
             let mut all = old.map_or_else(Vec::new, |old| old.to_vec());
             self.spend(all.iter().map(|item| item.len() + FUEL_PER_STEP).sum());
             let text = self.text(value);
+            assigned.push(format!("{name}={text}"));
             match all.first_mut() {
                 _ if !items.is_empty() => all.extend(self.fields(items)),
                 Some(first) => first.push_str(&text),
@@ -189,6 +204,9 @@ impl Walker {
                 None => all.push(text),
             }
             self.set(name, all);
+        }
+        if lasting && !arguments.is_empty() {
+            arguments.append(&mut assigned);
         }
         let output = if let [name, rest @ ..] = &arguments[..]
             && let Some((body, called)) = self.functions.get_mut(name)
@@ -198,7 +216,7 @@ impl Walker {
             let body = body.clone();
             self.call(name, &body, rest.to_vec())
         } else {
-            self.run(arguments)
+            self.run(arguments, assigned)
         };
         if let Some(outer) = outer {
             self.scope.variables = outer;
@@ -229,16 +247,21 @@ impl Walker {
 
     fn command(&self, words: Vec<String>) -> Command {
         let Scope { cwd, stdin, repeated, remote, .. } = self.scope.clone();
-        Command { words, cwd, stdin, writes: Vec::new(), repeated, remote }
+        Command { words, cwd, stdin, repeated, remote, ..Command::default() }
     }
 
     /// Records a command and whatever it starts, and returns what it prints.
-    fn run(&mut self, words: Vec<String>) -> String {
-        let bytes = words.iter().map(|word| word.len() + FUEL_PER_STEP).sum::<usize>();
-        if words.is_empty() || !self.spend(bytes + size_of::<Command>()) {
+    fn run(&mut self, words: Vec<String>, assignments: Vec<String>) -> String {
+        let bytes =
+            words.iter().chain(&assignments).map(|word| word.len() + FUEL_PER_STEP).sum::<usize>();
+        if bytes == 0 || !self.spend(bytes + size_of::<Command>()) {
             return String::new();
         }
-        let command = self.command(words);
+        let command = Command { assignments, ..self.command(words) };
+        if command.words.is_empty() {
+            self.reading.commands.push(command);
+            return String::new();
+        }
         self.depth += 1;
         let launches = launch::launches(&command, |name| self.file(name));
         let output = if launches.is_empty() { self.builtin(&command) } else { String::new() };
@@ -259,11 +282,13 @@ impl Walker {
         if let Some(folder) = &launch.folder {
             self.change_folder(folder);
         }
+        let mut assigned = Vec::new();
         for (name, value) in launch.variables {
+            assigned.push(format!("{name}={value}"));
             self.set(&name, vec![value]);
         }
         let output = match launch.script {
-            None => self.run(launch.words),
+            None => self.run(launch.words, assigned),
             Some(script) => {
                 if !launch.same_shell {
                     self.set("@", launch.words);

@@ -8,6 +8,7 @@ use crate::health::features::Features;
 use crate::health::survey::Survey;
 use crate::health::{UPGRADE, bypass, hook_report};
 use crate::hermes::home::Home;
+use crate::install::proof::Route;
 use crate::install::{Environment, daemons, holders, homes, proof};
 use crate::wire::address;
 
@@ -24,13 +25,23 @@ pub fn settings(home: &Home) -> Option<Finding> {
     Config::load(home).err().map(|error| Finding::problem("settings", error.to_string(), remedy))
 }
 
+/// A home whose conversations are in a plugin's store has no state.db, which is no loss.
+pub fn other_store(home: &Home) -> Option<Finding> {
+    let provider = homes::other_store(home).filter(|_| !home.state_db().exists())?;
+    Some(Finding::note(
+        "integrity",
+        format!("there is no state.db: Hermes keeps its conversations in {provider:?}"),
+        "Back that store up by its own means. The sidecar has no history of it.",
+    ))
+}
+
 pub fn shim(environment: &Environment, home: &Home, surveys: &[Survey]) -> Finding {
-    // The trial below loads nothing of Hermes's, so the shim would have no reason to step aside.
     if let Some(why) = surveys.iter().find_map(|survey| survey.obstacle_to("state")) {
-        return Finding::problem("shim", format!("Hermes opens state.db itself: {why}"), UPGRADE);
+        return Finding::problem("shim", why, UPGRADE);
     }
     match proof::connection(environment, home) {
-        Ok(()) => Finding::ok("shim", "a new connection goes through the daemon"),
+        Ok(Route::Daemon) => Finding::ok("shim", "a new connection goes through the daemon"),
+        Ok(Route::Direct(why)) => Finding::problem("shim", why, UPGRADE),
         Err(error) => {
             let remedy = format!("{RUN_SETUP} The daemon's log is {}.", home.log_file().display());
             Finding::problem("shim", format!("{error:#}"), remedy)
@@ -47,14 +58,22 @@ pub fn daemon(home: &Home) -> Vec<Finding> {
         Ok(Some(answer)) => answer,
         Ok(None) => return vec![Finding::ok(CHECK, "not running; it starts when Hermes needs it")],
         Err(error) => {
-            let pid = address::lock_holder(home).map_or("unknown".into(), |pid| pid.to_string());
-            let remedy =
-                format!("Run `hermes-sidecar stop`. If that fails, kill it: its pid is {pid}.");
+            let remedy = match address::Holder::of(home) {
+                Some(holder) if holder.is_elsewhere() && holder.pid().is_none() => {
+                    "Run `hermes-sidecar doctor` in the container that has the daemon.".into()
+                }
+                holder => {
+                    let pid = holder.and_then(|it| it.pid()).map(|pid| pid.to_string());
+                    let pid = pid.as_deref().unwrap_or("unknown");
+                    format!("Run `hermes-sidecar stop`. If that fails, kill it: its pid is {pid}.")
+                }
+            };
             return vec![Finding::problem(CHECK, error.to_string(), remedy)];
         }
     };
+    let place = crate::client::whereabouts(pid);
     let mut findings =
-        vec![Finding::ok(CHECK, format!("running, pid {pid}; clients: {}", status.clients))];
+        vec![Finding::ok(CHECK, format!("running, {place}; clients: {}", status.clients))];
     if daemons::is_another_build(home) {
         let remedy = "Run `hermes-sidecar setup` to hand over to this one.";
         findings.push(Finding::note(CHECK, "it is another build than this command", remedy));
@@ -66,14 +85,18 @@ pub fn daemon(home: &Home) -> Vec<Finding> {
     findings
 }
 
-pub fn holders(home: &Home) -> Finding {
+pub fn holders(home: &Home, surveys: &[Survey]) -> Finding {
     const CHECK: &str = "holders";
+    let is_expected = surveys.iter().any(|survey| survey.obstacle_to("state").is_some());
     match holders::past_the_daemon(home) {
         None => {
             Finding::note(CHECK, "not checked on this system", "`lsof` on state.db lists them.")
         }
         Some(found) if found.is_empty() => {
             Finding::ok(CHECK, "no process holds state.db past the daemon")
+        }
+        Some(found) if is_expected => {
+            Finding::note(CHECK, format!("state.db is open in {}", found.join(", ")), UPGRADE)
         }
         Some(found) => {
             let mut lines =

@@ -68,6 +68,10 @@ fn integrity(home: &Home, way_back: Option<String>) -> Finding {
         return Finding::ok(CHECK, "state.db and its full-text indexes are sound");
     }
     let (what, remedy) = match way_back {
+        _ if faults.iter().all(|fault| fault.contains(state::IndexGap::WORDS)) => (
+            "a full-text index",
+            "No message is lost. Run `hermes-sidecar vacuum`, which rebuilds the index.".into(),
+        ),
         _ if faults.iter().all(|fault| fault.to_lowercase().contains("fts")) => (
             "a full-text index",
             "Run `hermes sessions repair`, which rebuilds it from the messages.".into(),
@@ -122,7 +126,11 @@ fn backups(home: &Home, db: &Path, newest: Option<&Snapshot>) -> Finding {
     };
     let unsaved =
         since.zip(age(db)).map_or(Duration::ZERO, |(since, idle)| since.saturating_sub(idle));
-    match Config::load(home).unwrap_or_default().backup.interval() {
+    let config = Config::in_force(home);
+    match config.backup.interval(&config.history) {
+        None if config.history.enabled => {
+            Finding::ok(CHECK, format!("{message}; the history takes the place of daily ones"))
+        }
         None => Finding::note(CHECK, format!("{message}; automatic backups are off"), REMEDY),
         Some(interval) if unsaved > interval * MISSED_BACKUPS => {
             let message =

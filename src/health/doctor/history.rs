@@ -31,13 +31,18 @@ pub fn check(home: &Home, asked: crate::client::Result<HistoryReport>) -> Vec<Fi
         let (what, remedy) = crate::health::history::loss(&kept);
         Finding::problem("loss", what, remedy)
     }));
+    findings.extend(state::lost_reach(home).map(|notice| {
+        let remedy =
+            "Free some space or raise `max_mb`. `hermes-sidecar history` shows what is left.";
+        Finding::problem("reach", notice, remedy)
+    }));
     findings.extend(state::healing_notice(home).map(|notice| {
         Finding::note("healing", notice, "Nothing was lost. If it happens again, check the disk.")
     }));
     findings
 }
 
-fn reach(report: &state::history::Report) -> Finding {
+fn reach(report: &state::recovery::Coverage) -> Finding {
     const CHECK: &str = "history";
     const SEE: &str = "`hermes-sidecar history` shows what can be restored.";
     match (&report.warning, report.spans.first()) {
@@ -56,7 +61,7 @@ fn reach(report: &state::history::Report) -> Finding {
     }
 }
 
-fn copy(report: remote::Report) -> Finding {
+fn copy(report: remote::Shipping) -> Finding {
     const CHECK: &str = "remote";
     const SHIP: &str = "`hermes-sidecar history --wait` ships now.";
     let lag = Duration::from_secs(report.lag_seconds);
@@ -68,6 +73,7 @@ fn copy(report: remote::Report) -> Finding {
             format!("Remove the cause. {SHIP}"),
         ),
         None if lag > LONGEST_LAG => Finding::problem(CHECK, behind, SHIP),
+        None if report.shipped_at.is_none() => Finding::note(CHECK, "not shipped yet", SHIP),
         None if lag.is_zero() => Finding::ok(CHECK, "the copy off the machine has every commit"),
         None => Finding::ok(CHECK, behind),
     }

@@ -4,12 +4,15 @@ mod adapter;
 mod coverage;
 mod database;
 mod file_system;
+mod files;
 mod history;
 mod imports;
 mod installation;
+mod remote;
 mod report;
+mod tools;
 
-use report::{Finding, HomeReport, Level, Report};
+use report::{Checkup, Finding, HomeReport, Level};
 
 use super::RUN_SETUP;
 use super::features::Features;
@@ -18,12 +21,13 @@ use crate::hermes::home::Home;
 use crate::install::{Environment, daemons, homes};
 
 /// Examines the environments, the root and each of its profiles.
-pub fn examine(root: &Home, environments: &[Environment]) -> Report {
+pub fn examine(root: &Home, environments: &[Environment]) -> Checkup {
     let (mut installation, usable) = installation::check(environments);
     let (tables, surveys): (Vec<_>, Vec<_>) =
         usable.iter().filter_map(|usable| adapter::check(usable, &mut installation)).unzip();
+    installation.extend(surveys.iter().map(|survey| tools::check(survey.tools.as_ref())));
     let homes = homes::all(root).into_iter().map(|home| examine_home(&home, &usable, &surveys));
-    Report::new(installation, homes.collect(), tables)
+    Checkup::new(installation, homes.collect(), tables)
 }
 
 fn examine_home(home: &Home, environments: &[&Environment], surveys: &[Survey]) -> HomeReport {
@@ -31,9 +35,12 @@ fn examine_home(home: &Home, environments: &[&Environment], surveys: &[Survey]) 
     let mut features = Features::default();
     if home.is_enabled() {
         findings.extend(coverage::settings(home));
-        let holders = coverage::holders(home);
+        let holders = coverage::holders(home, surveys);
         let trials = daemons::borrowing(home, || {
-            let mut trials = database::check(home);
+            let mut trials = match coverage::other_store(home) {
+                Some(finding) => vec![finding],
+                None => database::check(home),
+            };
             let shim = |environment: &&Environment| coverage::shim(environment, home, surveys);
             trials.extend(environments.iter().map(shim));
             trials.push(coverage::plugin(environments, home));
@@ -43,12 +50,14 @@ fn examine_home(home: &Home, environments: &[&Environment], surveys: &[Survey]) 
         findings.extend(coverage::daemon(home));
         findings.push(holders);
         findings.extend(trials);
+        findings.extend(files::check(home));
         findings.extend(coverage::hooks(home));
         findings.extend(coverage::gates(home));
         features = at_work(home, surveys, &findings);
         findings.extend(coverage::features(&features));
         findings.extend(imports::check(home));
     }
+    findings.extend(remote::unshipped(home));
     findings.push(file_system::check(home));
     HomeReport { path: home.root().display().to_string(), findings, features }
 }

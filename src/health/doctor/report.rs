@@ -56,7 +56,7 @@ pub struct HomeReport {
 }
 
 #[derive(Serialize)]
-pub struct Report {
+pub struct Checkup {
     /// Whether no finding is a problem.
     pub ok: bool,
     version: &'static str,
@@ -69,7 +69,7 @@ pub struct Report {
     adapter: Vec<Table>,
 }
 
-impl Report {
+impl Checkup {
     pub fn new(installation: Vec<Finding>, homes: Vec<HomeReport>, adapter: Vec<Table>) -> Self {
         let kernel = std::fs::read_to_string("/proc/sys/kernel/osrelease").unwrap_or_default();
         let system = format!("{} {} {kernel}", std::env::consts::OS, std::env::consts::ARCH);
@@ -97,7 +97,7 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for Checkup {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         writeln!(out, "hermes-sidecar {}, SQLite {}, {}", self.version, self.sqlite, self.system)?;
         for (title, findings) in self.sections() {

@@ -1,11 +1,16 @@
 //! Where things are in a Hermes home.
 
+mod inherited;
 pub mod installs;
+mod last_good;
+mod stores;
 mod switch;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use last_good::LastGood;
+pub use stores::KANBAN_DB;
 pub use switch::switched_off;
 
 use crate::sys::files;
@@ -52,6 +57,17 @@ impl Home {
     pub fn profile(&self) -> Option<String> {
         let is_profile = self.root.parent()?.ends_with("profiles");
         self.root.file_name().filter(|_| is_profile).map(|name| name.to_string_lossy().into())
+    }
+
+    /// The root of which this is a profile.
+    pub fn parent(&self) -> Option<Self> {
+        let above = |path: &Path| {
+            path.parent().filter(|folder| folder.ends_with("profiles"))?.parent().map(Self::at)
+        };
+        // A profile may be a link to elsewhere, and then only the path that Hermes gave tells.
+        let given = || std::path::absolute(std::env::var_os("HERMES_HOME")?).ok();
+        above(&self.root)
+            .or_else(|| given().and_then(|path| above(&path).filter(|_| Self::at(path) == *self)))
     }
 
     /// Whether this is what a late write left of a profile that `hermes profile delete` removed.

@@ -9,7 +9,10 @@ use crate::hermes::python_json;
 /// The `status` of a call that was stopped before it ran.
 const REFUSALS: [&str; 3] = ["blocked", "pending_approval", "approval_required"];
 
-#[derive(Debug, Default)]
+/// The key of what a terminal call printed, in its result.
+pub const OUTPUT: &str = "output";
+
+#[derive(Clone, Debug, Default)]
 pub struct Details(Value);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +45,39 @@ impl Details {
     /// The folder that Hermes started in.
     pub fn project_dir(&self) -> Option<&Path> {
         self.0["project_dir"].as_str().map(Path::new)
+    }
+
+    /// What `~` stands for in Hermes's tools. It is empty where they keep the process's own home.
+    pub fn user_home(&self) -> Option<&Path> {
+        self.0["user_home"].as_str().map(Path::new)
+    }
+
+    /// Whether this is the result of a search that the gates asked to see.
+    pub fn is_to_be_screened(&self) -> bool {
+        self.0["to_be_screened"] == true
+    }
+
+    /// How the environment that Hermes gives its own hooks differs from ours. `None` unsets.
+    pub fn environment_changes(&self) -> impl Iterator<Item = (&str, Option<&str>)> {
+        let changes = self.0["environment"].as_object().into_iter().flatten();
+        changes.map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    /// What became of a question that the gates raised, as our plugin reports it.
+    pub fn users_answer(&self) -> Option<&str> {
+        self.0["users_answer"].as_str()
+    }
+
+    /// Whether the prompt was typed into a running turn, which takes no context with it.
+    pub fn is_mid_turn(&self) -> bool {
+        self.0["mid_turn"] == true
+    }
+
+    /// Puts another result in the place of the tool's.
+    pub fn set_result(&mut self, result: Value) {
+        if let Some(fields) = self.0.as_object_mut() {
+            fields.insert("result".into(), result);
+        }
     }
 
     pub fn call_id(&self) -> &str {
@@ -114,7 +150,7 @@ impl Details {
 
     /// What a terminal call printed.
     pub fn output(&self) -> String {
-        text_of(&self.result()["output"])
+        text_of(&self.result()[OUTPUT])
     }
 
     pub fn outcome(&self) -> ToolOutcome {
@@ -136,7 +172,7 @@ impl Details {
         let result = self.result();
         let parts = [
             exit_code(&result).map(|code| format!("Exit code {code}")).unwrap_or_default(),
-            text_of(&result["output"]),
+            text_of(&result[OUTPUT]),
             match &result["error"] {
                 Value::String(error) => error.clone(),
                 error if error.is_object() => error.to_string(),

@@ -3,6 +3,7 @@
 //! Our plugin speaks the same protocol as a shell hook, with a few more fields.
 
 mod details;
+mod file_text;
 pub mod reply;
 
 use std::path::PathBuf;
@@ -10,7 +11,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-pub use details::{Details, ToolOutcome};
+pub use details::{Details, OUTPUT, ToolOutcome};
+pub use file_text::{FILE_TEXT, FileText};
 
 /// The longest that Hermes lets a shell hook run, after which it lets the call through.
 pub const SHELL_HOOK_TIMEOUT: Duration = Duration::from_secs(300);

@@ -15,14 +15,13 @@ import sqlite3
 import subprocess
 import sys
 import threading
+import traceback
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 _PACKAGE = "hermes_sidecar"
 _SECONDS = 60
-# Hermes's module for state.db. It is needed before the rest of the adapter is back.
-_STATE = "hermes_state"
 
 
 def register(ctx: Any) -> None:
@@ -53,18 +52,17 @@ def _load() -> Any:
         if not spare.exists():
             raise
     with _others_kept_from_state():
-        _import_package_from(_mend(spare, root))
-        if _STATE in sys.modules:
-            # Another thread may be halfway through it, and the adapter needs it whole.
-            importlib.import_module(_STATE)
+        folder = _mend(spare, root)
+        _import_package_from(folder)
         # What the .pth file will do for the next process.
         importlib.import_module("hermes_sidecar.boot")
+    logging.getLogger(_PACKAGE).info("hermes-sidecar: loading from %s after an update", folder)
     return importlib.import_module("hermes_sidecar.plugin")
 
 
 @contextlib.contextmanager
 def _others_kept_from_state() -> Iterator[None]:
-    """Have other threads wait before they import Hermes's code for state.db, or open a database.
+    """Have other threads wait before they take up more of Hermes's code, or open a database.
 
     A chat loads plugins in the background, and would open the file before the shim is back. A
     finder on ``sys.meta_path`` cannot do the waiting: it runs under the lock that all imports need.
@@ -76,7 +74,7 @@ def _others_kept_from_state() -> Iterator[None]:
         return threading.get_ident() != mender and not done.is_set() and done.wait(_SECONDS)
 
     def patient_import(name: str, *args: Any, **kwargs: Any) -> Any:
-        if name == _STATE and name not in sys.modules:
+        if name.partition(".")[0] not in sys.stdlib_module_names and not _is_inside_an_import():
             has_waited()
         return stock_import(name, *args, **kwargs)
 
@@ -94,6 +92,12 @@ def _others_kept_from_state() -> Iterator[None]:
         done.set()
 
 
+def _is_inside_an_import() -> bool:
+    """Such a thread holds the lock of a module that the mend may need, so it must not wait."""
+    frames = traceback.walk_stack(sys._getframe())
+    return any(frame.f_code.co_filename.startswith("<frozen importlib") for frame, _ in frames)
+
+
 def _mend(spare: Path, root: Path) -> str:
     """Returns the folder that holds the package now."""
     done = subprocess.run(
@@ -107,9 +111,7 @@ def _mend(spare: Path, root: Path) -> str:
     if done.returncode:
         said = done.stderr.decode(errors="replace").strip().removeprefix("error: ")
         raise ImportError(said or f"{spare} ended with status {done.returncode}")
-    folder = os.fsdecode(done.stdout)
-    logging.getLogger(_PACKAGE).info("hermes-sidecar: loading from %s after an update", folder)
-    return folder
+    return os.fsdecode(done.stdout)
 
 
 def _import_package_from(folder: str) -> None:

@@ -5,10 +5,15 @@
 pub mod calls;
 mod columns;
 pub mod conversation;
+pub mod lineage;
+pub mod ownership;
 pub mod past;
+pub mod reading;
 pub mod results;
 pub mod rows;
+pub mod runtime;
 pub mod salvage;
+pub mod search;
 mod sessions;
 pub mod text;
 

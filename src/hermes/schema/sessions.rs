@@ -1,7 +1,8 @@
 //! Carrying a session's own row from one database to another, without its messages.
 
-use rusqlite::types::{Value, ValueRef};
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row, params_from_iter};
+use serde::{Deserialize, Serialize};
 
 use crate::sys::sql::quoted;
 
@@ -10,9 +11,28 @@ const LEFT_BEHIND: [&str; 5] =
     ["message_count", "tool_call_count", "parent_session_id", "system_prompt_hash", "title"];
 
 /// A row of `sessions`, as far as it holds in any database.
+#[derive(Serialize, Deserialize)]
 pub struct SessionRow {
     pub id: String,
     columns: Vec<(String, Value)>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(untagged)]
+enum Value {
+    Integer(i64),
+    Real(f64),
+    Text(String),
+}
+
+impl Value {
+    fn as_ref(&self) -> ValueRef<'_> {
+        match self {
+            Self::Integer(number) => ValueRef::Integer(*number),
+            Self::Real(number) => ValueRef::Real(*number),
+            Self::Text(text) => text.as_str().into(),
+        }
+    }
 }
 
 impl SessionRow {
@@ -28,9 +48,10 @@ impl SessionRow {
         for (index, name) in row.as_ref().column_names().enumerate() {
             let value = match row.get_ref(index)? {
                 _ if LEFT_BEHIND.contains(&name) => continue,
-                ValueRef::Null => continue,
+                ValueRef::Integer(number) => Value::Integer(number),
+                ValueRef::Real(number) if number.is_finite() => Value::Real(number),
                 ValueRef::Text(bytes) => Value::Text(String::from_utf8_lossy(bytes).into()),
-                _ => row.get(index)?,
+                _ => continue,
             };
             columns.push((name.into(), value));
         }
@@ -45,7 +66,7 @@ impl SessionRow {
     pub fn insert(&self, conn: &Connection) -> rusqlite::Result<()> {
         let (names, values): (Vec<_>, Vec<_>) = (self.columns.iter())
             .filter(|(name, _)| conn.column_exists(None::<&str>, "sessions", name) == Ok(true))
-            .map(|(name, value)| (quoted(name), value))
+            .map(|(name, value)| (quoted(name), value.as_ref()))
             .unzip();
         let (marks, names) = (vec!["?"; names.len()].join(", "), names.join(", "));
         let sql = format!("INSERT INTO sessions ({names}) VALUES ({marks})");

@@ -1,13 +1,11 @@
 //! The tools that map field by field, in both directions.
 
-use std::path::Path;
-
 use serde_json::{Map, Value};
 
-use super::{Call, absolute, text, with};
+use super::{Call, Place, text, with};
 
 #[derive(Clone, Copy, PartialEq)]
-enum Kind {
+enum FieldKind {
     /// Text that Claude's tool always has. Absent means empty.
     Text,
     OptionalText,
@@ -20,12 +18,12 @@ enum Kind {
     Flag,
     OutputMode,
 }
-use Kind::*;
+use FieldKind::*;
 
 /// A Claude tool, and its fields as (Hermes's name, Claude's name, kind).
-pub struct Shape(&'static str, &'static [(&'static str, &'static str, Kind)]);
+pub struct Shape(&'static str, &'static [(&'static str, &'static str, FieldKind)]);
 
-const PATH: (&str, &str, Kind) = ("path", "file_path", File);
+const PATH: (&str, &str, FieldKind) = ("path", "file_path", File);
 const TERMINAL: Shape = Shape(
     "Bash",
     &[
@@ -80,8 +78,8 @@ impl Shape {
         })
     }
 
-    pub fn to_claude(&self, args: &Value, cwd: Option<&Path>) -> Call {
-        let path = |path: &str| Value::from(absolute(path, cwd).to_string_lossy());
+    pub fn to_claude(&self, args: &Value, place: Place) -> Call {
+        let path = |path: &str| Value::from(place.absolute(path).to_string_lossy());
         let mut input = Map::new();
         for &(hermes, claude, kind) in self.1 {
             let given = &args[hermes];

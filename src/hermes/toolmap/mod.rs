@@ -1,16 +1,20 @@
 //! Hermes's tool calls under Claude Code's names and fields.
 //!
-//! Nothing here touches the file system. Arguments are read as loosely as Hermes
+//! Nothing here looks at the files that a call names. Arguments are read as loosely as Hermes
 //! reads them: a number may be a string, a list may be JSON text, and null is absent.
 
 mod fields;
 pub mod names;
+pub mod reach;
+pub mod references;
+pub mod search;
 #[cfg(test)]
 mod tests;
 mod v4a;
 
 use std::path::{Component, Path, PathBuf};
 
+use nix::unistd::User;
 use serde_json::{Value, json};
 
 use fields::Shape;
@@ -32,19 +36,70 @@ impl Call {
     }
 }
 
+/// What a call's paths start from.
+#[derive(Clone, Copy, Default)]
+pub struct Place<'a> {
+    pub cwd: Option<&'a Path>,
+    /// What `~` stands for, if Hermes gives its tools another home than ours.
+    pub user_home: Option<&'a Path>,
+}
+
+impl Place<'_> {
+    /// `path` with `~` expanded, joined to `cwd`, and without `.` or `..`. Links are not followed.
+    pub fn absolute(self, path: &str) -> PathBuf {
+        let (first, rest) = path.split_once('/').unwrap_or((path, ""));
+        let home = match first.strip_prefix('~') {
+            Some("") => self.user_home.map(Path::to_owned).or_else(std::env::home_dir),
+            Some(name) => User::from_name(name).ok().flatten().map(|user| user.dir),
+            None => None,
+        };
+        let expanded =
+            home.map_or_else(|| path.into(), |home| home.join(rest.trim_start_matches('/')));
+        let joined = self.cwd.map_or_else(|| expanded.clone(), |cwd| cwd.join(&expanded));
+        if joined.is_relative() {
+            return joined;
+        }
+        let mut clean = PathBuf::new();
+        for part in joined.components() {
+            match part {
+                Component::ParentDir => drop(clean.pop()),
+                other => clean.push(other),
+            }
+        }
+        clean
+    }
+}
+
+/// What `~` stands for under `terminal.home_mode: profile`, if this process has that setting.
+pub fn profiles_own_home(hermes_home: &Path) -> Option<PathBuf> {
+    let mode = std::env::var("TERMINAL_HOME_MODE").ok()?;
+    Some(hermes_home.join("home"))
+        .filter(|home| mode.eq_ignore_ascii_case("profile") && home.is_dir())
+}
+
+/// [`Place::absolute`] with our own home.
+pub fn absolute(path: &str, cwd: Option<&Path>) -> PathBuf {
+    Place { cwd, user_home: None }.absolute(path)
+}
+
+/// [`translate_at`] with our own home.
+pub fn translate(tool: &str, args: &Value, cwd: Option<&Path>) -> Vec<Call> {
+    translate_at(tool, args, Place { cwd, user_home: None })
+}
+
 /// Translates one Hermes call into one or more Claude calls.
 ///
-/// Paths become absolute against `cwd`. A call with no counterpart passes through unchanged.
-pub fn translate(tool: &str, args: &Value, cwd: Option<&Path>) -> Vec<Call> {
+/// Paths become absolute. A call with no counterpart passes through unchanged.
+pub fn translate_at(tool: &str, args: &Value, place: Place) -> Vec<Call> {
     if let Some((tool, args)) = behind_tool_search(tool, args) {
-        return translate(&tool, &args, cwd);
+        return translate_at(&tool, &args, place);
     }
     let calls = match (Shape::of(tool, args), tool) {
-        (Some(shape), _) => vec![shape.to_claude(args, cwd)],
-        (None, "patch") => v4a::edits(text(args, "patch"), cwd),
+        (Some(shape), _) => vec![shape.to_claude(args, place)],
+        (None, "patch") => v4a::edits(text(args, "patch"), place),
         (None, "smart_patch_batch") => {
             let edits = list(&args["edits"]);
-            edits.iter().map(|edit| fields::SMART_PATCH.to_claude(edit, cwd)).collect()
+            edits.iter().map(|edit| fields::SMART_PATCH.to_claude(edit, place)).collect()
         }
         (None, "delegate_task") => tasks(args).iter().map(agent).collect(),
         (None, "clarify") => vec![questions(args)],
@@ -65,21 +120,6 @@ pub fn behind_tool_search(tool: &str, args: &Value) -> Option<(String, Value)> {
     let arguments = list(&call["arguments"]).pop().filter(Value::is_object);
     let is_tool = !(name.is_empty() || name == TOOL_CALL || name.starts_with("connectors__"));
     is_tool.then(|| (name.to_owned(), arguments.unwrap_or(json!({}))))
-}
-
-/// A call of one of Hermes's web tools as calls of Claude's. [`translate`] leaves these tools
-/// unchanged, because gates that use Hermes's names for them expect Hermes's fields.
-pub fn web_calls(tool: &str, args: &Value) -> Vec<Call> {
-    let fetch = |item: &Value| {
-        let url = item.as_str().or(item["url"].as_str()).unwrap_or_else(|| text(item, "href"));
-        Call::new("WebFetch", json!({"url": url, "prompt": ""}))
-    };
-    match tool {
-        "web_extract" => list(&args["urls"]).iter().map(fetch).collect(),
-        "browser_navigate" => vec![fetch(args)],
-        "web_search" => vec![Call::new("WebSearch", json!({"query": text(args, "query")}))],
-        _ => Vec::new(),
-    }
 }
 
 /// The arguments with which the terminal runs a command.
@@ -136,26 +176,6 @@ pub fn rewrite(tool: &str, args: &Value, index: usize, input: &Value) -> Option<
         "patch" | "clarify" => None,
         _ => Some(input.clone()),
     }
-}
-
-/// `path` with `~` expanded, joined to `cwd`, and without `.` or `..`. Links are not followed.
-pub fn absolute(path: &str, cwd: Option<&Path>) -> PathBuf {
-    let expanded = match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => PathBuf::from(path),
-    };
-    let joined = cwd.map_or_else(|| expanded.clone(), |cwd| cwd.join(&expanded));
-    if joined.is_relative() {
-        return joined;
-    }
-    let mut clean = PathBuf::new();
-    for part in joined.components() {
-        match part {
-            Component::ParentDir => drop(clean.pop()),
-            other => clean.push(other),
-        }
-    }
-    clean
 }
 
 fn text<'a>(args: &'a Value, key: &str) -> &'a str {

@@ -1,5 +1,9 @@
 //! What tools are called in Hermes and in Claude Code.
 
+use std::borrow::Cow;
+
+use unicode_normalization::UnicodeNormalization;
+
 /// The tool that runs shell commands.
 pub const TERMINAL: &str = "terminal";
 /// The one type of subagent that Hermes has, under Claude Code's name.
@@ -66,6 +70,16 @@ pub fn spelled_like(name: &str, tool: &str) -> String {
     } else {
         name
     }
+}
+
+/// A name in the form in which `read_file` compares it, when no file has it exactly.
+pub fn folded(name: &str) -> Cow<'_, str> {
+    let plain = |c| match c {
+        '\u{202f}' | '\u{a0}' => ' ',
+        '\u{2018}' | '\u{2019}' => '\'',
+        c => c,
+    };
+    if name.is_ascii() { name.into() } else { name.nfc().map(plain).collect() }
 }
 
 pub fn read_file_refuses(file_name: &str) -> bool {

@@ -124,7 +124,11 @@ fn a_call_through_tool_search_is_the_call_that_it_stands_for() {
 
 #[test]
 fn each_url_is_a_fetch() {
-    let calls = web_calls("web_extract", &json!({"urls": ["a.test", {"href": "b.test"}]}));
+    let calls = reach::aliases(
+        "web_extract",
+        &json!({"urls": ["a.test", {"href": "b.test"}]}),
+        Place::default(),
+    );
     assert_eq!(Vec::from_iter(calls.iter().map(|call| &call.input["url"])), ["a.test", "b.test"]);
 }
 

@@ -1,10 +1,8 @@
 //! The V4A text that Hermes's `patch` tool takes in mode `patch`, as Edit calls.
 
-use std::path::Path;
-
 use serde_json::json;
 
-use super::{Call, absolute};
+use super::{Call, Place};
 
 /// The lines of one hunk before and after the change.
 #[derive(Default)]
@@ -17,7 +15,7 @@ struct Hunk<'a> {
 ///
 /// Hermes ignores what lies outside the Begin and End lines. Files named there are
 /// still shown, since a gate should see too much rather than too little.
-pub fn edits(patch: &str, cwd: Option<&Path>) -> Vec<Call> {
+pub fn edits(patch: &str, place: Place) -> Vec<Call> {
     let mut files: Vec<(&str, Vec<Hunk>)> = Vec::new();
     let mut in_body = false;
     for line in patch.lines() {
@@ -36,7 +34,7 @@ pub fn edits(patch: &str, cwd: Option<&Path>) -> Vec<Call> {
     }
     let mut calls = Vec::new();
     for (path, hunks) in files {
-        let path = absolute(path, cwd);
+        let path = place.absolute(path);
         calls.extend(hunks.iter().map(|hunk| {
             let input = json!({
                 "file_path": path.to_string_lossy(),

@@ -70,6 +70,14 @@ pub fn fault(path: &Path) -> Option<String> {
     }
 }
 
+/// Another setting of the file, if it is there and is text.
+pub fn text_at(path: &Path, section: &str, key: &str) -> Option<String> {
+    match settings(path).ok()?.get(section)?.get(key)? {
+        Value::Text(text) => Some(text.clone()),
+        _ => None,
+    }
+}
+
 fn settings(path: &Path) -> anyhow::Result<Value> {
     Ok(tree::parse(read(path)?.unwrap_or_default().trim_start_matches(BOM))?.value())
 }

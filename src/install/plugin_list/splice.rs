@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use anyhow::bail;
 
-use super::tree::{Kind, Node};
+use super::tree::{Node, NodeKind};
 
 /// Texts in which the list at `path` may have gained `name`.
 pub fn additions(
@@ -24,10 +24,10 @@ pub fn additions(
     let child_indent = key.map_or(0, |key| source.before(key.span.start).len() + 2);
 
     Ok(match (&node.kind, missing) {
-        (Kind::List(items), []) if node.flow => {
+        (NodeKind::List(items), []) if node.flow => {
             vec![source.flow_insert(node, items.first(), &flow(&[], name, false))]
         }
-        (Kind::List(items), []) => {
+        (NodeKind::List(items), []) => {
             // The list's opening ends at its first dash, or just after it.
             let indent =
                 source.0[source.line(node.span.end)].bytes().take_while(|&b| b == b' ').count();
@@ -38,11 +38,11 @@ pub fn additions(
                 source.add_lines(below_key, &item),
             ]
         }
-        (Kind::Map(entries), [_, ..]) if node.flow => {
+        (NodeKind::Map(entries), [_, ..]) if node.flow => {
             let first = entries.first().map(|(key, _)| key);
             vec![source.flow_insert(node, first, &flow(missing, name, false))]
         }
-        (Kind::Map(entries), [_, ..]) => {
+        (NodeKind::Map(entries), [_, ..]) => {
             let first = entries[0].0.span.start;
             let lines = block(missing, name, source.before(first).len());
             vec![
@@ -50,7 +50,7 @@ pub fn additions(
                 source.add_lines(source.line(first).start, &lines),
             ]
         }
-        (Kind::Null, _) => {
+        (NodeKind::Null, _) => {
             let space = if text[..node.span.start].ends_with(':') { " " } else { "" };
             let mut texts = vec![source.add_lines(below_key, &block(missing, name, child_indent))];
             if !text[node.span.clone()].contains('#') {
@@ -59,7 +59,7 @@ pub fn additions(
             }
             texts
         }
-        (Kind::Alias(_), _) => Vec::new(),
+        (NodeKind::Alias(_), _) => Vec::new(),
         _ if key.is_none() => bail!("it does not hold a mapping of settings"),
         (_, []) => bail!("{} is not a list", path.join(".")),
         _ => bail!("{} is not a mapping", path[..path.len() - missing.len()].join(".")),
@@ -74,7 +74,7 @@ pub fn removals(text: &str, root: &Node, path: &[&str], name: &str) -> Vec<Strin
         keys.push(key);
         node = inner;
     }
-    let Kind::List(items) = &node.kind else { return Vec::new() };
+    let NodeKind::List(items) = &node.kind else { return Vec::new() };
     let Some(item) = items.iter().find(|item| item.is(name)) else { return Vec::new() };
     let source = Source(text);
     if node.flow {

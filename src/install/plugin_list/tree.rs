@@ -14,11 +14,11 @@ pub struct Node {
     pub span: Range<usize>,
     /// Whether it is a collection in brackets.
     pub flow: bool,
-    pub kind: Kind,
+    pub kind: NodeKind,
 }
 
 #[derive(Clone)]
-pub enum Kind {
+pub enum NodeKind {
     Null,
     Text(String),
     List(Vec<Node>),
@@ -46,24 +46,24 @@ impl Value {
 
 impl Node {
     pub fn is(&self, wanted: &str) -> bool {
-        matches!(&self.kind, Kind::Text(text) if text == wanted)
+        matches!(&self.kind, NodeKind::Text(text) if text == wanted)
     }
 
     /// The key and the value of a mapping's entry, as written in it.
     pub fn entry(&self, name: &str) -> Option<&(Node, Node)> {
         match &self.kind {
-            Kind::Map(entries) => entries.iter().rfind(|(key, _)| key.is(name)),
+            NodeKind::Map(entries) => entries.iter().rfind(|(key, _)| key.is(name)),
             _ => None,
         }
     }
 
     pub fn value(&self) -> Value {
         match &self.kind {
-            Kind::Null => Value::Null,
-            Kind::Text(text) => Value::Text(text.clone()),
-            Kind::List(items) => Value::List(items.iter().map(Node::value).collect()),
-            Kind::Alias(target) => target.value(),
-            Kind::Map(entries) => {
+            NodeKind::Null => Value::Null,
+            NodeKind::Text(text) => Value::Text(text.clone()),
+            NodeKind::List(items) => Value::List(items.iter().map(Node::value).collect()),
+            NodeKind::Alias(target) => target.value(),
+            NodeKind::Map(entries) => {
                 let mut map = BTreeMap::new();
                 let merged = match self.entry("<<").map(|(_, sources)| sources.value()) {
                     Some(Value::List(sources)) => sources,
@@ -105,7 +105,7 @@ fn document(text: &str, length: usize) -> anyhow::Result<Node> {
             _ => {}
         }
     }
-    Ok(root.unwrap_or(Node { span: length..length, flow: false, kind: Kind::Null }))
+    Ok(root.unwrap_or(Node { span: length..length, flow: false, kind: NodeKind::Null }))
 }
 
 struct Reader<'a> {
@@ -130,30 +130,30 @@ impl Reader<'_> {
             EventData::Scalar { value, style: ScalarStyle::Plain, anchor, .. }
                 if matches!(&*value, "" | "~" | "null" | "Null" | "NULL") =>
             {
-                (Kind::Null, anchor, false)
+                (NodeKind::Null, anchor, false)
             }
             EventData::Scalar { mut value, anchor, .. } => {
                 if end > self.length && value.ends_with('\n') {
                     value.pop();
                 }
-                (Kind::Text(value), anchor, false)
+                (NodeKind::Text(value), anchor, false)
             }
             EventData::SequenceStart { anchor, style, .. } => {
                 let mut items = Vec::new();
                 while let Some(item) = self.node()? {
                     items.push(item);
                 }
-                (Kind::List(items), anchor, style == SequenceStyle::Flow)
+                (NodeKind::List(items), anchor, style == SequenceStyle::Flow)
             }
             EventData::MappingStart { anchor, style, .. } => {
                 let mut entries = Vec::new();
                 while let Some(key) = self.node()? {
                     entries.extend(self.node()?.map(|value| (key, value)));
                 }
-                (Kind::Map(entries), anchor, style == MappingStyle::Flow)
+                (NodeKind::Map(entries), anchor, style == MappingStyle::Flow)
             }
             EventData::Alias { anchor } => match self.anchors.get(&anchor) {
-                Some(target) => (Kind::Alias(Box::new(target.clone())), None, false),
+                Some(target) => (NodeKind::Alias(Box::new(target.clone())), None, false),
                 None => bail!("line {}: *{anchor} names no earlier anchor", start_mark.line + 1),
             },
             _ => return Ok(None),

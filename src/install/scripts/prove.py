@@ -1,4 +1,7 @@
-"""Opens the state.db named in the arguments, and prints as JSON why it is not proxied, or null."""
+"""Opens the state.db named in the arguments, and prints as JSON two reasons why it is not proxied.
+
+The first is that this Hermes's store is unknown, and the second a fault. Either may be null.
+"""
 
 import importlib
 import json
@@ -8,18 +11,19 @@ import sys
 from contextlib import closing
 
 
-def obstacle(path: pathlib.Path) -> str | None:
+def obstacles(path: pathlib.Path) -> tuple[str | None, str | None]:
     if "hermes_sidecar.boot" not in sys.modules:
         importlib.import_module("hermes_sidecar.boot")  # Raises what the .pth file swallowed.
-        return "Python did not run hermes_sidecar.pth"
+        return None, "Python did not run hermes_sidecar.pth"
+    if unknown := importlib.import_module("hermes_sidecar.hermes.state").unsupported():
+        return unknown, None
     shim = importlib.import_module("hermes_sidecar.shim")
     uri = path.as_uri() + ("?mode=ro" if path.exists() else "")
     with closing(sqlite3.connect(uri, uri=True)) as connection:
         connection.execute("SELECT 1")
         if not hasattr(sqlite3.connect, "__wrapped__"):
-            return "something else has replaced sqlite3.connect"
-        why: str | None = shim.why_not_proxied(connection)
-        return why
+            return None, "something else has replaced sqlite3.connect"
+        return None, shim.why_not_proxied(connection)
 
 
-print("\n" + json.dumps(obstacle(pathlib.Path(sys.argv[1]))))
+print("\n" + json.dumps(obstacles(pathlib.Path(sys.argv[1]))))

@@ -9,7 +9,7 @@ use super::pending::{Pending, Reply};
 use super::rows::Rows;
 use crate::state::db::CurrentCancel;
 use crate::state::error::{Error, Result};
-use crate::state::session::{Job, Session};
+use crate::state::proxy::{Job, Proxy};
 use crate::state::sqlite::{Access, Value};
 
 /// How to open a [`Connection`].
@@ -41,21 +41,21 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// Gives a session its thread. The session must follow `current`.
+    /// Gives a proxy its thread. The proxy must follow `current`.
     pub(super) fn start(
-        mut session: Session,
+        mut proxy: Proxy,
         current: CurrentCancel,
         timeout: Option<Duration>,
     ) -> Result<Self> {
         let (jobs, inbox) = unbounded::<(Job, Reply<Rows>)>();
         let thread = thread::Builder::new().name("sql".into()).spawn(move || {
             for (job, reply) in inbox {
-                let was_in_transaction = session.in_transaction();
-                let was_wanted = reply
-                    .answer(|cancel| current.during(cancel, || Rows::of_job(&mut session, job)));
+                let was_in_transaction = proxy.in_transaction();
+                let was_wanted =
+                    reply.answer(|cancel| current.during(cancel, || Rows::of_job(&mut proxy, job)));
                 // The requests behind this one would commit the transaction without it.
-                if !was_wanted && (was_in_transaction || session.in_transaction()) {
-                    session.lose_transaction();
+                if !was_wanted && (was_in_transaction || proxy.in_transaction()) {
+                    proxy.lose_transaction();
                 }
             }
         });

@@ -12,16 +12,16 @@ use super::pending::{Pending, Reply};
 use super::request::Request;
 use super::rows::Rows;
 use super::workers::Workers;
-use crate::state::db::{Control, Role};
-use crate::state::error::Result;
-use crate::state::history::{Forgotten, History};
-use crate::state::recovery::{Progress, RestorePlan, Restored, Snapshot};
+use crate::state::db::{Control, Progress, Role};
+use crate::state::error::{Error, Result};
+use crate::state::proxy::{Proxy, Setup};
+use crate::state::recovery::{Recovery, RestorePlan, Restored, Snapshot};
 use crate::state::remote::Shipper;
-use crate::state::session::{Session, Setup};
 use crate::state::sidecar_db::{Lease, LeaseRequest, Record, Retention};
 use crate::state::sqlite::{CheckpointMode, Checkpointed, Value};
 use crate::state::stats::Status;
 use crate::state::transcript::PastCall;
+use crate::sys::mask::Mask;
 
 /// Sends requests to a [`StateLayer`](super::StateLayer).
 ///
@@ -168,24 +168,35 @@ impl Handle {
         self.send(Request::CheckIntegrity)
     }
 
-    /// A session for the daemon, whose own thread drives it: a hop per statement would cost
+    /// A proxy for the daemon, whose own thread drives it: a hop per statement would cost
     /// as much as the socket does.
-    pub(crate) fn session(&self, setup: Setup) -> Result<Session> {
+    pub(crate) fn proxy(&self, setup: Setup) -> Result<Proxy> {
         let parts = self.workers.parts();
         parts.db.set_nul_ends_trigrams(setup.nul_ends_trigrams);
-        Session::open(&parts.sessions, Role::Client, setup)
+        Proxy::open(&parts.proxies, Role::Client, setup)
     }
 
     /// For the daemon, which runs the history's commands on their clients' own threads.
-    pub(crate) fn history(&self) -> &History {
-        &self.workers.parts().history
+    pub(crate) fn recovery(&self) -> &Recovery {
+        &self.workers.parts().recovery
     }
 
-    /// Removes a deleted session from the history, the snapshots and the transcripts.
-    pub(crate) fn forget(&self, session: &str, progress: &dyn Fn(Progress)) -> Result<Forgotten> {
-        let forgotten = self.history().forget(session, progress)?;
-        self.workers.parts().transcripts.remove(session)?;
-        Ok(forgotten)
+    /// Clears what still holds these sessions, or this text, once no row of `state.db` does: its free
+    /// pages and search indexes, the transcripts, and our logs. Returns how many entries those lost.
+    pub(crate) fn scrub(&self, sessions: &[String], text: &Mask) -> Result<usize> {
+        let Parts { db, transcripts, sidecar_db, .. } = self.workers.parts();
+        if db.file().path().exists() {
+            self.vacuum().wait().map_err(|error| {
+                Error::Unavailable(format!(
+                    "cannot vacuum state.db ({error}), so the history is unchanged"
+                ))
+            })?;
+        }
+        sessions.iter().try_for_each(|session| transcripts.remove(session))?;
+        // An entry of either log names its session so.
+        let field = |id: &String| format!("\"session\":{}", serde_json::Value::from(id.as_str()));
+        let owners = Mask::of_all(&Vec::from_iter(sessions.iter().map(field)));
+        sidecar_db.erase_records(|body| owners.finds(body) || text.finds(body))
     }
 
     pub(crate) fn shipper(&self) -> &Shipper {

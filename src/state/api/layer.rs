@@ -12,13 +12,15 @@ use crate::hermes::home::Home;
 use crate::state::commit_record;
 use crate::state::db::Phase;
 use crate::state::error::{Error, Result};
+use crate::state::recovery::Orphans;
 
 /// How long open transactions get to finish.
 const GRACE: Duration = Duration::from_secs(5);
 
 /// Owns one Hermes home's databases. Dropping it shuts it down.
 ///
-/// SQLite's locking stays normal, so it may run beside a daemon or any other process.
+/// SQLite's locking stays normal, so it may run beside a daemon, any other process, or other
+/// connections of this one. It removes nothing that a daemon keeps in the home.
 pub struct StateLayer {
     parts: Arc<Parts>,
     handle: Handle,
@@ -50,16 +52,26 @@ impl StateLayer {
         drop(self);
     }
 
-    /// See [`commit_record::settle_all`].
-    pub(crate) fn settle_commits(&self) {
-        commit_record::settle_all(&self.parts.db);
+    /// Makes this the daemon's layer, and settles the commits that the last one left in flight.
+    /// The caller holds the home's lock, and has sent no request yet.
+    pub(crate) fn take_over_home(&self) {
+        let db = &self.parts.db;
+        db.take_over_home();
+        commit_record::settle_all(db);
+        if !db.file().has_users()
+            && let Err(error) = Orphans::of(db.home()).remove(|_| true)
+        {
+            db.note_failure("dropping the sessions that a restore removed", &error);
+        }
     }
 
     /// Records the history from now on. The caller holds the home's lock, and has no client yet.
     pub(crate) fn keep_history(&mut self) -> Result<()> {
-        let history = self.parts.history.clone();
-        history.start();
-        self.spawn("history", move || history.run())?;
+        let recovery = self.parts.recovery.clone();
+        recovery.history.start();
+        self.spawn("keeper", move || recovery.keeper.run())?;
+        let recovery = self.parts.recovery.clone();
+        self.spawn("files", move || recovery.files.run())?;
         let shipper = self.parts.shipper.clone();
         self.spawn("remote", move || shipper.run())
     }
@@ -82,7 +94,8 @@ impl Drop for StateLayer {
         let Parts { db, schedule, checkpointer, sidecar_db, transcripts, .. } = &*self.parts;
         db.lifecycle().enter(Phase::Draining);
         schedule.stop();
-        self.parts.history.stop();
+        self.parts.recovery.keeper.stop();
+        self.parts.recovery.files.stop();
         self.parts.shipper.stop();
         let deadline = Instant::now() + GRACE;
         while db.file().is_busy() && Instant::now() < deadline {

@@ -5,13 +5,11 @@ use std::sync::Arc;
 use crate::hermes::home::Home;
 use crate::state::checkpoint::Checkpointer;
 use crate::state::db::Database;
-use crate::state::heal::Healer;
-use crate::state::history::History;
 use crate::state::maintenance::{Maintenance, Merger};
-use crate::state::recovery::Backups;
+use crate::state::proxy::Services;
+use crate::state::recovery::{Healer, Recovery};
 use crate::state::remote::Shipper;
 use crate::state::schedule::Schedule;
-use crate::state::session::Services;
 use crate::state::sidecar_db::SidecarDb;
 use crate::state::transcript::Publisher;
 
@@ -19,10 +17,9 @@ pub struct Parts {
     pub db: Arc<Database>,
     pub schedule: Arc<Schedule>,
     pub checkpointer: Arc<Checkpointer>,
-    pub backups: Arc<Backups>,
-    pub history: Arc<History>,
+    pub recovery: Arc<Recovery>,
     pub shipper: Arc<Shipper>,
-    pub sessions: Arc<Services>,
+    pub proxies: Arc<Services>,
     pub sidecar_db: SidecarDb,
     pub transcripts: Publisher,
     _healer: Arc<Healer>,
@@ -33,36 +30,29 @@ impl Parts {
     pub fn new(home: Home) -> (Arc<Self>, Maintenance) {
         let (db, schedule) = (Database::new(home.clone()), Arc::<Schedule>::default());
         let checkpointer = Checkpointer::new(db.clone(), schedule.clone());
-        let backups = Backups::new(db.clone(), checkpointer.clone());
-        let history = History::new(db.clone(), checkpointer.clone(), backups.clone());
+        let recovery = Recovery::new(db.clone(), checkpointer.clone());
+        let history = &recovery.history;
         let merger =
             Merger::new(db.clone(), schedule.clone(), checkpointer.clone(), history.clone());
-        let maintenance = Maintenance::new(
-            db.clone(),
-            schedule.clone(),
-            checkpointer.clone(),
-            merger.clone(),
-            backups.clone(),
-        );
-        let sessions = Services::new(
+        let maintenance =
+            Maintenance::new(db.clone(), schedule.clone(), checkpointer.clone(), merger.clone());
+        let proxies = Services::new(
             db.clone(),
             schedule.clone(),
             checkpointer.clone(),
             merger,
-            backups.clone(),
-            history.clone(),
+            recovery.clone(),
         );
         let transcripts = Publisher::new(home.cache_dir().join("transcripts"));
         let sidecar_db = SidecarDb::new(home);
         let parts = Self {
-            _healer: Healer::new(db.clone(), backups.clone(), history.clone()),
+            _healer: Healer::new(recovery.clone()),
             shipper: Shipper::new(db.clone(), history.clone()),
             db,
             schedule,
             checkpointer,
-            backups,
-            history,
-            sessions,
+            recovery,
+            proxies,
             sidecar_db,
             transcripts,
         };

@@ -5,7 +5,7 @@ use std::ffi::CString;
 use rusqlite::types::ValueRef;
 
 use crate::state::error::{Error, Result};
-use crate::state::session::{Job, Misuse, Request, RowSink, Session};
+use crate::state::proxy::{Job, Misuse, Proxy, Request, RowSink};
 use crate::state::sqlite::{Conn, Statement, Value, classify};
 
 /// The result of a statement.
@@ -23,10 +23,10 @@ pub struct Rows {
 }
 
 impl Rows {
-    /// Runs a job on a session.
-    pub(super) fn of_job(session: &mut Session, job: Job) -> Result<Self> {
+    /// Runs a job on a proxy.
+    pub(super) fn of_job(proxy: &mut Proxy, job: Job) -> Result<Self> {
         let mut rows = Self::default();
-        let outcome = session.serve(Request::new(job), &mut rows);
+        let outcome = proxy.serve(Request::new(job), &mut rows);
         match (outcome.error, outcome.misuse) {
             (Some(error), _) => Err(error),
             (_, Some(Misuse::Parameters(_, names))) => {

@@ -9,15 +9,15 @@ use super::request::Request;
 use super::rows::Rows;
 use crate::state::db::{Cancel, CurrentCancel, Role, damage_warning};
 use crate::state::error::{Error, Result};
-use crate::state::recovery;
-use crate::state::session::{Session, Setup};
+use crate::state::proxy::{Proxy, Setup};
+use crate::state::recovery::{self, Source};
 use crate::state::sqlite::Access;
 use crate::state::stats::Status;
 use crate::state::transcript::{self, TranscriptError};
 
 impl Parts {
     pub fn serve(&self, request: Request) {
-        let Self { db, sidecar_db, backups, .. } = self;
+        let Self { db, sidecar_db, recovery, .. } = self;
         match request {
             // The only request that is answered during and after a shutdown.
             Request::Status(reply) => _ = reply.answer(|cancel| Ok(self.status(cancel))),
@@ -65,14 +65,14 @@ impl Parts {
             }
 
             Request::Checkpoint { mode, reply } => {
-                self.answer(reply, |cancel| self.command_session(cancel)?.checkpoint(mode))
+                self.answer(reply, |cancel| self.command_proxy(cancel)?.checkpoint(mode))
             }
             Request::Vacuum(reply) => {
-                self.answer(reply, |cancel| self.command_session(cancel)?.vacuum())
+                self.answer(reply, |cancel| self.command_proxy(cancel)?.vacuum())
             }
             Request::CheckIntegrity(reply) => {
                 self.answer(reply, |cancel| {
-                    backups.look_for_loss()?;
+                    recovery::check_against_snapshots(db)?;
                     match recovery::check_database(db, cancel)? {
                         // The check's finding has had the file healed.
                         found if !found.is_empty() && damage_warning(db.home()).is_none() => {
@@ -84,13 +84,15 @@ impl Parts {
             }
             Request::Backup { progress, reply } => self.answer(reply, |cancel| {
                 // A caller that is slow to read misses steps, and does not hold the backup up.
-                backups.back_up(cancel, &|step| _ = progress.as_ref().map(|to| to.try_send(step)))
+                recovery
+                    .backups
+                    .back_up(cancel, &|step| _ = progress.as_ref().map(|to| to.try_send(step)))
             }),
             Request::PlanRestore { snapshot, reply } => {
-                self.answer(reply, |cancel| backups.plan_restore(&snapshot, cancel))
+                self.answer(reply, |cancel| recovery::plan_restore(recovery, &snapshot, cancel))
             }
             Request::Restore { snapshot, reply } => self.answer(reply, |cancel| {
-                backups.restore(&snapshot, cancel).inspect(|_| self.history.note_restore())
+                recovery::restore(recovery, Source::Snapshot(&snapshot), cancel, &|_| {})
             }),
         }
     }
@@ -109,8 +111,8 @@ impl Parts {
         if let Err(Error::Unavailable(why)) = readable {
             warnings.push(why);
         }
-        warnings.extend(self.backups.warning());
-        warnings.extend(self.history.warning());
+        warnings.extend(self.recovery.backups.warning());
+        warnings.extend(self.recovery.catch_up.warning());
         let mut status = self.db.stats().snapshot();
         warnings.append(&mut status.warnings);
         status.writes.waiting = self.db.lifecycle().writers_waiting();
@@ -124,26 +126,21 @@ impl Parts {
 
     fn connect(&self, options: ConnectOptions, timeout: Option<Duration>) -> Result<Connection> {
         let current = CurrentCancel::default();
-        let session = self.local_session(Role::Client, options, current.follow())?;
-        Connection::start(session, current, timeout)
+        let proxy = self.local_proxy(Role::Client, options, current.follow())?;
+        Connection::start(proxy, current, timeout)
     }
 
-    /// A session for a command, which never creates the database.
-    fn command_session(&self, cancel: &Cancel) -> Result<Session> {
+    /// A proxy for a command, which never creates the database.
+    fn command_proxy(&self, cancel: &Cancel) -> Result<Proxy> {
         self.db.require_file()?;
         let options = ConnectOptions { access: Access::ReadWrite, ..ConnectOptions::default() };
-        self.local_session(Role::Command, options, cancel.clone())
+        self.local_proxy(Role::Command, options, cancel.clone())
     }
 
-    fn local_session(
-        &self,
-        role: Role,
-        options: ConnectOptions,
-        cancel: Cancel,
-    ) -> Result<Session> {
+    fn local_proxy(&self, role: Role, options: ConnectOptions, cancel: Cancel) -> Result<Proxy> {
         let ConnectOptions { access, busy_timeout } = options;
         let nul_ends_trigrams = self.db.nul_ends_trigrams();
         let setup = Setup { access, busy_timeout, nul_ends_trigrams, cancel, ..Setup::default() };
-        Session::open(&self.sessions, role, setup)
+        Proxy::open(&self.proxies, role, setup)
     }
 }

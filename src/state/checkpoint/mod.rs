@@ -7,12 +7,14 @@ mod writeback;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::db::space::RESERVE_BYTES;
 use super::db::{Database, Slot, WaitLimit};
 use super::error::Result;
 use super::schedule::{QUIET, Schedule, TURN_TIMEOUT};
 use super::sqlite::{CheckpointMode, Checkpointed, Conn};
+use crate::sys::files;
 use crate::testing::pause;
-use policy::{DUE_FRAMES, LARGE_FILE_BYTES, RESTART_FRAMES, Situation};
+use policy::{DUE_FRAMES, LARGE_FILE_BYTES, LOW_DISK_FILE_BYTES, RESTART_FRAMES, Situation};
 use wal::WalTracker;
 
 /// Why a client asks for a checkpoint.
@@ -81,9 +83,10 @@ impl Checkpointer {
     pub fn after_commit(&self, slot: &Arc<Slot>, conn: &Conn) -> bool {
         let Some(frames) = conn.take_wal_frames() else { return false };
         self.wal.note_commit(frames);
-        let situation = Situation::AfterCommit {
-            wal: self.wal.length(),
-            is_upkeep: slot.control().is_upkeep(),
+        let (wal, is_upkeep) = (self.wal.length(), slot.control().is_upkeep());
+        let situation = match wal.frames >= DUE_FRAMES && !is_upkeep && self.crowds_the_disk() {
+            true => Situation::LowDisk { wal },
+            false => Situation::AfterCommit { wal, is_upkeep },
         };
         let caller = Caller { slot, conn, has_turn: true };
         if let Err(error) = self.run(caller, situation, None, Duration::ZERO) {
@@ -129,16 +132,16 @@ impl Checkpointer {
         self.run(caller, Situation::BeforeLastClose, None, Duration::ZERO).map(drop)
     }
 
-    /// One round of the maintenance thread. It plans another unless the WAL is left at rest.
+    /// One round of the maintenance thread. It plans another unless the WAL is left copied and short.
     pub fn in_background(&self) -> Result<()> {
         self.db.with_maintenance_connection(|slot, conn| {
             let caller = Caller { slot, conn, has_turn: false };
             self.copy_beside_writers(caller)?;
-            let is_at_rest = !self.wal.length().held_back && {
+            let is_done = !self.wal.length().held_back && {
                 let is_short = self.shorten(caller)?;
                 self.wal.length().backlog == 0 && is_short
             };
-            if !is_at_rest {
+            if !is_done {
                 self.schedule.checkpoint_soon();
             }
             Ok(())
@@ -156,6 +159,10 @@ impl Checkpointer {
 
     /// Holds writers up to have the WAL start over, if that is due. False if a cut was put off.
     fn shorten(&self, caller: Caller) -> Result<bool> {
+        if self.crowds_the_disk() {
+            let situation = Situation::LowDisk { wal: self.wal.length() };
+            return self.run(caller, situation, None, QUIET).map(|_| true);
+        }
         let file_bytes = self.db.file().wal_bytes();
         let situation = Situation::AfterBackgroundCopy {
             wal: self.wal.length(),
@@ -176,6 +183,14 @@ impl Checkpointer {
             None => {}
         }
         Ok(file_bytes <= LARGE_FILE_BYTES)
+    }
+
+    /// Whether the WAL's file takes room that the database may soon need.
+    fn crowds_the_disk(&self) -> bool {
+        let (file, wal_bytes) = (self.db.file(), self.db.file().wal_bytes());
+        // Copying the WAL may take as much room again.
+        wal_bytes > LOW_DISK_FILE_BYTES
+            && files::free_bytes(file.path()).is_ok_and(|free| free < RESERVE_BYTES + wal_bytes)
     }
 
     fn situation_of(&self, request: &CheckpointRequest) -> Situation {

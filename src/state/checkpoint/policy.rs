@@ -9,6 +9,7 @@
 //! | After VACUUM or a restore, which fill the WAL with the whole database | TRUNCATE |
 //! | At shutdown, or just before the last close | PASSIVE |
 //! | After a commit, if the background has fallen far behind | PASSIVE |
+//! | After a commit or a background copy, if the disk is low and the WAL's file is over stock's usual size | TRUNCATE |
 //! | After a slice of index merging, if the WAL is long | PASSIVE |
 //! | In the background, if there is anything to copy | PASSIVE |
 //! | After that copy, if a reader held it back | None |
@@ -35,6 +36,8 @@ pub const RESTART_FRAMES: u32 = 4000;
 const OVERDUE_FRAMES: u32 = 10_000;
 /// A WAL file that has grown past this is cut back.
 pub const LARGE_FILE_BYTES: u64 = 48 << 20;
+/// On a disk that is low, the WAL's file takes little more room than that of stock SQLite.
+pub const LOW_DISK_FILE_BYTES: u64 = 5 << 20;
 /// Cutting a file longer than this would hold writers up, since freeing blocks is slow.
 pub const SLOW_TO_CUT_BYTES: u64 = 64 << 20;
 /// For how long such a file is reused, unless writers pause.
@@ -83,6 +86,10 @@ pub enum Situation {
         wal: WalLength,
         is_upkeep: bool,
     },
+    /// The disk is nearly full, and the WAL's file is over [`LOW_DISK_FILE_BYTES`].
+    LowDisk {
+        wal: WalLength,
+    },
     /// A slice of index merging has committed, and still has its turn.
     AfterMergeSlice {
         wal: WalLength,
@@ -121,6 +128,7 @@ pub fn decide(situation: Situation, shutting_down: bool) -> Option<CheckpointMod
         Situation::AfterCommit { wal, is_upkeep } => {
             (wal.frames >= OVERDUE_FRAMES && !wal.held_back && !is_upkeep).then_some(Passive)
         }
+        Situation::LowDisk { wal } => (!wal.held_back).then_some(Truncate),
         Situation::AfterMergeSlice { wal } => (wal.frames >= RESTART_FRAMES).then_some(Passive),
         Situation::Background { wal } => (wal.backlog > 0 || wal.held_back).then_some(Passive),
         Situation::AfterBackgroundCopy { wal, .. } if wal.held_back => None,

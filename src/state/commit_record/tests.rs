@@ -14,6 +14,7 @@ const TABLES: &str = "PRAGMA synchronous = OFF; PRAGMA journal_mode = WAL;
         INSERT INTO search (rowid, content) VALUES (new.id, new.content);
     END;
     CREATE TABLE meta (key PRIMARY KEY, value);
+    CREATE TABLE user_data (value);
     INSERT INTO messages (content) VALUES ('first');
     INSERT INTO meta VALUES ('a', 1), ('b', 2)";
 
@@ -26,7 +27,8 @@ fn in_flight(db: &Database, sql: &str, end: &str) -> CommitRecord {
     let control = Control::new(db.lifecycle(), Role::Client, Cancel::default());
     let conn = Conn::open(db.file().path(), Access::Create, control).unwrap();
     conn.execute_batch(TABLES).unwrap();
-    conn.changed_rows().take();
+    conn.learn_shadow_tables();
+    conn.changed_rows().borrow_mut().clear();
     conn.execute_batch(&format!("BEGIN; {sql}")).unwrap();
     let record = CommitRecord::create(db.home()).unwrap();
     record.announce(7, Some(&Intent::of(&conn)));
@@ -56,6 +58,7 @@ fn each_kind_of_change_is_told_from_its_absence() {
         "UPDATE meta SET value = 3; INSERT INTO messages (content) VALUES ('first')",
         "UPDATE meta SET value = 3 WHERE key = 'b'",
         "DELETE FROM meta WHERE key = 'a'",
+        "INSERT INTO user_data VALUES (1)",
         "INSERT INTO meta VALUES ('c', x'ff')",
         "INSERT INTO meta VALUES ('c', 0); DELETE FROM meta WHERE key = 'c';
          UPDATE meta SET value = 1.0 WHERE key = 'a'",

@@ -116,6 +116,10 @@ impl Control {
         self.epoch.load(SeqCst) != self.lifecycle.epoch()
     }
 
+    pub fn are_writers_waiting(&self) -> bool {
+        self.lifecycle.writers_waiting() > 0
+    }
+
     pub fn is_cancelled(&self) -> bool {
         self.cancel.is_requested()
     }
@@ -153,7 +157,7 @@ impl Supervisor for Control {
     fn wait_for_lock(&self, attempts: u32) -> bool {
         let (wait, now) = (*lock(&self.lock_wait), Instant::now());
         let give_up = now >= wait.until
-            || (wait.yields_to_writers && self.lifecycle.writers_waiting() > 0)
+            || (wait.yields_to_writers && self.are_writers_waiting())
             || self.is_stale()
             || self.must_stop();
         if give_up {

@@ -38,6 +38,11 @@ impl DamageReport {
 
     pub fn record(&self, what: &str) {
         *lock(&self.suspicion) = Some(what.into());
+        self.warn(what);
+    }
+
+    /// Records damage that healing is not to look into.
+    pub fn warn(&self, what: &str) {
         if !self.path.exists() {
             tracing::error!("state.db is damaged: {what}");
             let seen = format!("{}: {what}", humantime::format_rfc3339_seconds(SystemTime::now()));
@@ -47,6 +52,13 @@ impl DamageReport {
 
     pub(super) fn take_suspicion(&self) -> Option<String> {
         lock(&self.suspicion).take()
+    }
+
+    /// Takes back the warning, if it has these words.
+    pub fn withdraw(&self, words: &str) {
+        if std::fs::read_to_string(&self.path).is_ok_and(|seen| seen.contains(words)) {
+            self.clear();
+        }
     }
 
     pub fn clear(&self) {

@@ -5,8 +5,10 @@ mod control;
 mod damage;
 mod file;
 mod lifecycle;
+mod progress;
 mod read_pool;
 mod slot;
+pub mod space;
 mod write_queue;
 
 use std::sync::Arc;
@@ -20,6 +22,7 @@ pub use control::{Activity, Control, Role};
 pub use damage::{DamageReport, damage_warning};
 pub use file::{Case, DatabaseFile, Examiner, KeepOpen, Sign};
 pub use lifecycle::{Lifecycle, Phase};
+pub use progress::Progress;
 pub use slot::{OpenConnection, Slot, SlotState};
 pub use write_queue::{WaitLimit, WriteQueue, WriteTurn};
 
@@ -43,6 +46,7 @@ pub struct Database {
     pool: ReadPool,
     damage: Arc<DamageReport>,
     nul_ends_trigrams: AtomicBool,
+    owns_home: AtomicBool,
 }
 
 impl Database {
@@ -56,6 +60,7 @@ impl Database {
             pool: ReadPool::new(file.clone()),
             damage,
             nul_ends_trigrams: AtomicBool::new(false),
+            owns_home: AtomicBool::new(false),
             home,
             lifecycle,
             stats,
@@ -67,9 +72,20 @@ impl Database {
         &self.home
     }
 
-    /// The settings as they are now; the defaults if the file is bad, which `status` reports.
+    /// Says that this process holds the home's lock, before anything is opened.
+    pub fn take_over_home(&self) {
+        self.owns_home.store(true, SeqCst);
+        self.file.keep_wal_links(&self.home.cache_dir());
+    }
+
+    /// Whether this is the daemon's. No other layer may clear up what looks left over in the home.
+    pub fn owns_home(&self) -> bool {
+        self.owns_home.load(SeqCst)
+    }
+
+    /// The settings as they are now; the last good ones if the file is bad, which `status` reports.
     pub fn config(&self) -> Config {
-        Config::load(&self.home).unwrap_or_default()
+        Config::in_force(&self.home)
     }
 
     /// For work that deletes. A bad file may ask to keep more than the defaults do.
@@ -187,6 +203,8 @@ impl Database {
         let folder = tempfile::tempdir().unwrap();
         let home = Home::at(folder.path());
         home.create_dirs().unwrap();
-        (folder, Self::new(home))
+        let db = Self::new(home);
+        db.take_over_home();
+        (folder, db)
     }
 }

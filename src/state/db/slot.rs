@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use super::control::{Activity, Control};
+use super::file::Users;
 use super::write_queue::{WriteTurn, Writer};
 use crate::state::error::Result;
 use crate::state::sqlite::Conn;
@@ -29,12 +30,18 @@ pub struct SlotState {
 pub struct OpenConnection {
     conn: Conn,
     /// Dropped after `conn`, so that the count never falls before the connection has closed.
-    _counted: Arc<()>,
+    users: Arc<Users>,
 }
 
 impl OpenConnection {
-    pub(super) fn new(conn: Conn, counter: &Arc<()>) -> Self {
-        Self { conn, _counted: counter.clone() }
+    pub(super) fn new(conn: Conn, users: &Arc<Users>) -> Self {
+        Self { conn, users: users.clone() }
+    }
+}
+
+impl Drop for OpenConnection {
+    fn drop(&mut self) {
+        self.conn.uninterrupted(|| self.users.before_closing(&self.conn));
     }
 }
 

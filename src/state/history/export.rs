@@ -7,30 +7,72 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
-use super::log::Doubt;
-use super::{History, time};
+use super::{History, compaction, time};
 use crate::hermes::home::Home;
-use crate::state::checkpoint::Checkpointer;
-use crate::state::db::{Cancel, Database};
+use crate::state::db::{Cancel, Database, Progress};
 use crate::state::error::{Error, Result};
-use crate::state::recovery::{Backups, Progress};
-use crate::sys::sync::lock;
+use crate::sys::files;
 
-/// How far the history goes: the numbers of its newest snapshot and of its last record.
+/// How far the history goes: the numbers of its newest base and of its last record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Extent {
     snapshot: u64,
     record: u64,
 }
 
+impl Extent {
+    /// `None` until there is a base.
+    pub fn of(history: &History) -> Option<Self> {
+        let snapshot = history.store.bases().last()?.moment.seq;
+        Some(Self { snapshot, record: history.recorder().position().last_seq })
+    }
+}
+
 /// A folder with the history's files as they were at one moment. It goes when this is dropped.
 pub struct Frozen {
     folder: PathBuf,
-    pub extent: Extent,
-    pub last_message_id: i64,
+    /// `None` if the history has no base, and the folder is empty.
+    pub extent: Option<Extent>,
+    pub counters: super::Counters,
 }
 
 impl Frozen {
+    /// Links to every file, so that neither new commits nor compaction disturb a slow copy.
+    /// Only one may exist at a time.
+    pub fn new(history: &History) -> Result<Self> {
+        let folder = history.store.frozen_path();
+        let mut frozen = Self { folder, extent: None, counters: super::Counters::new() };
+        if Extent::of(history).is_none() {
+            history.store.create()?;
+            return frozen.create().map(|()| frozen);
+        }
+        history.recorder().close_segment();
+        let mut past = history.past(&Cancel::default())?;
+        // A file that is shipped as it will stay is shipped only once.
+        while compaction::compress_next(&past).unwrap_or(false) {}
+        let newest = past.timeline.newest()?;
+        let (extent, end) =
+            (Extent { snapshot: newest.base.moment.seq, record: past.last_seq() }, newest.end);
+        let last = past.fingerprints(end.seq)?;
+        (frozen.extent, frozen.counters) = (Some(extent), last.counters.clone());
+        past.keep(last);
+        frozen.create()?;
+        history.recorder().close_segment();
+        let segments = past.store.segments().into_iter().filter(|it| it.first_seq <= extent.record);
+        for path in
+            past.store.bases().into_iter().map(|it| it.path).chain(segments.map(|it| it.path))
+        {
+            let link = frozen.folder.join(path.file_name().unwrap_or_default());
+            fs::hard_link(&path, link).map_err(Error::io("make a hard link to", &path))?;
+        }
+        Ok(frozen)
+    }
+
+    fn create(&self) -> Result<()> {
+        let _ = fs::remove_dir_all(&self.folder);
+        files::private_dir(&self.folder).map_err(Error::io("create", &self.folder))
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }
@@ -42,47 +84,14 @@ impl Drop for Frozen {
     }
 }
 
-impl History {
-    /// `None` until there is a snapshot.
-    pub fn extent(&self) -> Option<Extent> {
-        let snapshot = self.store.bases().last()?.seq;
-        Some(Extent { snapshot, record: self.with_recorder(|recorder| recorder.last_seq()) })
-    }
-
-    /// Links to every file, so that neither new commits nor pruning disturb a slow copy.
-    /// Only one may exist at a time.
-    pub fn freeze(&self) -> Result<Frozen> {
-        let _files = lock(&self.files);
-        let record = self.with_recorder(|recorder| {
-            recorder.close_segment();
-            recorder.last_seq()
-        });
-        let timeline = self.timeline()?;
-        let newest = timeline.newest()?;
-        let frozen = Frozen {
-            folder: self.store.frozen_path(),
-            extent: Extent { snapshot: newest.base.seq, record },
-            last_message_id: self.last_message_id_at(&newest.base, newest.last_commit().seq)?,
-        };
-        self.store.link_into(&frozen.folder, record)?;
-        Ok(frozen)
-    }
-
-    /// The age of the oldest snapshot or commit that a copy up to `extent` lacks.
-    pub fn age_beyond(&self, extent: Option<Extent>) -> Result<Duration> {
-        let _files = lock(&self.files);
-        let timeline = self.timeline()?;
-        // A copy also lacks whatever the history itself does.
-        let stopped = timeline.generations.last().filter(|it| it.stop.is_some());
-        let oldest = timeline.generations.iter().find_map(|generation| match extent {
-            Some(copied) if generation.base.seq <= copied.snapshot => {
-                generation.moments.iter().find(|it| it.seq > copied.record).map(|it| it.at)
-            }
-            _ => Some(generation.base.at),
-        });
-        let oldest = oldest.or(stopped.map(|generation| generation.end.at));
-        Ok(Duration::from_micros(oldest.map_or(0, |at| time::now().abs_diff(at))))
-    }
+/// The age of the oldest change that a copy up to `extent` lacks.
+pub fn age_beyond(history: &History, extent: Option<Extent>) -> Result<Duration> {
+    let past = history.past(&Cancel::default())?;
+    let lacked =
+        past.timeline.moments().find(|it| extent.is_none_or(|copied| it.seq > copied.record));
+    // A copy also lacks whatever the history itself does.
+    let oldest = lacked.or(past.timeline.open_gaps().next().map(|gap| gap.after));
+    Ok(Duration::from_micros(oldest.map_or(0, |moment| time::now().abs_diff(moment.at))))
 }
 
 /// A database that was built from a copy of a history.
@@ -96,18 +105,16 @@ pub struct Exported {
 
 /// Builds the last commit, or the last at or before `at`, in a home that has only a history.
 pub fn export(home: &Home, at: Option<i64>, progress: &dyn Fn(Progress)) -> Result<Exported> {
-    let db = Database::new(home.clone());
-    let checkpointer = Checkpointer::new(db.clone(), Default::default());
-    let history = History::new(db.clone(), checkpointer.clone(), Backups::new(db, checkpointer));
-    let timeline = history.timeline()?;
-    let (index, moment) = timeline
-        .at_or_before(at.unwrap_or(i64::MAX))
-        .ok_or_else(|| Error::NotFound("the copy has nothing from that time or before".into()))?;
-    let (generation, file) = (&timeline.generations[index], history.store.partial()?);
-    history.rebuild(&timeline, moment, &file, &Cancel::default(), progress)?;
-    let stop = generation.stop.filter(|_| moment == generation.last_commit());
-    let unconfirmed =
-        generation.unconfirmed_after.filter(|after| at.is_none_or(|at| after.at < at));
-    let gap = stop.map(|stop| stop.cause()).or(unconfirmed.map(|_| Doubt::FileChanged.cause()));
-    Ok(Exported { file, at: moment.at, gap })
+    let history = History::new(Database::new(home.clone()));
+    let mut past = history.past(&Cancel::default())?;
+    let moment = match at {
+        Some(at) => past.timeline.at_or_before(at, time::now()),
+        None => past.timeline.moments().next_back(),
+    };
+    let nothing = || Error::NotFound("the copy has nothing from that time or before".into());
+    let (moment, file) = (moment.ok_or_else(nothing)?, past.store.partial()?);
+    let fingerprints = past.fingerprints(moment.seq)?;
+    past.rebuild(&fingerprints, &file, progress)?;
+    let gap = past.timeline.gap_at(moment, at.unwrap_or(i64::MAX));
+    Ok(Exported { file, at: moment.at, gap: gap.map(|gap| gap.cause.text()) })
 }

@@ -1,69 +1,87 @@
 //! The writing end of the log.
 //!
 //! A record is written before its commit is acknowledged, but not synced: the WAL is. If a power
-//! cut takes records, the database's version is not the log's last, and that is a doubt.
+//! cut takes records, the database's version is not the log's last, and that is a suspected gap.
 
+use std::collections::HashSet;
 use std::fs::File;
-use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
+use std::ops::RangeInclusive;
+use std::time::Instant;
 
-use super::log::{Context, Doubt, Event, MAGIC, Reader, Record};
+use super::counters::{self, Counters};
+use super::log::{Cause, Context, Event, Record, Writer};
 use super::store::Store;
 use super::time::Moment;
+use crate::state::db::space::{self, RESERVE_BYTES};
 use crate::state::error::{Error, Result};
-use crate::state::recovery::{RESERVE_BYTES, space};
-use crate::state::sqlite::{Commit, Version};
-use crate::sys::files;
+use crate::state::sqlite::{Commit, RowChange, Version};
 
 /// A segment is closed once it is this long.
-const SEGMENT_BYTES: u64 = 8 << 20;
+const SEGMENT_BYTES: u64 = 4 << 20;
+
+/// How far the log goes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Position {
+    pub last_seq: u64,
+    /// Whether records after that are lost or were never written, which no record says yet.
+    pub lacks_records: bool,
+    /// The first record of the segment that is being written, if one is.
+    pub open_segment: Option<u64>,
+}
+
+/// How often things have happened since the daemon started.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tally {
+    pub commits: u64,
+    pub suspected_gaps: u64,
+    pub closed_segments: u64,
+    pub last_outside_commit: Option<Instant>,
+}
 
 pub struct Recorder {
     store: Store,
-    segment: Option<OpenSegment>,
-    /// The number of the last record, or of one that was skipped to mark a hole.
-    last_seq: u64,
+    writer: Option<Writer<File>>,
+    position: Position,
     context: Context,
+    /// The counters as they were last logged.
+    counters: Counters,
+    /// The rows of the commits since a comparison began, while one runs.
+    recent_rows: Option<Vec<u8>>,
     /// Why nothing is being logged.
     failure: Option<String>,
-    /// What has happened since [`Self::take_news`].
-    news: News,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct News {
-    pub doubt: bool,
-    pub full_segment: bool,
-}
-
-struct OpenSegment {
-    file: File,
-    bytes: u64,
-    seed: u64,
+    tally: Tally,
 }
 
 impl Recorder {
     /// Goes on after the last record, in a new segment, so that no closed one ever changes.
     pub fn resume(store: Store) -> Self {
-        let (mut last_seq, mut context) = (0, Context::default());
+        let (mut position, mut context) = (Position::default(), Context::default());
         if let Some(segment) = store.segments().last() {
-            let bytes = segment.read().unwrap_or_else(|_| vec![0]);
-            let mut reader = Reader::new(&bytes, segment.first_seq);
-            let last = reader.by_ref().last();
-            last_seq = last.map_or(segment.first_seq.saturating_sub(1), |record| record.seq);
-            context = last.map(|record| record.context).unwrap_or_default();
-            // A number that is left out tells every reader that records were lost.
-            last_seq += u64::from(reader.unread() > 0 || (last.is_none() && !bytes.is_empty()));
+            match segment.reader() {
+                Ok(mut reader) => {
+                    position.last_seq = segment.first_seq.saturating_sub(1);
+                    while let Some(record) = reader.next_record() {
+                        (position.last_seq, context) = (record.seq, record.context);
+                    }
+                    position.lacks_records = reader.is_damaged();
+                }
+                // It may be readable later, so no number that it can have is used again.
+                Err(_) => position.last_seq = segment.first_seq + SEGMENT_BYTES,
+            }
         }
-        if let Some(base) = store.bases().last().filter(|base| base.seq > last_seq) {
-            (last_seq, context) = (base.seq, Context::default());
+        if let Some(base) = store.bases().last().filter(|it| it.moment.seq > position.last_seq) {
+            (position.last_seq, context) = (base.moment.seq, Context::default());
         }
-        let (segment, failure, news) = Default::default();
-        Self { store, segment, last_seq, context, failure, news }
+        let (writer, counters, recent_rows, failure, tally) = Default::default();
+        Self { store, writer, position, context, counters, recent_rows, failure, tally }
     }
 
-    pub fn last_seq(&self) -> u64 {
-        self.last_seq
+    pub fn position(&self) -> Position {
+        self.position
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.tally
     }
 
     pub fn failure(&self) -> Option<&str> {
@@ -78,53 +96,101 @@ impl Recorder {
         self.context.nul_ends_trigrams = rule;
     }
 
-    pub fn take_news(&mut self) -> News {
-        std::mem::take(&mut self.news)
-    }
-
-    pub fn commit(&mut self, commit: &Commit) {
-        match commit.uncaptured {
-            // The version before is not known, and one doubt says it all.
-            Some(_) if commit.before.is_none() => {}
-            _ => self.observe(commit.before),
+    /// Logs a commit, with the schema if it changed that, and the counters that it left.
+    pub fn commit(
+        &mut self,
+        mut commit: Commit,
+        schema: Option<&[u8]>,
+        counters: Option<Counters>,
+    ) {
+        // Without the version before, the suspected gap below says it all.
+        if commit.before.is_some() || commit.uncaptured.is_none() {
+            self.observe(commit.before);
         }
-        if let Some(why) = commit.uncaptured {
-            self.doubt(why.into());
+        commit.uncaptured.into_iter().for_each(|why| self.suspect(why.into()));
+        schema.into_iter().for_each(|json| self.log(Event::Schema(json)));
+        // A comparison follows a commit that was not captured, and finds its counters too.
+        if let Some(counters) =
+            counters.filter(|_| commit.uncaptured.is_none() || !commit.rows.is_empty())
+        {
+            counters::encode_changes(&self.counters, &counters, &mut commit.rows);
+            self.counters = counters;
         }
         if commit.after != commit.before || commit.after.is_none() || !commit.rows.is_empty() {
+            self.tally.commits += 1;
             self.context.advance(commit.after);
-            self.log(if commit.rows.is_empty() {
-                Event::Mark
-            } else {
-                Event::Commit(&commit.rows)
+            self.recent_rows.iter_mut().for_each(|rows| rows.extend_from_slice(&commit.rows));
+            self.log(match &commit.rows[..] {
+                [] => Event::Mark,
+                rows => Event::Commit(rows),
             });
         }
         if commit.after.is_none() {
-            self.doubt(Doubt::OutsideCommit);
+            self.suspect(Cause::OutsideCommit);
         }
     }
 
-    /// Takes in the database's present version. One that the log did not lead to is a doubt.
+    /// Takes in the database's present version. One that the log did not lead to is a suspected gap.
     pub fn observe(&mut self, version: Option<Version>) {
         if !version.is_some_and(|version| self.context.knows(version)) {
             self.context.advance(version);
             let is_file = matches!(version, Some(Version::File(_)));
-            self.doubt(if is_file { Doubt::FileChanged } else { Doubt::OutsideCommit });
+            // A version that cannot be told, such as that of a new database, shows no other writer.
+            if matches!(version, Some(Version::Commit(_))) {
+                self.tally.last_outside_commit = Some(Instant::now());
+            }
+            self.suspect(if is_file { Cause::FileChanged } else { Cause::OutsideCommit });
         }
     }
 
-    pub fn doubt(&mut self, doubt: Doubt) {
-        self.news.doubt = true;
-        self.log(Event::Doubt(doubt));
+    pub fn suspect(&mut self, cause: Cause) {
+        self.tally.suspected_gaps += 1;
+        self.log(Event::SuspectedGap(cause));
     }
 
-    /// Whether the file's look in the state that the log ends in has been noted.
+    /// Starts or stops keeping the rows of commits for [`Self::log_difference`].
+    pub fn keep_recent_rows(&mut self, keeps: bool) {
+        self.recent_rows = keeps.then(Vec::new);
+    }
+
+    /// Whether a commit since the comparison began has changed one of these rows of a table.
+    pub fn has_changed_any(&self, table: &str, keys: RangeInclusive<i64>) -> bool {
+        let recent = RowChange::decode_all(self.recent_rows.as_deref().unwrap_or_default());
+        recent.iter().flatten().any(|change| {
+            change.table == table
+                && (keys.contains(&change.rowid) || keys.contains(&change.new_rowid))
+        })
+    }
+
+    /// Logs rows as they were when the comparison began. What commits have done to them since
+    /// then is logged once more after them, or the older values would stand.
+    pub fn log_difference(&mut self, mut rows: Vec<u8>) -> Result<()> {
+        let recent = RowChange::decode_all(self.recent_rows.as_deref().unwrap_or_default());
+        let mut again = Vec::new();
+        if let Some(recent) = recent.filter(|recent| !recent.is_empty()) {
+            let logged = RowChange::decode_all(&rows).unwrap_or_default();
+            let mut keys: HashSet<_> =
+                logged.iter().map(|change| (change.table, change.rowid)).collect();
+            for change in &recent {
+                if counters::is_counter(change) || keys.contains(&(change.table, change.rowid)) {
+                    keys.insert((change.table, change.new_rowid));
+                    change.encode(&mut again);
+                }
+            }
+        }
+        rows.append(&mut again);
+        // The next commit logs the counters whole, whatever this says of them.
+        self.counters.clear();
+        self.try_log(Event::Difference(&rows))
+    }
+
+    /// Whether the log knows how the closed file looks in the state that it ends in.
     pub fn knows_the_file(&self) -> bool {
         self.context.has_file_version()
     }
 
     /// Notes how the file looks in the state that the log ends in, to know it when next opened.
-    pub fn rest(&mut self, (version, file): (Version, Version)) {
+    pub fn note_closed_file(&mut self, (version, file): (Version, Version)) {
         if self.context.knows(version) && !self.context.knows(file) {
             self.context.learn(file);
             self.log(Event::Mark);
@@ -137,71 +203,70 @@ impl Recorder {
         self.log(Event::Mark);
     }
 
-    /// Starts a segment with a mark, for a snapshot to be taken at. This ends a failure.
-    pub fn start_generation(&mut self) -> Result<Moment> {
-        self.close_segment();
-        let marked = self.append(Event::Mark);
-        match &marked {
-            Ok(_) => self.failure = None,
-            Err(error) => self.stop(error.to_string()),
-        }
-        marked
-    }
-
     pub fn close_segment(&mut self) {
-        self.segment = None;
+        self.tally.closed_segments += u64::from(self.writer.take().is_some());
+        self.position.open_segment = None;
     }
 
     /// Adds a record. A failure stops the log, and is never the writer's concern.
     pub fn log(&mut self, event: Event) {
-        if self.failure.is_none()
-            && let Err(error) = self.append(event)
-        {
-            self.stop(error.to_string());
-        }
+        let _ = self.try_log(event);
     }
 
-    /// Logs nothing more until the next generation, and leaves a hole in the numbers to say so.
+    pub fn try_log(&mut self, event: Event) -> Result<()> {
+        if let Some(why) = &self.failure {
+            return Err(Error::Unavailable(why.clone()));
+        }
+        let lacked = std::mem::take(&mut self.position.lacks_records);
+        self.tally.suspected_gaps += u64::from(lacked);
+        let events = lacked.then_some(Event::SuspectedGap(Cause::Unlogged)).into_iter();
+        let logged = events.chain([event]).try_for_each(|event| self.append(event));
+        logged.inspect_err(|error| self.stop(error.to_string()))
+    }
+
+    /// Logs nothing more until [`Self::restart`].
     pub fn stop(&mut self, why: String) {
         self.close_segment();
         if self.failure.is_none() {
             tracing::error!("the history has stopped: {why}");
-            self.last_seq += 1;
-            self.news.doubt = true;
-            // An empty file needs no block, so this is likely to work on a full disk.
-            let _ = self.create_segment();
+            self.tally.suspected_gaps += 1;
+            // An empty segment tells the next daemon, and needs no block of a full disk.
+            let _ = self.store.create_segment(self.position.last_seq + 1);
         }
-        self.failure = Some(why);
+        (self.failure, self.position.lacks_records) = (Some(why), true);
     }
 
-    fn create_segment(&self) -> Result<File> {
-        let path = self.store.segment_path(self.last_seq + 1);
-        let mut options = File::options();
-        options.write(true).create(true).truncate(true).mode(files::PRIVATE);
-        options.open(&path).map_err(Error::io("create", &path))
+    /// Ends a failure, if its cause has passed, and puts the gap on record.
+    pub fn restart(&mut self) -> Result<()> {
+        if self.failure.is_some() {
+            self.require_room()?;
+            self.failure = None;
+        }
+        if self.position.lacks_records { self.try_log(Event::Mark) } else { Ok(()) }
     }
 
-    fn append(&mut self, event: Event) -> Result<Moment> {
-        let moment = Moment::now(self.last_seq + 1);
-        let mut bytes = Vec::with_capacity(256);
-        let mut segment = match self.segment.take() {
-            Some(segment) => segment,
+    /// The last of the disk is for Hermes's own writes.
+    fn require_room(&self) -> Result<()> {
+        self.store.create()?;
+        space::require("the history", self.store.path(), RESERVE_BYTES)
+    }
+
+    fn append(&mut self, event: Event) -> Result<()> {
+        let Moment { seq, at } = Moment::now(self.position.last_seq + 1);
+        let mut writer = match self.writer.take() {
+            Some(writer) => writer,
             None => {
-                self.store.create()?;
-                // The last of the disk is for Hermes's own writes.
-                space::require("the history", self.store.path(), RESERVE_BYTES)?;
-                bytes.extend_from_slice(MAGIC);
-                OpenSegment { file: self.create_segment()?, bytes: 0, seed: moment.seq }
+                self.require_room()?;
+                self.position.open_segment = Some(seq);
+                Writer::new(self.store.create_segment(seq)?)
             }
         };
-        let record = Record { seq: moment.seq, at: moment.at, context: self.context, event };
-        segment.seed = record.encode(segment.seed, &mut bytes);
-        let written = segment.file.write_all(&bytes);
+        let written = writer.write(&Record { seq, at, context: self.context, event });
         written.map_err(|cause| Error::io("write in", self.store.path())(cause))?;
-        segment.bytes += bytes.len() as u64;
-        self.news.full_segment |= segment.bytes >= SEGMENT_BYTES;
-        self.segment = Some(segment).filter(|segment| segment.bytes < SEGMENT_BYTES);
-        self.last_seq = moment.seq;
-        Ok(moment)
+        self.position.last_seq = seq;
+        if self.writer.insert(writer).bytes() >= SEGMENT_BYTES {
+            self.close_segment();
+        }
+        Ok(())
     }
 }

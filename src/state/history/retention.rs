@@ -1,46 +1,29 @@
-//! When a generation ends, and which ones are removed.
+//! When the history needs a new base, and which bases it no longer needs.
 
-use super::store::{self, Base};
-use super::{History, time};
-use crate::config::HistorySettings;
-use crate::state::error::Result;
-use crate::sys::sync::lock;
+/// A log this short is quick to apply, however small its base is.
+const SHORT_LOG_BYTES: u64 = 64 << 20;
 
-/// A log this short is quick to apply, however small its snapshot is.
-const SHORT_LOG_BYTES: u64 = 16 << 20;
-
-/// Whether the generation of `base`, which takes up `bytes` with its log, should be the last.
-pub fn is_due(base: &Base, bytes: u64, settings: &HistorySettings) -> bool {
-    let snapshot = store::size(&base.path);
-    // Applying a row costs as much as writing it did, so a long log makes a restore slow.
-    bytes.saturating_sub(snapshot) > (snapshot / 4).max(SHORT_LOG_BYTES)
-        || time::now().abs_diff(base.at) > settings.keep_micros()
+/// The newest base, with the log since then. Sizes are as on disk, and times in microseconds.
+#[derive(Clone, Copy, Debug)]
+pub struct Newest {
+    pub age: u64,
+    pub base_bytes: u64,
+    pub log_bytes: u64,
 }
 
-/// How many of the oldest generations go. `bytes_from` is the size of one and all after it.
-fn expired(
-    bases: &[Base],
-    bytes_from: impl Fn(&Base) -> u64,
-    max_bytes: u64,
-    keep_since: i64,
-) -> usize {
-    // A generation is needed for the times up to the start of the next.
-    let is_expired = |pair: &&[Base]| pair[1].at < keep_since || bytes_from(&pair[0]) > max_bytes;
-    bases.windows(2).take_while(is_expired).count()
+/// A new base lets the start move forward later, or keeps a restore quick.
+pub fn needs_new_base(newest: Newest, keep: u64, max_bytes: u64) -> bool {
+    let Newest { age, base_bytes, log_bytes } = newest;
+    // At the limit, a new base gains something only if the log that it replaces is of some size.
+    let is_at_limit = base_bytes + log_bytes > max_bytes && log_bytes > base_bytes / 4;
+    (age >= keep && log_bytes > 0)
+        || log_bytes > (2 * base_bytes).max(SHORT_LOG_BYTES)
+        || is_at_limit
 }
 
-impl History {
-    /// Removes generations by age and size, but never the newest.
-    pub(super) fn prune(&self) -> Result<()> {
-        let Some(config) = self.db.config_if_valid() else { return Ok(()) };
-        let _files = lock(&self.files);
-        let (settings, bases) = (config.history, self.store.bases());
-        let largest = bases.iter().map(|base| store::size(&base.path)).max();
-        let Some(max_bytes) = largest.map(|bytes| settings.max_bytes(bytes)) else { return Ok(()) };
-        let keep_since = time::now().saturating_sub_unsigned(settings.keep_micros());
-        let count = expired(&bases, |base| self.store.bytes_from(base.seq), max_bytes, keep_since);
-        self.store.remove_before(bases[count].seq)
-    }
+/// How many of the oldest bases serve only for times that are older than `keep`.
+pub fn expired(ages: &[u64], keep: u64) -> usize {
+    ages.iter().skip(1).take_while(|next| **next >= keep).count()
 }
 
 #[cfg(test)]
@@ -48,11 +31,32 @@ mod tests {
     use super::*;
 
     #[test]
-    fn generations_expire_by_age_and_size_but_never_the_newest() {
-        let base = |at| Base { path: "".into(), seq: 0, at, messages: 0, digest: 0, checksum: 0 };
-        let bases = [10, 20, 30].map(base);
-        let count = |max, since| expired(&bases, |base| (40 - base.at) as u64, max, since);
-        assert_eq!([count(30, 20), count(30, 21), count(30, 99)], [0, 1, 2]);
-        assert_eq!([count(29, 0), count(20, 0), count(1, 0)], [1, 1, 2]);
+    fn a_base_goes_once_the_next_reaches_back_far_enough() {
+        for (ages, count) in [
+            (&[][..], 0),
+            (&[99], 0),
+            (&[13, 6], 0),
+            (&[14, 7], 1),
+            (&[21, 14, 7, 0], 2),
+            (&[99, 98, 97], 2),
+        ] {
+            assert_eq!(expired(ages, 7), count, "{ages:?}");
+        }
+    }
+
+    #[test]
+    fn a_base_is_made_by_age_by_the_logs_length_and_at_the_limit() {
+        for (age, base_mb, log_mb, max_mb, expected) in [
+            (6, 100, 150, 1000, false),
+            (7, 100, 1, 1000, true),
+            (7, 100, 0, 1000, false),
+            (0, 100, 201, 1000, true),
+            (0, 1, 60, 1000, false),
+            (0, 100, 30, 120, true),
+            (0, 100, 10, 50, false),
+        ] {
+            let newest = Newest { age, base_bytes: base_mb << 20, log_bytes: log_mb << 20 };
+            assert_eq!(needs_new_base(newest, 7, max_mb << 20), expected, "{newest:?}");
+        }
     }
 }

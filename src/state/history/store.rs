@@ -1,19 +1,24 @@
 //! The history's folder. Its files are known by their names alone:
 //!
-//! - `SEQ.log`, a segment that starts with record SEQ;
-//! - `SEQ-TIME-MESSAGES-DIGEST-CHECKSUM.db`, a snapshot as of record SEQ.
+//! - `SEQ.log`, a segment that starts with record SEQ, and `SEQ.log.zst` once it is compressed;
+//! - bases, whose names `base.rs` gives.
+//!
+//! A file is replaced by naming the new one first and removing the old one then. If a kill leaves
+//! both, the compressed one counts.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use tempfile::TempPath;
-use xxhash_rust::xxh3::Xxh3;
 
-use super::log::{Reader, Record};
+use super::base::{Base, Visit};
+use super::log::Reader;
+use super::packing::{self, Packer};
 use crate::hermes::home::Home;
 use crate::state::error::{Error, Result};
 use crate::sys::files;
+use crate::testing::pause;
 
 const PARTIAL_PREFIX: &str = ".partial-";
 
@@ -22,76 +27,42 @@ pub fn folder(home: &Home) -> PathBuf {
     home.backups_dir().join("history")
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Segment {
     pub path: PathBuf,
     pub first_seq: u64,
+    pub is_compressed: bool,
 }
 
 impl Segment {
     fn at(path: &Path) -> Option<Self> {
-        let digits = path.file_name()?.to_str()?.strip_suffix(".log")?;
-        Some(Self { path: path.into(), first_seq: sequence_number(digits)? })
-    }
-
-    pub fn read(&self) -> Result<Vec<u8>> {
-        fs::read(&self.path).map_err(Error::io("read", &self.path))
-    }
-}
-
-/// The snapshot that a generation starts from.
-#[derive(Clone, Debug)]
-pub struct Base {
-    pub path: PathBuf,
-    pub seq: u64,
-    /// Microseconds since 1970.
-    pub at: i64,
-    pub messages: i64,
-    /// Of its rows; see `digest.rs`.
-    pub digest: u64,
-    /// Of its bytes.
-    pub checksum: u64,
-}
-
-impl Base {
-    fn at(path: &Path) -> Option<Self> {
-        let parts: Vec<_> = path.file_name()?.to_str()?.strip_suffix(".db")?.split('-').collect();
-        let [seq, at, messages, digest, checksum] = parts[..] else { return None };
-        Some(Self {
+        let (digits, ending) = path.file_name()?.to_str()?.split_at_checked(12)?;
+        let (first_seq, is_compressed) = (digits.parse().ok()?, ending == ".log.zst");
+        (is_compressed || ending == ".log").then(|| Self {
             path: path.into(),
-            seq: sequence_number(seq)?,
-            at: at.parse().ok()?,
-            messages: messages.parse().ok()?,
-            digest: u64::from_str_radix(digest, 16).ok()?,
-            checksum: u64::from_str_radix(checksum, 16).ok()?,
+            first_seq,
+            is_compressed,
         })
     }
 
-    /// Whether the file still is what passed its check.
-    pub fn is_sound(&self) -> bool {
-        checksum(&self.path).is_ok_and(|found| found == self.checksum)
+    pub fn reader(&self) -> Result<Reader<Box<dyn Read>>> {
+        let open = || -> io::Result<Box<dyn Read>> {
+            Ok(match self.is_compressed {
+                true => Box::new(packing::open(&self.path)?),
+                false => Box::new(BufReader::new(File::open(&self.path)?)),
+            })
+        };
+        Ok(Reader::new(open().map_err(Error::io("read", &self.path))?, self.first_seq))
     }
-}
 
-fn sequence_number(digits: &str) -> Option<u64> {
-    digits.parse().ok().filter(|_| digits.len() == 12)
-}
-
-pub fn checksum(path: &Path) -> Result<u64> {
-    let hash_file = || -> io::Result<u64> {
-        let (mut file, mut hash, mut block) = (File::open(path)?, Xxh3::new(), vec![0; 1 << 20]);
-        loop {
-            match file.read(&mut block)? {
-                0 => return Ok(hash.digest()),
-                length => hash.update(&block[..length]),
-            }
+    /// Visits its records up to any damage, which so shows as a hole in the numbers.
+    pub fn visit(&self, visit: &mut Visit) -> Result<()> {
+        let mut reader = self.reader()?;
+        while let Some(record) = reader.next_record() {
+            visit(&record)?;
         }
-    };
-    hash_file().map_err(Error::io("read", path))
-}
-
-pub fn size(path: &Path) -> u64 {
-    fs::metadata(path).map_or(0, |about| about.len())
+        Ok(())
+    }
 }
 
 #[derive(Clone)]
@@ -118,54 +89,48 @@ impl Store {
     /// Oldest first.
     pub fn segments(&self) -> Vec<Segment> {
         let mut found: Vec<_> = self.files().filter_map(|path| Segment::at(&path)).collect();
-        found.sort_by_key(|segment| segment.first_seq);
+        found.sort_by_key(|segment| (segment.first_seq, !segment.is_compressed));
+        found.dedup_by_key(|segment| segment.first_seq);
         found
     }
 
     /// Oldest first.
     pub fn bases(&self) -> Vec<Base> {
         let mut found: Vec<_> = self.files().filter_map(|path| Base::at(&path)).collect();
-        found.sort_by_key(|base| base.seq);
+        found.sort_by_key(|base| (base.moment.seq, base.checksum.is_some()));
+        found.dedup_by_key(|base| base.moment.seq);
         found
     }
 
-    /// The size of the files that start at record `seq` or later.
-    pub fn bytes_from(&self, seq: u64) -> u64 {
-        self.numbered().filter(|(first, _)| *first >= seq).map(|(_, path)| size(&path)).sum()
-    }
-
-    /// Removes the files that start before record `seq`, snapshots first.
-    pub fn remove_before(&self, seq: u64) -> Result<()> {
-        (self.numbered().filter(|(first, _)| *first < seq))
-            .try_for_each(|(_, path)| fs::remove_file(&path).map_err(Error::io("remove", &path)))
-    }
-
-    fn numbered(&self) -> impl Iterator<Item = (u64, PathBuf)> {
-        let segments = self.segments().into_iter().map(|it| (it.first_seq, it.path));
-        self.bases().into_iter().map(|base| (base.seq, base.path)).chain(segments)
-    }
-
-    pub fn segment_path(&self, first_seq: u64) -> PathBuf {
-        self.0.join(format!("{first_seq:012}.log"))
+    /// The segments that may have records after `after`.
+    pub fn segments_after(&self, after: u64) -> Vec<Segment> {
+        let mut segments = self.segments();
+        let start = segments.iter().rposition(|it| it.first_seq <= after + 1).unwrap_or(0);
+        segments.split_off(start)
     }
 
     /// Visits the readable records after `after` and up to `through`, in order.
-    pub fn visit(
-        &self,
-        after: u64,
-        through: u64,
-        mut visit: impl FnMut(Record) -> Result<()>,
-    ) -> Result<()> {
-        let segments = self.segments();
-        let start = segments.iter().rposition(|it| it.first_seq <= after + 1).unwrap_or(0);
-        for segment in segments[start..].iter().take_while(|it| it.first_seq <= through) {
-            // One that cannot be read is a hole in the numbers, as a damaged one is.
-            let bytes = segment.read().unwrap_or_default();
-            Reader::new(&bytes, segment.first_seq)
-                .filter(|record| record.seq > after && record.seq <= through)
-                .try_for_each(&mut visit)?;
-        }
-        Ok(())
+    pub fn visit(&self, after: u64, through: u64, visit: &mut Visit) -> Result<()> {
+        let segments = self.segments_after(after);
+        let mut wanted =
+            segments.iter().take_while(|it| after < through && it.first_seq <= through);
+        wanted.try_for_each(|segment| {
+            segment.visit(&mut |record| match (after + 1..=through).contains(&record.seq) {
+                true => visit(record),
+                false => Ok(()),
+            })
+        })
+    }
+
+    /// Begins the segment that starts with record `first_seq`. One by that name has no record.
+    pub fn create_segment(&self, first_seq: u64) -> Result<File> {
+        let path = self.0.join(format!("{first_seq:012}.log"));
+        let _ = fs::remove_file(files::with_suffix(&path, ".zst"));
+        // It may have a second name in a frozen copy, which must not change.
+        let _ = fs::remove_file(&path);
+        let mut options = File::options();
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, files::PRIVATE);
+        options.write(true).create_new(true).open(&path).map_err(Error::io("create", &path))
     }
 
     /// A new, empty, private file that is removed unless it is given a name.
@@ -175,37 +140,59 @@ impl Store {
         Ok(file.map_err(Error::io("write in", &self.0))?.into_temp_path())
     }
 
-    /// Where [`Self::link_into`] may put its links.
+    pub fn packer(&self) -> Result<Packer> {
+        Packer::new(self.partial()?)
+    }
+
+    /// Names a finished base, in place of the file that `base` has, if any.
+    pub fn put_base(&self, file: TempPath, base: &Base) -> Result<()> {
+        self.put(file, &base.name(), &base.path)
+    }
+
+    /// Puts a finished, compressed file in place of a segment.
+    pub fn put_segment(&self, file: TempPath, segment: &Segment) -> Result<()> {
+        self.put(file, &format!("{:012}.log.zst", segment.first_seq), &segment.path)
+    }
+
+    fn put(&self, file: TempPath, name: &str, old: &Path) -> Result<()> {
+        let path = self.0.join(name);
+        pause::point("history-written");
+        file.persist(&path).map_err(|failed| Error::io("create", &path)(failed.error))?;
+        files::sync_folder(&self.0).map_err(Error::io("sync", &self.0))?;
+        pause::point("history-named");
+        if old != path && old.exists() { remove(old) } else { Ok(()) }
+    }
+
+    /// Removes all that is needed only for the time before the base of record `seq`.
+    /// Bases go first, so that a kill leaves none without its log.
+    pub fn remove_before(&self, seq: u64) -> Result<()> {
+        let bases = self.bases().into_iter().filter(|base| base.moment.seq < seq);
+        bases.map(|base| base.path).try_for_each(|path| remove(&path))?;
+        let needed = self.segments_after(seq).first().map_or(0, |segment| segment.first_seq);
+        let segments = self.segments().into_iter().filter(|it| it.first_seq < needed);
+        segments.map(|segment| segment.path).try_for_each(|path| remove(&path))
+    }
+
+    /// Where a frozen copy of the folder may be put.
     pub fn frozen_path(&self) -> PathBuf {
         self.0.join(".frozen")
     }
 
-    /// Makes a new folder with a hard link to each file that starts at record `through` or before.
-    pub fn link_into(&self, folder: &Path, through: u64) -> Result<()> {
-        let _ = fs::remove_dir_all(folder);
-        files::private_dir(folder).map_err(Error::io("create", folder))?;
-        self.numbered().filter(|(first, _)| *first <= through).try_for_each(|(_, path)| {
-            let link = folder.join(path.file_name().unwrap_or_default());
-            fs::hard_link(&path, link).map_err(Error::io("make a hard link to", &path))
-        })
-    }
-
-    /// Removes the unfinished files of a daemon that was killed.
+    /// Removes the unfinished and the replaced files of a daemon that was killed.
     pub fn sweep(&self) {
         let _ = fs::remove_dir_all(self.frozen_path());
-        let is_partial = |path: &PathBuf| {
+        let (bases, segments) = (self.bases(), self.segments());
+        let is_left_over = |path: &PathBuf| {
             path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PARTIAL_PREFIX))
+                || Base::at(path).is_some_and(|base| !bases.contains(&base))
+                || Segment::at(path).is_some_and(|segment| !segments.contains(&segment))
         };
-        self.files().filter(is_partial).for_each(|path| drop(fs::remove_file(path)));
+        self.files().filter(is_left_over).for_each(|path| drop(fs::remove_file(path)));
     }
+}
 
-    /// Gives a finished snapshot the name that `base`'s other fields make.
-    pub fn add_base(&self, file: TempPath, base: &Base) -> Result<PathBuf> {
-        let Base { seq, at, messages, digest, checksum, .. } = base;
-        let path =
-            self.0.join(format!("{seq:012}-{at}-{messages}-{digest:016x}-{checksum:016x}.db"));
-        file.persist(&path).map_err(|failed| Error::io("create", &path)(failed.error))?;
-        files::sync_folder(&self.0).map_err(Error::io("sync", &self.0))?;
-        Ok(path)
-    }
+pub fn remove(path: &Path) -> Result<()> {
+    fs::remove_file(path).map_err(Error::io("remove", path))?;
+    pause::point("history-removed");
+    Ok(())
 }

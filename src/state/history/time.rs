@@ -2,11 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+pub const DAY: u64 = 24 * 3600 * 1_000_000;
+
 /// The state of the database after one record.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Moment {
     pub seq: u64,
-    /// When the record was written, in microseconds since 1970.
+    /// When the record was written, in microseconds since 1970. This only labels it: the clock
+    /// may jump either way, and the order is that of `seq`.
     pub at: i64,
 }
 

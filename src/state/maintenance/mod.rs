@@ -1,7 +1,5 @@
-//! The thread that checkpoints, merges indexes and starts the daily backup, so that writers
-//! need not.
+//! The thread that checkpoints and merges indexes, so that writers need not.
 
-mod daily_backup;
 mod merge;
 
 use std::sync::Arc;
@@ -10,9 +8,7 @@ pub use merge::Merger;
 
 use super::checkpoint::Checkpointer;
 use super::db::Database;
-use super::recovery::Backups;
 use super::schedule::{Schedule, Task};
-use daily_backup::DailyBackup;
 
 /// What the maintenance thread works with.
 pub struct Maintenance {
@@ -20,7 +16,6 @@ pub struct Maintenance {
     schedule: Arc<Schedule>,
     checkpointer: Arc<Checkpointer>,
     merger: Arc<Merger>,
-    daily_backup: DailyBackup,
 }
 
 impl Maintenance {
@@ -29,14 +24,12 @@ impl Maintenance {
         schedule: Arc<Schedule>,
         checkpointer: Arc<Checkpointer>,
         merger: Arc<Merger>,
-        backups: Arc<Backups>,
     ) -> Self {
-        let daily_backup = DailyBackup::new(db.clone(), schedule.clone(), backups);
-        Self { db, schedule, checkpointer, merger, daily_backup }
+        Self { db, schedule, checkpointer, merger }
     }
 
     /// Does each task as it falls due, until the schedule is stopped.
-    pub fn run(mut self) {
+    pub fn run(self) {
         while let Some(task) = self.schedule.next() {
             self.db.file().check();
             // The next client's arrival plans these tasks again.
@@ -50,7 +43,6 @@ impl Maintenance {
                     }
                 }
                 Task::Merge(index, goal) => self.merger.in_background(&index, goal),
-                Task::Backup => self.schedule.back_up_after(self.daily_backup.start_if_due()),
             }
         }
     }

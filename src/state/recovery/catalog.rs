@@ -1,6 +1,7 @@
 //! The snapshots in `backups/`, which are known by their names alone:
 //! `state-20260131T235959.123Z-daily.db`.
 
+use std::cmp::Reverse;
 use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
@@ -8,7 +9,9 @@ use std::time::{Duration, SystemTime};
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
+use crate::config::Config;
 use crate::hermes::home::Home;
+use crate::state::db::Database;
 use crate::state::error::{Error, Result};
 use crate::sys::files;
 
@@ -79,6 +82,21 @@ impl Snapshot {
         Some(Self { bytes: fs::metadata(&path).ok()?.len(), path, kind, taken_at })
     }
 
+    pub(crate) fn name(&self) -> String {
+        self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Whether the user wanted it, so that it is outside the limit and never removed for room.
+    pub(crate) fn was_asked_for(&self, config: &Config) -> bool {
+        match self.kind {
+            SnapshotKind::Manual => true,
+            SnapshotKind::Daily | SnapshotKind::BeforeRestore => {
+                config.backup.are_files_asked_for()
+            }
+            SnapshotKind::BeforeLoss | SnapshotKind::Damaged => false,
+        }
+    }
+
     /// How far its time is from now. A clock that was set back must not stop backups.
     pub(crate) fn age(&self) -> Duration {
         let taken = humantime::parse_rfc3339(&self.taken_at).unwrap_or(SystemTime::UNIX_EPOCH);
@@ -90,8 +108,19 @@ impl Snapshot {
 pub fn snapshots(home: &Home) -> Vec<Snapshot> {
     let entries = fs::read_dir(home.backups_dir()).into_iter().flatten().flatten();
     let mut found: Vec<_> = entries.filter_map(|entry| Snapshot::at(entry.path())).collect();
-    found.sort_by(|a, b| b.taken_at.cmp(&a.taken_at));
+    let order = fs::read_to_string(order_path(home)).unwrap_or_default();
+    let now = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
+    found.sort_by_cached_key(|snapshot| {
+        let place = order.lines().position(|name| name == snapshot.name());
+        // Where only the time tells, one that has not come yet is from a clock that was wrong.
+        Reverse((place, snapshot.taken_at <= now, snapshot.taken_at.clone()))
+    });
     found
+}
+
+/// The names in the order of their making, oldest first, which their times may not show.
+fn order_path(home: &Home) -> PathBuf {
+    home.cache_dir().join("snapshot-order")
 }
 
 /// The newest snapshot that passed its check when it was taken.
@@ -99,8 +128,20 @@ pub fn last_good_snapshot(home: &Home) -> Option<Snapshot> {
     snapshots(home).into_iter().find(|snapshot| snapshot.kind.is_of_the_live_database())
 }
 
-/// Removes the unfinished files of a daemon that was killed.
-pub fn sweep(home: &Home) {
+/// Keeps other processes from removing this one's unfinished files, until the result is dropped.
+/// The daemon first removes those of a process that was killed, if no other is at work.
+pub fn enter(db: &Database) -> Result<fs::File> {
+    let path = db.home().backups_dir();
+    files::private_dir(&path).map_err(Error::io("create", &path))?;
+    let folder = fs::File::open(&path).map_err(Error::io("open", &path))?;
+    if db.owns_home() && fs2::FileExt::try_lock_exclusive(&folder).is_ok() {
+        sweep(db.home());
+    }
+    fs2::FileExt::lock_shared(&folder).map_err(Error::io("lock", &path))?;
+    Ok(folder)
+}
+
+fn sweep(home: &Home) {
     for entry in fs::read_dir(home.backups_dir()).into_iter().flatten().flatten() {
         if entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX) {
             let _ = fs::remove_file(entry.path());
@@ -121,7 +162,14 @@ pub fn add(home: &Home, file: TempPath, kind: SnapshotKind) -> Result<Snapshot> 
     let folder = home.backups_dir();
     let stamp =
         humantime::format_rfc3339_millis(SystemTime::now()).to_string().replace(['-', ':'], "");
-    let path = folder.join(format!("state-{stamp}-{}.db", kind.name()));
+    let name = format!("state-{stamp}-{}.db", kind.name());
+    let path = folder.join(&name);
+    let earlier = snapshots(home).into_iter().rev().map(|snapshot| snapshot.name() + "\n");
+    let order = earlier.collect::<String>() + &name;
+    if let Err(error) = files::replace_unsynced(&order_path(home), order.as_bytes(), files::PRIVATE)
+    {
+        tracing::warn!(%error, "cannot note the order of the snapshots");
+    }
     file.persist_noclobber(&path).map_err(|failed| Error::io("create", &path)(failed.error))?;
     files::sync_folder(&folder).map_err(Error::io("sync", &folder))?;
     Snapshot::at(path)

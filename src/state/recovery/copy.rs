@@ -4,11 +4,11 @@ use std::fs::File;
 use std::path::Path;
 
 use rusqlite::Connection;
-use rusqlite::backup::StepResult;
+use rusqlite::backup::{Backup, StepResult};
 
 use crate::state::db::Control;
 use crate::state::error::{Error, Result};
-use crate::state::sqlite::{self, Access, CopyTarget};
+use crate::state::sqlite::{self, Access, Conn, CopyTarget};
 
 const PAGES_PER_STEP: i32 = 1024;
 
@@ -18,22 +18,53 @@ pub fn pages(
     source: &Connection,
     target: &mut impl CopyTarget,
     control: &Control,
-    mut progress: impl FnMut(u64, u64) -> Result<()>,
+    progress: impl FnMut(u64, u64) -> Result<()>,
 ) -> Result<()> {
     // Without a read transaction around it, the copy starts over after every write.
     let _snapshot = source.is_autocommit().then(|| source.unchecked_transaction()).transpose()?;
     source.execute_batch("PRAGMA schema_version")?;
+    finish(&target.start_copy(source)?, control, progress)
+}
+
+/// Overwrites a live database with `source`, in one transaction.
+///
+/// `when_locked` runs once no other process can write, and may still read `target` and change
+/// `source` through other connections. Without a WAL the lock keeps readers out too, so there it
+/// runs just before.
+pub fn over(
+    source: &Connection,
+    target: &mut Conn,
+    control: &Control,
+    when_locked: impl FnOnce() -> Result<()>,
+    progress: impl Fn(u64, u64),
+) -> Result<()> {
+    let mode: String = target.query_row("PRAGMA journal_mode", [], |row| row.get(0))?;
     let backup = target.start_copy(source)?;
+    if mode == "wal" && backup.step(0)? != StepResult::More {
+        return Err(Error::locked());
+    }
+    when_locked()?;
+    finish(&backup, control, |done, total| {
+        progress(done, total);
+        Ok(())
+    })
+}
+
+fn finish(
+    backup: &Backup,
+    control: &Control,
+    mut progress: impl FnMut(u64, u64) -> Result<()>,
+) -> Result<()> {
     loop {
+        if control.must_stop() {
+            return Err(Error::interrupted());
+        }
         let step = backup.step(PAGES_PER_STEP)?;
         let state = backup.progress();
         let (left, total) = (state.remaining.unsigned_abs(), state.pagecount.unsigned_abs());
         progress((total - left).into(), total.into())?;
         match step {
             StepResult::Done => return Ok(()),
-            StepResult::More if control.must_stop() => {
-                return Err(Error::interrupted());
-            }
             StepResult::More => {}
             _ => return Err(Error::locked()),
         }

@@ -1,12 +1,16 @@
 //! Checking a database from end to end, its full-text indexes included.
 
 use std::path::Path;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
-use super::READ_TIMEOUT;
+use rusqlite::Connection;
+
 use crate::state::db::{Cancel, Control, Database, Role};
-use crate::state::error::Result;
-use crate::state::sqlite::{Access, Conn};
+use crate::state::error::{Error, Result};
+use crate::state::sqlite::{self, Access, Conn, IndexGap, TableKind, Tables};
+
+/// How long a read of the whole database waits for another process's lock.
+pub const READ_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// What is wrong with `state.db`; nothing if it is sound.
 pub fn check_database(db: &Database, cancel: &Cancel) -> Result<Vec<String>> {
@@ -18,11 +22,34 @@ pub fn check_database(db: &Database, cancel: &Cancel) -> Result<Vec<String>> {
         slot.control().wait_for_locks(Instant::now() + READ_TIMEOUT);
         integrity_check(&conn, nul_ends_trigrams)
     })?;
-    match problems.first() {
-        Some(first) => db.damage().record(first),
-        None => db.damage().clear(),
+    if let Some(first) = problems.first() {
+        db.damage().record(first);
+        return Ok(problems);
     }
-    Ok(problems)
+    let conn = db.file().open(&slot, Access::ReadOnly)?;
+    slot.control().wait_for_locks(Instant::now() + READ_TIMEOUT);
+    let gaps = gaps_of(&conn)?;
+    db.damage().clear();
+    gaps.first().inspect(|gap| db.damage().warn(gap));
+    Ok(gaps)
+}
+
+/// The rows that the search indexes of a copy lack. That harms no message, so such a copy is
+/// still worth keeping and restoring, and [`check_file`] lets it pass.
+pub fn index_gaps(db: &Database, path: &Path, cancel: &Cancel) -> Result<Vec<String>> {
+    let control = Control::new(db.lifecycle(), Role::Command, cancel.clone());
+    gaps_of(&Conn::open(path, Access::ReadOnly, control)?)
+}
+
+fn gaps_of(conn: &Conn) -> Result<Vec<String>> {
+    match IndexGap::all(conn) {
+        Ok(gaps) => Ok(gaps.iter().map(ToString::to_string).collect()),
+        // Such as the view that an index is made from being gone.
+        Err(error @ Error::Sqlite { code: rusqlite::ffi::SQLITE_ERROR, .. }) => {
+            Ok(vec![format!("an FTS5 index cannot be compared with its rows: {error}")])
+        }
+        Err(error) => Err(error),
+    }
 }
 
 /// What is wrong with a database that nobody else uses.
@@ -31,6 +58,30 @@ pub fn check_file(db: &Database, path: &Path, cancel: &Cancel) -> Result<Vec<Str
         let control = Control::new(db.lifecycle(), Role::Command, cancel.clone());
         integrity_check(&Conn::open(path, Access::ReadOnly, control)?, nul_ends_trigrams)
     })
+}
+
+/// What is wrong with one table or its ordinary indexes, if anything is.
+pub fn problem_in_table(conn: &Connection, table: &str) -> Result<Option<String>> {
+    let sql = "SELECT nullif(integrity_check, 'ok') FROM pragma_integrity_check(?)";
+    match conn.query_row(sql, [table], |row| row.get(0)).map_err(Error::from) {
+        Err(error) if error.is_damage() => Ok(Some(error.to_string())),
+        other => other,
+    }
+}
+
+/// The first problem in any table but those of the search indexes.
+pub fn problem_in_rows(conn: &Connection) -> Result<Option<String>> {
+    let tables = Tables::read(conn)?;
+    let own =
+        tables.iter().filter(|(_, kind)| matches!(kind, TableKind::Rows | TableKind::Unusual));
+    own.filter_map(|(table, _)| problem_in_table(conn, table).transpose()).next().transpose()
+}
+
+pub fn rows_are_whole(database: &Path) -> bool {
+    matches!(
+        sqlite::open(database, Access::ReadOnly).and_then(|conn| problem_in_rows(&conn)),
+        Ok(None)
+    )
 }
 
 /// An index is sound if it matches either way of making trigrams (`sqlite/trigram.rs`).

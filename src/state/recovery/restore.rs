@@ -1,23 +1,25 @@
-//! Putting a snapshot in place of `state.db`, under running clients.
+//! Putting a moment of the history, or a snapshot, in place of `state.db`, under running clients.
+//!
+//! A sound database of the same schema gets only the rows that differ. Any other is overwritten
+//! page by page, and one that SQLite cannot open is replaced by a rename.
 
 use std::fs;
 use std::path::Path;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
 use tempfile::TempPath;
 
-use super::{Backups, Progress, Snapshot, SnapshotKind, catalog, copy, integrity, space};
-use crate::hermes::schema;
-use crate::state::db::{Cancel, Role, Slot, WaitLimit};
+use super::catch_up::{Compare, Turn};
+use super::live::{LOCK_TIMEOUT, Live};
+use super::{Recovery, Snapshot, SnapshotKind, catalog, copy, integrity, loss, swap};
+use crate::hermes::schema::{self, runtime::Runtime};
+use crate::state::db::{Cancel, Progress, damage_warning, space};
 use crate::state::error::{Error, Result};
-use crate::state::sqlite::{self, Access};
+use crate::state::history::{self, Cause, Fingerprints, Moment, Schema, scratch};
+use crate::state::sqlite::{self, Access, Conn};
 use crate::sys::files::{self, FileId};
 use crate::testing::pause;
-
-const LOCK_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// What a database holds.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -49,131 +51,255 @@ pub struct RestorePlan {
 }
 
 /// What a restore did.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Restored {
-    /// The database that was replaced, if there was one.
+    /// The database that was replaced, if it was kept as a file.
     pub kept: Option<Snapshot>,
+    /// The time at which the history has that database, if it does. RFC 3339, in UTC.
+    pub undo_at: Option<String>,
+}
+
+/// What is to be restored.
+#[derive(Clone, Copy)]
+pub enum Source<'p> {
+    Moment(Moment),
+    /// The history's last moment, whichever that is by now.
+    LastCommit,
+    Snapshot(&'p Path),
 }
 
 fn refusal(snapshot: &Path, why: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("will not restore {}: {why}. Nothing was changed", snapshot.display()))
 }
 
-impl Backups {
-    pub fn plan_restore(&self, snapshot: &Path, cancel: &Cancel) -> Result<RestorePlan> {
-        let about = fs::metadata(snapshot).map_err(|cause| refusal(snapshot, cause))?;
-        if !about.is_file() {
-            return Err(refusal(snapshot, "it is not a file"));
+pub fn plan_restore(recovery: &Recovery, snapshot: &Path, cancel: &Cancel) -> Result<RestorePlan> {
+    let about = fs::metadata(snapshot).map_err(|cause| refusal(snapshot, cause))?;
+    if !about.is_file() {
+        return Err(refusal(snapshot, "it is not a file"));
+    }
+    if Some(FileId::from(&about)) == FileId::of(recovery.db.file().path()) {
+        return Err(refusal(snapshot, "it is the live database"));
+    }
+    let contents = sqlite::open(snapshot, Access::ReadOnly).and_then(|db| Contents::of(&db));
+    Ok(RestorePlan {
+        snapshot: contents.map_err(|error| {
+            refusal(snapshot, format_args!("it is damaged or not Hermes's ({error})"))
+        })?,
+        present: recovery.db.read(cancel, |conn| Contents::of(conn)).ok().flatten(),
+    })
+}
+
+pub fn restore(
+    recovery: &Recovery,
+    source: Source,
+    cancel: &Cancel,
+    progress: &dyn Fn(Progress),
+) -> Result<Restored> {
+    let Recovery { db, catch_up, .. } = recovery;
+    let turn = catch_up.turn();
+    let _alone = recovery.backups.run_alone(cancel)?;
+    if let Source::Snapshot(snapshot) = source {
+        plan_restore(recovery, snapshot, cancel)?;
+        if let Some(problem) = integrity::check_file(db, snapshot, cancel)?.first() {
+            return Err(refusal(snapshot, format_args!("it is damaged ({problem})")));
         }
-        if Some(FileId::from(&about)) == FileId::of(self.db.file().path()) {
-            return Err(refusal(snapshot, "it is the live database"));
-        }
-        let contents = sqlite::open(snapshot, Access::ReadOnly).and_then(|db| Contents::of(&db));
-        Ok(RestorePlan {
-            snapshot: contents.map_err(|error| {
-                refusal(snapshot, format_args!("it is damaged or not Hermes's ({error})"))
-            })?,
-            present: self.db.read(cancel, |conn| Contents::of(conn)).ok().flatten(),
+    }
+    // What stands in the way of this shows again below, and the present is then kept as a file.
+    let _ = catch_up.now(&turn, Compare::IfSuspected);
+    // Going back in time is no reason to read every page, unless damage has been seen.
+    let needs_check = !matches!(source, Source::Moment(_)) || damage_warning(db.home()).is_some();
+    let exists = files::size(db.file().path()) > 0;
+    let is_sound = exists && (!needs_check || integrity::check_database(db, cancel)?.is_empty());
+
+    let mut work =
+        Restore { recovery, turn: &turn, source, cancel, progress, done: Restored::default() };
+    let is_patched = match is_sound.then(|| work.patch()) {
+        Some(Err(error)) if error.is_damage() => false,
+        other => other.transpose()?.unwrap_or(false),
+    };
+    if !is_patched {
+        work.replace(is_sound)?;
+    }
+    db.damage().clear();
+    catch_up.clear_failure();
+    loss::note_restore(db.home());
+    tracing::info!("restored state.db");
+    // A failure is reported as the history's, and the restore has happened all the same.
+    let _ = catch_up.now(&turn, Compare::IfSuspected);
+    Ok(work.done)
+}
+
+struct Restore<'r> {
+    recovery: &'r Recovery,
+    turn: &'r Turn<'r>,
+    source: Source<'r>,
+    cancel: &'r Cancel,
+    progress: &'r dyn Fn(Progress),
+    done: Restored,
+}
+
+impl Restore<'_> {
+    fn wanted(&self) -> Result<Fingerprints> {
+        let seq = match self.source {
+            Source::Snapshot(path) => {
+                return Fingerprints::of(&sqlite::open(path, Access::ReadOnly)?);
+            }
+            Source::Moment(moment) => Some(moment.seq),
+            Source::LastCommit => None,
+        };
+        let mut past = self.recovery.history.past(self.cancel)?;
+        let last = past.timeline.moments().next_back().map(|moment| moment.seq);
+        past.fingerprints(
+            seq.or(last).ok_or_else(|| Error::NotFound("there is no history".into()))?,
+        )
+    }
+
+    fn make_room_for(&self, bytes: u64) {
+        let in_use = if let Source::Snapshot(path) = self.source { Some(path) } else { None };
+        self.recovery.room.make_room_for(bytes, in_use);
+    }
+
+    /// Writes the rows that differ, in one transaction. False if the schemas differ.
+    fn patch(&mut self) -> Result<bool> {
+        // Writers need not wait for this, unless their commits are part of what is wanted.
+        let known_early =
+            (!matches!(self.source, Source::LastCommit)).then(|| self.wanted()).transpose()?;
+        let live = Live::hold(self.recovery, self.cancel)?;
+        live.with_connection(|conn| {
+            let before = live.reader(conn)?;
+            conn.execute_batch("BEGIN IMMEDIATE")?;
+            before.execute_batch("BEGIN; PRAGMA schema_version")?;
+            let has_schema = |it: &Fingerprints| {
+                Schema::read(conn).map(|now| now.has_the_definitions_of(&it.schema))
+            };
+            if !known_early.as_ref().map_or(Ok(true), has_schema)? {
+                return Ok(false);
+            }
+            self.keep_present(&live, &before, true)?;
+            let wanted = known_early.map_or_else(|| self.wanted(), Ok)?;
+            if !has_schema(&wanted)? {
+                return Ok(false);
+            }
+            (self.progress)(Progress::Verifying);
+            let runtime = Runtime::read(conn)?;
+            match self.source {
+                Source::Snapshot(path) => {
+                    let open = |_: &_| sqlite::open(path, Access::ReadOnly).map(Box::new);
+                    history::patch(conn, &before, &wanted, open)?;
+                }
+                _ => history::patch(conn, &before, &wanted, |rows| {
+                    self.recovery.history.past(&live.cancel())?.extract(&wanted, rows)
+                })?,
+            }
+            runtime.carry_into(conn)?;
+            self.recovery.backups.note_orphans(&before, conn);
+            drop(before);
+            live.commit(conn).map(|()| true)
         })
     }
 
-    pub fn restore(&self, snapshot: &Path, cancel: &Cancel) -> Result<Restored> {
-        let _alone = self.run_alone(cancel)?;
-        self.plan_restore(snapshot, cancel)?;
-        if let Some(problem) = integrity::check_file(&self.db, snapshot, cancel)?.first() {
-            return Err(refusal(snapshot, format_args!("it is damaged ({problem})")));
+    /// Makes a whole new database, and puts that in place.
+    fn replace(&mut self, is_sound: bool) -> Result<()> {
+        let Recovery { db, history, .. } = self.recovery;
+        let read = db
+            .read(self.cancel, |conn| Ok::<_, Error>((Schema::read(conn)?, Runtime::read(conn)?)));
+        let present = read.ok().flatten().filter(|_| files::size(db.file().path()) > 0);
+        let early = matches!(self.source, Source::LastCommit)
+            .then(|| Live::hold(self.recovery, self.cancel))
+            .transpose()?;
+        let database = files::resolved(db.file().path());
+        let file = self.build(&database, present.as_ref().map(|(schema, _)| schema))?;
+        if let Some((_, runtime)) = &present {
+            runtime.carry_into(&*scratch::open(db, &file, false, self.cancel)?)?;
         }
-        self.put_in_place(cancel, &|_| {}, || Ok(snapshot))
-    }
-
-    /// Restores the sound database that `build` makes. Writers wait from before it starts.
-    pub fn restore_built(
-        &self,
-        cancel: &Cancel,
-        progress: &dyn Fn(Progress),
-        build: impl FnOnce() -> Result<TempPath>,
-    ) -> Result<Restored> {
-        let _alone = self.run_alone(cancel)?;
-        self.put_in_place(cancel, progress, build)
-    }
-
-    fn put_in_place<P: AsRef<Path>>(
-        &self,
-        cancel: &Cancel,
-        progress: &dyn Fn(Progress),
-        source: impl FnOnce() -> Result<P>,
-    ) -> Result<Restored> {
-        let _keep_open = self.db.file().keep_open();
-        let slot = self.db.file().new_slot(Role::Command, cancel.clone());
-        // Held to the end, so that every acknowledged write is in the kept copy or the new file.
-        let _turn = self.db.queue().wait(&slot, WaitLimit::IdleTimeout(LOCK_TIMEOUT))?;
-        let path = source()?;
-        let source = sqlite::open(path.as_ref(), Access::ReadOnly)?;
-        let present = fs::metadata(self.db.file().path()).map_or(0, |about| about.len())
-            + self.db.file().wal_bytes();
-        let incoming = space::total_bytes(&source)?;
-        space::require(
-            "a restore",
-            self.db.home().root(),
-            present + incoming + incoming.saturating_sub(present),
-        )?;
-
-        let mut kept = None;
-        let rewritten = (present > 0 && self.db.file().path().exists())
-            .then(|| self.rewrite(&slot, &source, &mut kept, progress));
-        match rewritten {
-            Some(Err(error)) if error.is_damage() => self.swap_in(&slot, &source, &mut kept)?,
-            Some(other) => other?,
-            None => self.swap_in(&slot, &source, &mut kept)?,
+        let live = early.map_or_else(|| Live::hold(self.recovery, self.cancel), Ok)?;
+        self.make_room_for(files::size(&file));
+        let overwritten =
+            (files::size(&database) > 0).then(|| self.overwrite(&live, &file, is_sound));
+        match overwritten {
+            Some(Err(error)) if !error.is_damage() => return Err(error),
+            Some(Ok(())) => {}
+            _ if self.cancel.is_requested() => return Err(Error::interrupted()),
+            _ => {
+                history.suspect(Cause::Restored);
+                // The files are kept even after an earlier copy, which has only what SQLite could read.
+                let swap = || swap::swap(db, file, &database, SnapshotKind::BeforeRestore);
+                self.done.kept = db.file().while_closed(swap)?.or(self.done.kept.take());
+            }
         }
-        self.db.damage().clear();
-        tracing::info!(from = %path.as_ref().display(), "restored");
-        Ok(Restored { kept })
+        Ok(())
     }
 
-    /// Rewrites the live database in one transaction, which even outside processes follow safely.
-    fn rewrite(
-        &self,
-        slot: &Arc<Slot>,
-        source: &Connection,
-        kept: &mut Option<Snapshot>,
-        progress: &dyn Fn(Progress),
-    ) -> Result<()> {
-        let mut conn = self.db.file().open(slot, Access::ReadWrite)?;
-        slot.control().wait_for_locks(Instant::now() + LOCK_TIMEOUT);
-        let version = || conn.query_row("PRAGMA data_version", [], |row| row.get::<_, i64>(0));
-        let (before, partial) = (version()?, catalog::partial(self.db.home())?);
-        copy::to_file(&conn, &partial, slot.control(), |done, total| {
-            progress(Progress::Copying { done, total: 2 * total })
-        })?;
-        *kept = Some(catalog::add(self.db.home(), partial, SnapshotKind::BeforeRestore)?);
-        if let Err(error) = self.orphans.note(&conn, source) {
-            tracing::warn!(%error, "cannot read the sessions that are running");
+    /// The new database, beside `database`. It gets the page size and the `application_id` of the
+    /// present one: SQLite needs the first, and a running Hermes takes another id for another file.
+    fn build(&self, database: &Path, present: Option<&Schema>) -> Result<TempPath> {
+        let Recovery { db, history, .. } = self.recovery;
+        let page_size = present.map(|schema| schema.file.page_size);
+        let application_id = present.map(|schema| schema.file.application_id).filter(|id| *id != 0);
+        let file = swap::stage(database, ".restoring")?;
+        if let Source::Snapshot(path) = self.source {
+            self.make_room_for(files::size(path));
+            space::require("a restore", &file, files::size(path))?;
+            let snapshot = sqlite::open(path, Access::ReadOnly)?;
+            page_size
+                .map(|size| snapshot.pragma_update(None::<&str>, "page_size", size))
+                .transpose()?;
+            // Unlike a plain VACUUM, this keeps every rowid.
+            snapshot
+                .execute("VACUUM INTO CAST(? AS TEXT)", [file.as_os_str().as_encoded_bytes()])?;
+        } else {
+            let mut wanted = self.wanted()?;
+            wanted.schema.file.page_size = page_size.unwrap_or(wanted.schema.file.page_size);
+            self.make_room_for(history::bases(db.home()).last().map_or(0, |it| it.database_bytes));
+            history.past(self.cancel)?.rebuild(&wanted, &file, self.progress)?;
+        }
+        let conn = scratch::open(db, &file, false, self.cancel)?;
+        application_id
+            .map(|id| conn.pragma_update(None::<&str>, "application_id", id))
+            .transpose()?;
+        Ok(file)
+    }
+
+    /// Overwrites the live database in one transaction, which even outside processes follow safely.
+    fn overwrite(&mut self, live: &Live, file: &Path, is_sound: bool) -> Result<()> {
+        let Recovery { db, history, checkpointer, backups, .. } = self.recovery;
+        let (incoming, present) = (files::size(file), files::size(db.file().path()));
+        space::require("a restore", file, incoming + incoming.saturating_sub(present))?;
+        let (source, progress) = (sqlite::open(file, Access::ReadOnly)?, self.progress);
+        live.with_connection(|conn| {
+            let before = live.reader(conn)?;
+            let when_locked = || {
+                before.execute_batch("BEGIN; PRAGMA schema_version")?;
+                self.keep_present(live, &before, is_sound)?;
+                backups.note_orphans(&before, &source);
+                Ok(before.execute_batch("COMMIT")?)
+            };
+            copy::over(&source, conn, live.slot.control(), when_locked, |done, total| {
+                progress(Progress::Copying { done, total });
+                pause::point("restore-copy");
+            })?;
+            history.suspect(Cause::Restored);
+            drop(before);
+            checkpointer.after_rewrite(&live.slot, conn, LOCK_TIMEOUT)
+        })
+    }
+
+    /// Sees to it that the restore can be undone. No other process can write meanwhile.
+    fn keep_present(&mut self, live: &Live, present: &Conn, is_sound: bool) -> Result<()> {
+        let db = &self.recovery.db;
+        self.done.undo_at = is_sound.then(|| live.log_present(self.turn, present).ok()).flatten();
+        let needs_file = self.done.undo_at.is_none() || db.config().backup.are_files_asked_for();
+        if needs_file && self.done.kept.is_none() {
+            let (file, bytes) = (catalog::partial(db.home())?, space::total_bytes(present)?);
+            self.make_room_for(bytes);
+            space::require("a restore", &file, bytes)?;
+            copy::to_file(present, &file, live.slot.control(), |done, total| {
+                (self.progress)(Progress::Copying { done, total })
+            })?;
+            self.done.kept = Some(catalog::add(db.home(), file, SnapshotKind::BeforeRestore)?);
         }
         pause::point("restore-kept");
-        if version()? != before {
-            return Err(Error::Unavailable(
-                "a process outside the daemon wrote to state.db meanwhile, and that would be lost; \
-                 `hermes-sidecar doctor` names it. Nothing was changed".into(),
-            ));
-        }
-        slot.control().wait_for_locks(Instant::now() + LOCK_TIMEOUT);
-        copy::pages(source, &mut *conn, slot.control(), |done, total| {
-            progress(Progress::Copying { done: total + done, total: 2 * total });
-            pause::point("restore-copy");
-            Ok(())
-        })?;
-        self.checkpointer.after_rewrite(slot, &conn, LOCK_TIMEOUT)
-    }
-
-    fn swap_in(&self, slot: &Slot, source: &Connection, kept: &mut Option<Snapshot>) -> Result<()> {
-        let database = files::resolved(self.db.file().path());
-        let staged = super::stage(&database, ".restoring")?;
-        copy::to_file(source, &staged, slot.control(), |_, _| {})?;
-        // The files are kept even after an earlier copy, which has only what SQLite could read.
-        let swap = || self.swap(staged, &database, SnapshotKind::BeforeRestore);
-        *kept = self.db.file().while_closed(swap)?.or(kept.take());
         Ok(())
     }
 }

@@ -1,27 +1,36 @@
 //! The copy of the history that is kept off the machine, in a restic repository.
 //!
-//! A *shipment* is one restic snapshot of the history's files. Those never change once they are
-//! closed, so restic sends only what is new. No writer ever waits for any of this.
+//! A *shipment* is one restic snapshot of the history's files, with the versions of the home's
+//! other files in `files/`. None changes once it is closed, so restic sends only what is
+//! new. No writer ever waits for any of this.
 
 mod fetch;
+mod profiles;
+mod receipt;
 mod restic;
+mod ssh_agent;
 
-use std::path::PathBuf;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-pub use fetch::fetch;
+pub use fetch::{Choice, Fetched, Repository, Shipment};
+pub use profiles::has_repository;
+pub use ssh_agent::share_ssh_agent;
 
 use super::db::{Cancel, Database, Phase};
 use super::error::{Error, Result};
-use super::history::{Extent, History};
-use crate::config::Config;
+use super::files::Store;
+use super::history::{Extent, Frozen, History, age_beyond, time};
+use crate::hermes::contents::deleted_profiles;
 use crate::hermes::home::Home;
-use crate::sys::alarm::Alarm;
+use crate::hermes::schema::MESSAGES;
 use crate::sys::files;
 use crate::sys::sync::{lock, try_lock};
+use crate::sys::ticker::Ticker;
+use receipt::Receipt;
 use restic::Restic;
 
 /// The time between shipments. It is below the daemon's idle time, so that the last commit goes too.
@@ -33,81 +42,70 @@ const UNSET_INTERVAL: Duration = Duration::from_secs(120);
 const PROBE_LIMIT: Duration = Duration::from_secs(30);
 const SHIPMENT_LIMIT: Duration = Duration::from_secs(12 * 3600);
 
-/// The restic tags of a shipment: this one, its home's, and one that ends in a message's id.
-const TAG: &str = "hermes-sidecar";
-const LAST_MESSAGE_TAG: &str = "last-message=";
+/// How often a root looks for profiles that have not shipped.
+const DORMANT_INTERVAL: Duration = Duration::from_secs(3600);
 
-fn home_tag(home: &Home) -> String {
-    format!("profile={}", home.profile().unwrap_or("default".into()))
-}
+/// The restic tag that every shipment has. The others end in a value.
+const TAG: &str = "hermes-sidecar";
+const PROFILE_TAG: &str = "profile=";
+const ROOT: &str = "default";
+/// The highest id that a message has had, and how many files are kept.
+const LAST_MESSAGE_TAG: &str = "last-message=";
+const FILES_TAG: &str = "files=";
+/// The time up to which it has every commit, in microseconds since 1970.
+const AS_OF_TAG: &str = "as-of=";
+/// A root has one for each profile that was deleted.
+const DELETED_TAG: &str = "deleted-profile=";
 
 /// How the copy off the machine stands.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Report {
+pub struct Shipping {
     /// RFC 3339; `None` if nothing has been shipped yet.
     pub shipped_at: Option<String>,
-    /// The age of the oldest commit that it lacks; 0 if it has all.
+    /// The age of the oldest commit or version that it lacks; 0 if it has all.
     pub lag_seconds: u64,
     /// Why the latest try failed.
     pub error: Option<String>,
 }
 
-/// What became of the shipments to one repository. It outlives the daemon.
-#[derive(Default, Serialize, Deserialize)]
-struct Receipt {
-    repository: u64,
-    shipped: Option<(Extent, String)>,
-    error: Option<String>,
-}
-
-impl Receipt {
-    fn path(home: &Home) -> PathBuf {
-        home.cache_dir().join("shipped.json")
-    }
-
-    fn load(home: &Home, restic: &Restic) -> Self {
-        let repository = restic.fingerprint();
-        let stored = std::fs::read(Self::path(home)).ok();
-        let stored = stored.and_then(|bytes| serde_json::from_slice::<Self>(&bytes).ok());
-        stored
-            .filter(|it| it.repository == repository)
-            .unwrap_or(Self { repository, ..Self::default() })
-    }
-
-    fn save(&self, home: &Home) -> Result<()> {
-        let (path, bytes) = (Self::path(home), serde_json::to_vec(self).expect("it is plain data"));
-        files::replace(&path, &bytes, files::PRIVATE).map_err(Error::io("write", &path))
-    }
-
-    fn extent(&self) -> Option<Extent> {
-        self.shipped.as_ref().map(|(extent, _)| *extent)
-    }
+/// `None` if no repository is set.
+fn receipt(home: &Home) -> Option<Receipt> {
+    Some(Receipt::load(home, &Restic::configured(home, &profiles::settings(home))?))
 }
 
 /// Why the latest shipment failed, for `status`.
 pub fn warning(home: &Home) -> Option<String> {
-    let restic = Restic::configured(&Config::load(home).ok()?.backup)?;
-    Some(format!("the copy off the machine is behind: {}", Receipt::load(home, &restic).error?))
+    Some(format!("the copy off the machine is behind: {}", receipt(home)?.error?))
+}
+
+/// Since when every try has failed, if the latest did.
+pub fn failing_since(home: &Home) -> Option<SystemTime> {
+    humantime::parse_rfc3339(&receipt(home)?.failing_since?).ok()
+}
+
+/// `None` if no repository is set; otherwise the time of its last shipment, if it has had one.
+pub fn last_shipment(home: &Home) -> Option<Option<String>> {
+    Some(receipt(home)?.shipped.map(|(_, at)| at))
 }
 
 pub struct Shipper {
     db: Arc<Database>,
     history: Arc<History>,
-    alarm: Alarm,
+    ticker: Ticker,
     /// Held during a shipment.
     shipping: Mutex<()>,
 }
 
 impl Shipper {
     pub fn new(db: Arc<Database>, history: Arc<History>) -> Arc<Self> {
-        Arc::new(Self { db, history, alarm: Alarm::default(), shipping: Mutex::default() })
+        Arc::new(Self { db, history, ticker: Ticker::default(), shipping: Mutex::default() })
     }
 
     /// Ships whenever there is something new and the interval has passed, until it is stopped.
     pub fn run(&self) {
-        let mut last_try: Option<Instant> = None;
-        self.alarm.ring_after(LOOK_INTERVAL);
-        while self.alarm.wait() {
+        let (mut last_try, mut last_round) = (None::<Instant>, None::<Instant>);
+        let mut interval = LOOK_INTERVAL;
+        while self.ticker.sleep(interval) {
             let is_set = self.restic().is_some();
             // A failure is on the receipt and in the log.
             if last_try.is_none_or(|at| at.elapsed() >= INTERVAL)
@@ -115,12 +113,18 @@ impl Shipper {
             {
                 last_try = Some(Instant::now());
             }
-            self.alarm.ring_after(if is_set { LOOK_INTERVAL } else { UNSET_INTERVAL });
+            if last_round.is_none_or(|at| at.elapsed() >= DORMANT_INTERVAL)
+                && receipt(self.db.home()).is_some_and(|it| it.is_good())
+            {
+                profiles::ship_dormant(self.db.home(), &self.ticker);
+                last_round = Some(Instant::now());
+            }
+            interval = if is_set { LOOK_INTERVAL } else { UNSET_INTERVAL };
         }
     }
 
     pub fn stop(&self) {
-        self.alarm.stop();
+        self.ticker.stop();
     }
 
     pub fn is_shipping(&self) -> bool {
@@ -128,7 +132,7 @@ impl Shipper {
     }
 
     fn restic(&self) -> Option<Restic> {
-        Restic::configured(&self.db.config().backup)
+        Restic::configured(self.db.home(), &profiles::settings(self.db.home()))
     }
 
     /// Ships now. False if there is no repository, or nothing that it lacks.
@@ -136,59 +140,87 @@ impl Shipper {
         let Some(restic) = self.restic() else { return Ok(false) };
         let _alone = lock(&self.shipping);
         let mut receipt = Receipt::load(self.db.home(), &restic);
-        let sent = match self.history.extent() {
-            _ if !self.db.config().history.enabled => {
-                Err(Error::Invalid("it is a copy of the history, which is turned off".into()))
-            }
-            now if now.is_none() || (now == receipt.extent() && receipt.error.is_none()) => {
-                return Ok(false);
-            }
-            _ => self.send(&restic, receipt.shipped.is_none()),
+        let (extent, kept) = (Extent::of(&self.history), Store::of(self.db.home()).revision());
+        let awaits_base = extent.is_none() && files::size(self.db.file().path()) > 0;
+        let is_shipped = (extent, kept) == (receipt.extent(), receipt.files);
+        let sent = if !self.db.config().history.enabled {
+            Err(Error::Invalid("it is a copy of the history, which is turned off".into()))
+        } else if awaits_base || (is_shipped && receipt.error.is_none()) {
+            return Ok(false);
+        } else {
+            self.send(&restic, receipt.shipped.is_none())
         };
+        let now = humantime::format_rfc3339_seconds(SystemTime::now()).to_string();
         match &sent {
-            Ok(extent) => {
-                let now = humantime::format_rfc3339_seconds(std::time::SystemTime::now());
-                (receipt.shipped, receipt.error) = (Some((*extent, now.to_string())), None);
+            Ok((extent, kept)) => {
+                (receipt.shipped, receipt.files) = (Some((*extent, now)), *kept);
+                (receipt.error, receipt.failing_since) = (None, None);
             }
             Err(Error::ShuttingDown) => {}
             Err(error) => {
                 tracing::warn!(%error, "cannot ship the history");
                 receipt.error = Some(error.to_string());
+                receipt.failing_since.get_or_insert(now);
             }
         }
         receipt.save(self.db.home()).and(sent).map(|_| true)
     }
 
-    fn send(&self, restic: &Restic, is_first: bool) -> Result<Extent> {
-        let frozen = self.history.freeze()?;
-        let run = |arguments: &[&str], limit: Duration| {
+    /// Returns how far the history went, and the revision of the kept files.
+    fn send(&self, restic: &Restic, is_first: bool) -> Result<(Option<Extent>, Option<u64>)> {
+        let home = self.db.home();
+        let run = |folder: &Path, arguments: &[&str], limit: Duration| {
             let (lifecycle, began) = (self.db.lifecycle().clone(), Instant::now());
             let is_over = move || lifecycle.reached(Phase::Draining) || began.elapsed() > limit;
-            let result = restic.run(frozen.folder(), arguments, &Cancel::when(is_over));
+            let result = restic.run(folder, arguments, &Cancel::when(is_over));
             result.map_err(
                 |error| if self.db.is_shutting_down() { Error::ShuttingDown } else { error },
             )
         };
-        match run(&["cat", "config", "--no-lock"], PROBE_LIMIT) {
+        let briefly = |arguments: &[&str]| run(home.root(), arguments, PROBE_LIMIT);
+        let probe = || briefly(&["cat", "config", "--no-lock"]);
+        match probe() {
             // Only at first: a repository that goes missing later may be on an unplugged disk.
             Err(error) if is_first && !self.db.is_shutting_down() => {
-                run(&["init"], PROBE_LIMIT).map_err(|_| error)?
+                let (_turn, may_create) = profiles::turn_to_create(home, restic);
+                // Another profile may have made it meanwhile.
+                let is_made = may_create && briefly(&["init"]).is_ok();
+                (is_made || probe().is_ok()).then_some(()).ok_or(error)?
+            }
+            other => other.map(drop)?,
+        };
+        let (as_of, frozen) = (time::now(), Frozen::new(&self.history)?);
+        let kept = Store::of(home).link_into(frozen.folder())?;
+        let mut tags = vec![
+            TAG.to_owned(),
+            format!("{PROFILE_TAG}{}", home.profile().unwrap_or(ROOT.into())),
+            format!("{LAST_MESSAGE_TAG}{}", frozen.counters.get(MESSAGES).unwrap_or(&0)),
+            format!("{FILES_TAG}{}", kept.index().map_or(0, |index| index.files.len())),
+            format!("{AS_OF_TAG}{as_of}"),
+        ];
+        tags.extend(deleted_profiles(home).map(|name| format!("{DELETED_TAG}{name}")));
+        let tags = tags.join(",");
+        // The files are new hard links each time, which changes their ctime.
+        let arguments = ["backup", "--quiet", "--ignore-ctime", "--tag", &tags, "."];
+        let back_up = || run(frozen.folder(), &arguments, SHIPMENT_LIMIT);
+        match back_up() {
+            // `unlock` removes only the locks of a restic that has ended.
+            Err(error) if restic::is_locked_out(&error) => {
+                briefly(&["unlock"]).and_then(|_| back_up())?
             }
             other => other?,
         };
-        let (home, last) = (home_tag(self.db.home()), frozen.last_message_id);
-        let tags = format!("{TAG},{home},{LAST_MESSAGE_TAG}{last}");
-        // The files are new hard links each time, which changes their ctime.
-        run(&["backup", "--quiet", "--ignore-ctime", "--tag", &tags, "."], SHIPMENT_LIMIT)?;
-        Ok(frozen.extent)
+        Ok((frozen.extent, kept.revision()))
     }
 
     /// `None` if no repository is set.
-    pub fn report(&self) -> Result<Option<Report>> {
+    pub fn report(&self) -> Result<Option<Shipping>> {
         let Some(restic) = self.restic() else { return Ok(None) };
         let receipt = Receipt::load(self.db.home(), &restic);
-        Ok(Some(Report {
-            lag_seconds: self.history.age_beyond(receipt.extent())?.as_secs_f64().ceil() as u64,
+        let lag =
+            age_beyond(&self.history, receipt.extent())?.max(receipt.files_lag(self.db.home()));
+        Ok(Some(Shipping {
+            lag_seconds: lag.as_secs_f64().ceil() as u64,
             shipped_at: receipt.shipped.map(|(_, at)| at),
             error: receipt.error,
         }))

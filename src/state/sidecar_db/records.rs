@@ -67,6 +67,28 @@ impl SidecarDb {
         })
     }
 
+    /// Removes the records of all logs that `goes` picks, and leaves nothing of them, or of any that
+    /// were removed earlier, in the files.
+    pub fn erase_records(&self, goes: impl Fn(&[u8]) -> bool) -> Result<usize> {
+        self.with(|db| {
+            let mut going = Vec::<i64>::new();
+            db.prepare("SELECT id, body FROM records")?
+                .query_map([], |row| {
+                    going.extend(
+                        goes(row.get_ref(1)?.as_bytes().unwrap_or_default())
+                            .then_some(row.get::<_, i64>(0)?),
+                    );
+                    Ok(())
+                })?
+                .try_for_each(|visited| visited)?;
+            going.iter().try_for_each(|id| {
+                db.execute("DELETE FROM records WHERE id = ?", [id]).map(drop)
+            })?;
+            db.execute_batch("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")?;
+            Ok(going.len())
+        })
+    }
+
     pub fn remove_record(&self, log: &str, id: i64) -> Result<()> {
         self.with(|db| {
             Ok(db

@@ -5,6 +5,7 @@ use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
+use std::time::Duration;
 
 use rusqlite::hooks::Wal;
 use rusqlite::{Connection, ffi};
@@ -54,8 +55,8 @@ struct Flags {
 
 /// For the callbacks that we install. rusqlite's own would panic on a name or a value that
 /// is not UTF-8, which a damaged database can hold.
-#[derive(Default)]
 struct Seen {
+    supervisor: Arc<dyn Supervisor>,
     parsed: RefCell<Parsed>,
     changes: RefCell<Changes>,
     trace: Cell<Vec<String>>,
@@ -68,6 +69,8 @@ pub(super) struct Parsed {
     pub pragma: Option<Pragma>,
     /// Whether it changes rows of the main database.
     pub changes_main: bool,
+    /// Whether it reads the table `pragma_busy_timeout`.
+    pub reads_busy_timeout: bool,
 }
 
 impl Callbacks {
@@ -77,9 +80,9 @@ impl Callbacks {
         db: &mut Connection,
         supervisor: Arc<dyn Supervisor>,
     ) -> Result<Self> {
-        let callbacks = Self { flags: Arc::default(), seen: Rc::default() };
-        let waiter = supervisor.clone();
-        db.busy_handler(Some(move |attempts: i32| waiter.wait_for_lock(attempts.unsigned_abs())))?;
+        let (parsed, changes, trace) = Default::default();
+        let seen = Rc::new(Seen { supervisor: supervisor.clone(), parsed, changes, trace });
+        let callbacks = Self { flags: Arc::default(), seen };
         let flags = callbacks.flags.clone();
         let should_stop = move || !flags.uninterrupted.load(Relaxed) && supervisor.should_stop();
         db.progress_handler(STEPS_PER_CHECK, Some(should_stop))?;
@@ -93,6 +96,7 @@ impl Callbacks {
         }))?;
         // SAFETY: the handle is live, and the caller keeps the data valid for as long as it is.
         unsafe {
+            ffi::sqlite3_busy_handler(db.handle(), Some(busy), callbacks.data());
             ffi::sqlite3_set_authorizer(db.handle(), Some(authorize), callbacks.data());
             ffi::sqlite3_update_hook(db.handle(), Some(changed), callbacks.data());
         }
@@ -116,6 +120,17 @@ impl Conn {
         let before = flag.swap(true, Relaxed);
         let result = work();
         flag.store(before, Relaxed);
+        result
+    }
+
+    /// Runs `work` under SQLite's own busy timeout, which is all that `pragma_busy_timeout` shows.
+    pub fn with_plain_timeout<T>(&self, timeout: Duration, work: impl FnOnce() -> T) -> T {
+        let milliseconds = timeout.as_millis().try_into().unwrap_or(c_int::MAX);
+        // SAFETY: the handle is live.
+        unsafe { ffi::sqlite3_busy_timeout(self.raw(), milliseconds) };
+        let result = work();
+        // SAFETY: the handle is live, and the data outlives it.
+        unsafe { ffi::sqlite3_busy_handler(self.raw(), Some(busy), self.callbacks.data()) };
         result
     }
 
@@ -162,6 +177,11 @@ pub(super) unsafe fn owned(text: *const c_char) -> Option<String> {
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_string_lossy().into_owned())
 }
 
+unsafe extern "C" fn busy(data: *mut c_void, attempts: c_int) -> c_int {
+    // SAFETY: SQLite passes back the pointer that it was given.
+    unsafe { seen(data) }.supervisor.wait_for_lock(attempts.unsigned_abs()).into()
+}
+
 unsafe extern "C" fn authorize(
     data: *mut c_void,
     action: c_int,
@@ -179,11 +199,21 @@ unsafe extern "C" fn authorize(
             parsed.borrow_mut().changes_main |= is_main;
             ffi::SQLITE_OK
         }
+        ffi::SQLITE_READ if !name.is_null() => {
+            // SAFETY: SQLite's strings are terminated.
+            let table = unsafe { CStr::from_ptr(name) }.to_bytes();
+            if table.eq_ignore_ascii_case(b"pragma_busy_timeout") {
+                parsed.borrow_mut().reads_busy_timeout = true;
+            }
+            ffi::SQLITE_OK
+        }
         ffi::SQLITE_PRAGMA => {
             // SAFETY: SQLite's strings are null or terminated.
             let (name, value, schema) = unsafe { (owned(name), owned(value), owned(schema)) };
             let name = name.unwrap_or_default().to_ascii_lowercase();
-            let is_ours = INTERCEPTED.contains(&name.as_str());
+            // The table `pragma_busy_timeout` gets its row from this form, which sets nothing.
+            let only_reads = name == "busy_timeout" && value.is_none();
+            let is_ours = INTERCEPTED.contains(&name.as_str()) && !only_reads;
             parsed.borrow_mut().pragma.get_or_insert(Pragma { name, value, schema });
             if is_ours { ffi::SQLITE_IGNORE } else { ffi::SQLITE_OK }
         }

@@ -11,7 +11,7 @@ use std::rc::Rc;
 use rusqlite::ffi;
 use rusqlite::types::ValueRef;
 
-use super::classify::Kind;
+use super::classify::StatementKind;
 use super::row_change::{Action, RowChange, row_hash};
 use super::tables::{TableKind, Tables};
 use super::version::{self, Journal, Reading, Version};
@@ -25,16 +25,16 @@ const MAX_BYTES: usize = 64 << 20;
 /// Why the captured rows may not be all that a commit changed. The worst comes last.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Uncaptured {
-    /// A statement failed half-way, and what it left had to be inferred.
+    /// A statement failed half-way, or changed a table whose rows the hook cannot give.
     Unsure,
+    /// Documents went into or out of a full-text index other than by a trigger.
+    Index,
     /// DDL, or a pragma that writes.
     Schema,
     /// VACUUM, or a copy of another database.
     Rewrite,
-    /// Rows that cannot be captured, or too many.
+    /// Too many rows.
     Rows,
-    /// Documents went into or out of a full-text index other than by a trigger.
-    Index,
 }
 
 /// A transaction that ended in a commit.
@@ -83,7 +83,7 @@ impl Transaction {
     }
 
     /// Follows SAVEPOINT, RELEASE and ROLLBACK TO, whose last word is the savepoint's name.
-    fn follow_savepoints(&mut self, kind: &Kind, sql: &str) {
+    fn follow_savepoints(&mut self, kind: &StatementKind, sql: &str) {
         let words = || sql.split(|c: char| c.is_whitespace() || c == ';').filter(|w| !w.is_empty());
         let name = words().next_back().unwrap_or_default();
         let name = name.trim_matches(['"', '\'', '`', '[', ']']).to_ascii_lowercase();
@@ -91,13 +91,13 @@ impl Transaction {
         // A comment or a name with a blank in it could make two savepoints look alike.
         if sql.contains("--")
             || sql.contains("/*")
-            || (*kind == Kind::Savepoint && words().count() > 2)
+            || (*kind == StatementKind::Savepoint && words().count() > 2)
         {
             self.note(Uncaptured::Unsure);
         }
         match (kind, found) {
-            (Kind::Savepoint, _) => self.savepoints.push((name, self.rows.len())),
-            (Kind::Release, Some(index)) => self.savepoints.truncate(index),
+            (StatementKind::Savepoint, _) => self.savepoints.push((name, self.rows.len())),
+            (StatementKind::Release, Some(index)) => self.savepoints.truncate(index),
             (_, Some(index)) => {
                 self.rows.truncate(self.savepoints[index].1);
                 self.savepoints.truncate(index + 1);
@@ -137,6 +137,10 @@ impl Conn {
             }
             capture
         });
+    }
+
+    pub fn is_captured(&self) -> bool {
+        self.capture.get().is_some()
     }
 
     fn captured(&self) -> Option<RefMut<'_, Capture>> {
@@ -189,11 +193,13 @@ impl Conn {
             open.note(Uncaptured::Unsure);
         }
         match prepared.kind {
-            Kind::Begin | Kind::Optimize(_) => {}
-            Kind::Change { .. } if statement.changed_documents && !statement.changed_rows => {
+            StatementKind::Begin | StatementKind::Optimize(_) => {}
+            StatementKind::Change { .. }
+                if statement.changed_documents && !statement.changed_rows =>
+            {
                 open.note(Uncaptured::Index);
             }
-            Kind::Change { .. } => {}
+            StatementKind::Change { .. } => {}
             _ if prepared.writes => open.note(Uncaptured::Schema),
             _ => {}
         }
@@ -201,9 +207,11 @@ impl Conn {
     }
 
     /// Accounts for a statement that succeeded, if it concerns a savepoint.
-    pub fn capture_savepoint(&self, kind: &Kind, sql: &str) {
-        if matches!(kind, Kind::Savepoint | Kind::Release | Kind::RollbackTo)
-            && let Some(mut capture) = self.captured()
+    pub fn capture_savepoint(&self, kind: &StatementKind, sql: &str) {
+        if matches!(
+            kind,
+            StatementKind::Savepoint | StatementKind::Release | StatementKind::RollbackTo
+        ) && let Some(mut capture) = self.captured()
         {
             let open = &mut capture.open;
             open.follow_savepoints(kind, sql);
@@ -245,7 +253,7 @@ impl Conn {
     }
 
     /// Both names of the newest state, if closing the database will not change its file.
-    pub fn versions_at_rest(&self) -> Option<(Version, Version)> {
+    pub fn versions_when_closed(&self) -> Option<(Version, Version)> {
         let capture = self.captured()?;
         let reading = capture.read_version().filter(|reading| reading.is_checkpointed)?;
         let file = Version::of_open_file(capture.file?)?;
@@ -315,7 +323,8 @@ unsafe extern "C" fn changing(
     let Capture { tables, open, .. } = &mut *capture;
     let table = match tables.find(table.to_bytes()) {
         _ if schema != c"main" => return,
-        Some((_, TableKind::Index)) => return,
+        Some((_, TableKind::Index | TableKind::Internal)) => return,
+        Some((_, TableKind::Unusual)) => return open.note(Uncaptured::Unsure),
         Some((_, TableKind::IndexDocuments)) => return open.statement.changed_documents = true,
         Some((name, TableKind::Rows)) if open.rows.len() < MAX_BYTES => name,
         // It is newer than the list, so a change of schema is on record or will be.

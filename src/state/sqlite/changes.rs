@@ -1,15 +1,13 @@
 //! The rows that an open transaction has changed.
 
+use std::collections::HashMap;
+
+use super::Conn;
+use super::tables::shadow_tables;
 use crate::hermes::schema::MESSAGES;
 
 /// Rows beyond this many are not remembered, apart from the newest message.
 const MAX_ROWS: usize = 10_000;
-
-/// Endings of the tables behind FTS and R-tree indexes, which change again during the commit.
-const SHADOW_ENDINGS: [&str; 11] = [
-    "data", "idx", "content", "docsize", "config", "segments", "segdir", "stat", "node", "rowid",
-    "parent",
-];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Change {
@@ -28,12 +26,38 @@ pub struct Changes {
     incomplete: bool,
     /// A REPLACE ran, whose deletions SQLite does not report.
     replaced: bool,
+    /// For each table, whether a virtual table keeps its data there. Those change again during the
+    /// commit, so their rows show nothing.
+    is_shadow: HashMap<String, bool>,
+    knows_all_tables: bool,
+}
+
+impl Conn {
+    /// Learns what the hook cannot ask for. Inside a transaction that would pin a snapshot too early.
+    pub fn learn_shadow_tables(&self) {
+        if self.in_transaction() || self.changed_rows().borrow().knows_all_tables {
+            return;
+        }
+        // After a failure, a change to an unknown table counts as unreported.
+        if let Ok(tables) = shadow_tables(self) {
+            let mut changes = self.changed_rows().borrow_mut();
+            (changes.is_shadow, changes.knows_all_tables) = (tables, true);
+        }
+    }
 }
 
 impl Changes {
+    /// Starts on a new transaction.
+    pub fn clear(&mut self) {
+        let is_shadow = std::mem::take(&mut self.is_shadow);
+        *self = Self { is_shadow, knows_all_tables: self.knows_all_tables, ..Self::default() };
+    }
+
     pub(super) fn note(&mut self, change: Change, table: &str, rowid: i64) {
-        if table.rsplit_once('_').is_some_and(|(_, ending)| SHADOW_ENDINGS.contains(&ending)) {
-            return;
+        match self.is_shadow.get(table) {
+            Some(true) => return,
+            None if table != MESSAGES => return self.note_other_statement(),
+            _ => {}
         }
         self.reported += 1;
         if change == Change::Insert && table == MESSAGES {
@@ -50,11 +74,16 @@ impl Changes {
         self.reported
     }
 
-    /// Accounts for a statement that wrote. `unreported` is true for DDL, and for changes to
+    /// Accounts for an INSERT, UPDATE or DELETE. `unreported` is true for changes to
     /// WITHOUT ROWID and virtual tables, and whole-table deletes.
     pub fn note_statement(&mut self, unreported: bool, replaces: bool) {
         self.incomplete |= unreported;
         self.replaced |= replaces;
+    }
+
+    /// Accounts for any other write, which may have changed the schema.
+    pub fn note_other_statement(&mut self) {
+        (self.incomplete, self.knows_all_tables) = (true, false);
     }
 
     pub fn is_complete(&self) -> bool {

@@ -19,11 +19,14 @@ pub fn continues_after(sql: &str, used: usize) -> bool {
     !skip_blanks(sql.get(used..).unwrap_or_default()).is_empty()
 }
 
+fn in_word(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii()
+}
+
 /// The leading words and signs of a statement, in lower case.
 fn tokens(mut sql: &str) -> impl Iterator<Item = String> {
     let all = std::iter::from_fn(move || {
         sql = skip_blanks(sql);
-        let in_word = |c: char| c.is_ascii_alphanumeric() || c == '_' || !c.is_ascii();
         let word = sql.find(|c| !in_word(c)).unwrap_or(sql.len());
         let (token, rest) = sql.split_at_checked(word.max(1))?;
         sql = rest;
@@ -33,7 +36,7 @@ fn tokens(mut sql: &str) -> impl Iterator<Item = String> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum StatementKind {
     Begin,
     Commit,
     /// Of the whole transaction, not to a savepoint.
@@ -57,7 +60,7 @@ pub enum Kind {
     Other,
 }
 
-impl Kind {
+impl StatementKind {
     pub fn of(sql: &str) -> Self {
         let words: Vec<_> = tokens(sql).take(14).take_while(|token| token != ";").collect();
         let words: Vec<_> = words.iter().map(String::as_str).collect();
@@ -102,12 +105,37 @@ impl Kind {
     }
 }
 
+pub fn may_end_transaction(sql: &str) -> bool {
+    tokens(sql)
+        .next()
+        .is_some_and(|verb| matches!(&*verb, "commit" | "end" | "release" | "rollback"))
+}
+
 /// The name of the index, if this is FTS5's command to merge some of its segments.
 pub fn index_to_merge(sql: &str) -> Option<String> {
     let words: Vec<_> = tokens(sql).take(13).collect();
     let name = words.get(2)?;
     let command = format!("insert into {name} ( {name} , rank ) values ( ' merge '");
     (words.join(" ") == command).then(|| name.clone())
+}
+
+/// Whether `name` stands in `sql` as a word or in quotes, and not just in a comment or a text.
+pub fn names(mut sql: &str, name: &str) -> bool {
+    loop {
+        sql = skip_blanks(sql);
+        let Some(first) = sql.chars().next() else { return false };
+        let (word, rest) = match first {
+            '\'' | '"' | '`' | '[' => {
+                let end = if first == '[' { ']' } else { first };
+                sql[1..].split_once(end).unwrap_or_default()
+            }
+            _ => sql.split_at(sql.find(|c| !in_word(c)).unwrap_or(sql.len()).max(1)),
+        };
+        if first != '\'' && word.eq_ignore_ascii_case(name) {
+            return true;
+        }
+        sql = rest;
+    }
 }
 
 /// Python's test for statements that open an implicit transaction and have a row count.
@@ -135,23 +163,36 @@ mod tests {
     }
 
     #[test]
+    fn a_comment_or_a_text_names_nothing() {
+        for sql in ["INSERT INTO Idx(x)", "SELECT '--', \"idx\"", "é [idx]", "main.`idx`"] {
+            assert!(names(sql, "idx"), "{sql}");
+        }
+        for sql in ["-- idx\nx", "/* idx */", "SELECT 'it''s idx', 'idx'", "idx_data", "'idx"] {
+            assert!(!names(sql, "idx"), "{sql}");
+        }
+    }
+
+    #[test]
     fn kinds_survive_comments_case_and_spacing() {
         for (sql, kind) in [
-            ("/* x */ -- y\n ;; CoMMit;", Kind::Commit),
-            ("END TRANSACTION", Kind::Commit),
-            ("rollback transaction", Kind::Rollback),
-            ("ROLLBACK TRANSACTION TO SAVEPOINT a", Kind::RollbackTo),
-            ("INSERT INTO f ( F ) VALUES ( 'optimize' );", Kind::Optimize("f".into())),
-            ("INSERT INTO f(g) VALUES('optimize')", Kind::Change { replaces: false }),
-            ("INSERT INTO f(f) VALUES('optimize'), ('x')", Kind::Change { replaces: false }),
-            ("insert or Replace into t values (1)", Kind::Change { replaces: true }),
-            ("CREATE UNIQUE INDEX IF NOT EXISTS i ON t(x)", Kind::CreateIfMissing),
-            ("VACUUM main INTO 'x'", Kind::VacuumInto),
-            ("beginning", Kind::Other),
-            ("é", Kind::Other),
-            ("", Kind::Other),
+            ("/* x */ -- y\n ;; CoMMit;", StatementKind::Commit),
+            ("END TRANSACTION", StatementKind::Commit),
+            ("rollback transaction", StatementKind::Rollback),
+            ("ROLLBACK TRANSACTION TO SAVEPOINT a", StatementKind::RollbackTo),
+            ("INSERT INTO f ( F ) VALUES ( 'optimize' );", StatementKind::Optimize("f".into())),
+            ("INSERT INTO f(g) VALUES('optimize')", StatementKind::Change { replaces: false }),
+            (
+                "INSERT INTO f(f) VALUES('optimize'), ('x')",
+                StatementKind::Change { replaces: false },
+            ),
+            ("insert or Replace into t values (1)", StatementKind::Change { replaces: true }),
+            ("CREATE UNIQUE INDEX IF NOT EXISTS i ON t(x)", StatementKind::CreateIfMissing),
+            ("VACUUM main INTO 'x'", StatementKind::VacuumInto),
+            ("beginning", StatementKind::Other),
+            ("é", StatementKind::Other),
+            ("", StatementKind::Other),
         ] {
-            assert_eq!(Kind::of(sql), kind, "{sql}");
+            assert_eq!(StatementKind::of(sql), kind, "{sql}");
         }
     }
 }

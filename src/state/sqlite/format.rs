@@ -9,9 +9,11 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use super::Version;
+use crate::sys::files::FileId;
+use crate::sys::held::Held;
 
 const WAL_HEADER_BYTES: usize = 32;
-const FRAME_HEADER_BYTES: usize = 24;
+pub(super) const FRAME_HEADER_BYTES: usize = 24;
 
 fn word(bytes: &[u8], at: usize) -> [u8; 4] {
     [bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]]
@@ -21,8 +23,12 @@ fn big_endian(bytes: &[u8], at: usize) -> u32 {
     u32::from_be_bytes(word(bytes, at))
 }
 
-/// The first bytes of a file. This process must have no lock on it, which closing would drop.
+/// The first bytes of a file. If any part of this process has it open, that descriptor is used,
+/// since closing another would drop the locks.
 fn start_of<const N: usize>(path: &Path) -> Option<[u8; N]> {
+    if let Some(held) = Held::find(FileId::of(path)?) {
+        return held.start();
+    }
     let mut bytes = [0; N];
     File::open(path).and_then(|file| file.read_exact_at(&mut bytes, 0)).ok().map(|()| bytes)
 }

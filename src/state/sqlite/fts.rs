@@ -2,7 +2,8 @@
 
 use rusqlite::Connection;
 
-use super::quoted;
+use super::tables::Stored;
+use super::{classify, quoted};
 use crate::state::error::Result;
 
 /// An FTS5 table of the main database.
@@ -12,8 +13,12 @@ pub struct FtsIndex(String);
 impl FtsIndex {
     /// Every FTS5 table of the main database.
     pub fn all(conn: &Connection) -> Result<Vec<Self>> {
+        // SQLite does not name a table's module, but only FTS5 claims a `_data` table.
         let mut query = conn.prepare_cached(
-            "SELECT name FROM main.sqlite_master WHERE sql LIKE 'CREATE VIRTUAL TABLE%USING fts5%'",
+            "WITH list AS MATERIALIZED (SELECT * FROM pragma_table_list WHERE schema = 'main')
+             SELECT name FROM main.sqlite_master WHERE type = 'table'
+             AND name IN (SELECT name FROM list WHERE type = 'virtual')
+             AND name || '_data' IN (SELECT name FROM list WHERE type = 'shadow') ORDER BY rowid",
         )?;
         Ok(query.query_map([], |row| row.get(0).map(Self))?.collect::<Result<_, _>>()?)
     }
@@ -24,20 +29,29 @@ impl FtsIndex {
 
     /// Whether a trigger or other definition mentions this index.
     pub fn is_named_in(&self, sql: &str) -> bool {
-        let mut words = sql.split(|c: char| !c.is_alphanumeric() && c != '_');
-        words.any(|word| self.0.eq_ignore_ascii_case(word))
+        classify::names(sql, &self.0)
     }
 
     /// Whether this defines one of the tables in which FTS5 keeps an index, and makes by itself.
     pub fn defines_a_part(sql: &str) -> bool {
-        let name = sql.strip_prefix("CREATE TABLE '").and_then(|rest| rest.split_once("'("));
-        let part = name.and_then(|(name, _)| name.rsplit_once('_'));
-        matches!(part, Some((_, "data" | "idx" | "content" | "docsize" | "config")))
+        let has_the_shape = || -> Result<bool> {
+            let scratch = Connection::open_in_memory()?;
+            scratch.execute(sql, [])?;
+            Ok(Stored::all(&scratch)?.first().is_some_and(Stored::has_the_shape_of_a_part))
+        };
+        // FTS5 quotes the name like this. The index itself may be lost, so it cannot be asked.
+        sql.starts_with("CREATE TABLE '") && has_the_shape().unwrap_or(false)
     }
 
     /// Looks the name up in the schema; `None` if it is anything but an FTS5 table.
     pub fn find(conn: &Connection, name: &str) -> Result<Option<Self>> {
         Ok(Self::all(conn)?.into_iter().find(|index| index.0.eq_ignore_ascii_case(name)))
+    }
+
+    /// The statement that makes the index anew from the rows that it covers.
+    pub fn rebuild_command(&self) -> String {
+        let name = quoted(&self.0);
+        format!("INSERT INTO main.{name}({name}) VALUES('rebuild')")
     }
 
     /// Runs FTS5's `merge` command, and returns whether it found anything to do.

@@ -8,9 +8,12 @@ mod callbacks;
 mod capture;
 mod changes;
 mod checkpoint;
+mod cjk;
 pub mod classify;
 mod conn;
+mod coverage;
 pub mod format;
+mod frames;
 mod fts;
 mod functions;
 mod prepared;
@@ -18,9 +21,11 @@ mod row_change;
 mod statement;
 mod sync;
 mod tables;
+mod tokenizers;
 mod trigram;
 mod value;
 mod version;
+mod vfs;
 
 use std::ffi::c_int;
 use std::path::Path;
@@ -30,16 +35,17 @@ use rusqlite::{OpenFlags, ffi};
 pub use callbacks::{Pragma, Supervisor};
 pub use capture::{Commit, Uncaptured};
 pub use changes::Changes;
-pub use checkpoint::{CheckpointMode, Checkpointed};
+pub use checkpoint::{CheckpointMode, Checkpointed, keep_wal_files};
 pub use conn::{Conn, CopyTarget};
+pub use coverage::IndexGap;
 pub use fts::FtsIndex;
 pub use functions::{Evaluator, Signature};
 pub use prepared::Prepared;
-pub use row_change::{Action, RowChange, row_hash, take, take_sized};
+pub use row_change::{Action, RowChange, extend_hash, row_hash, take};
 pub use statement::Statement;
-pub use sync::{SyncKind, sync_checkpoints_fully, sync_database};
+pub use sync::{sync_checkpoints_fully, sync_database};
 pub use tables::{TableKind, Tables};
-pub use value::{Value, looks_overwritten};
+pub use value::{StoredValue, Value, looks_overwritten};
 pub use version::Version;
 
 pub use crate::sys::sql::quoted;
@@ -73,19 +79,25 @@ pub fn uri(path: &Path, options: &str) -> String {
     format!("file:{escaped}?{options}")
 }
 
+/// Every connection starts here, so that each can write whatever index Hermes has made.
 fn open_as_python_does(path: &Path, access: Access) -> Result<rusqlite::Connection> {
     let flags = match access {
         Access::ReadOnly => OpenFlags::SQLITE_OPEN_READ_ONLY,
         Access::ReadWrite => OpenFlags::SQLITE_OPEN_READ_WRITE,
         Access::Create => OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE,
     };
-    let db = rusqlite::Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)
-        // rusqlite appends the path, in which Hermes might find a word that it reacts to.
-        .map_err(|error| match error.sqlite_error() {
-            Some(failure) => error_of(failure.extended_code.get()),
-            None => error.into(),
-        })?;
+    let db = rusqlite::Connection::open_with_flags_and_vfs(
+        path,
+        flags | OpenFlags::SQLITE_OPEN_NO_MUTEX,
+        vfs::name(),
+    )
+    // rusqlite appends the path, in which Hermes might find a word that it reacts to.
+    .map_err(|error| match error.sqlite_error() {
+        Some(failure) => error_of(failure.extended_code.get()),
+        None => error.into(),
+    })?;
     db.set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_ENABLE_FKEY, false)?;
+    cjk::register(&db)?;
     Ok(db)
 }
 

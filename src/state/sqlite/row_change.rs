@@ -5,7 +5,7 @@
 //! | 1 | `I`, `U` or `D` |
 //! | 4 + n | The table's name |
 //! | 8, 8 | The rowid before and after |
-//! | 8 | What the change adds to the database's digest |
+//! | 8 | What the change adds to the row's hash |
 //! | 2 | The number of values |
 //! | 2, 1, ... | For each: its column, its type, and 8 bytes or a length and that many |
 
@@ -33,25 +33,52 @@ pub struct RowChange<'a> {
     pub values: Vec<(u16, ValueRef<'a>)>,
 }
 
-/// The hashes of all rows add up to a database's digest, which can so be kept current.
+/// A row's fingerprint.
 pub fn row_hash<'a>(table: &str, rowid: i64, values: impl Iterator<Item = ValueRef<'a>>) -> u64 {
-    values.fold(xxh3_64_with_seed(table.as_bytes(), rowid as u64), |hash, value| {
-        let mix = |kind: u64, bytes: &[u8]| xxh3_64_with_seed(bytes, hash ^ kind);
-        match value {
-            ValueRef::Null => mix(0, &[]),
-            ValueRef::Integer(number) => mix(1, &number.to_le_bytes()),
-            // SQLite stores a whole REAL as an integer, and reports it as either.
-            ValueRef::Real(number) if (number as i64) as f64 == number => {
-                mix(1, &(number as i64).to_le_bytes())
-            }
-            ValueRef::Real(number) => mix(2, &number.to_le_bytes()),
-            ValueRef::Text(bytes) => mix(3, bytes),
-            ValueRef::Blob(bytes) => mix(4, bytes),
+    values.fold(xxh3_64_with_seed(table.as_bytes(), rowid as u64), extend_hash)
+}
+
+/// The hash of a row that has one more column, with this value.
+pub fn extend_hash(hash: u64, value: ValueRef) -> u64 {
+    let mix = |kind: u64, bytes: &[u8]| xxh3_64_with_seed(bytes, hash ^ kind);
+    match value {
+        ValueRef::Null => mix(0, &[]),
+        ValueRef::Integer(number) => mix(1, &number.to_le_bytes()),
+        // SQLite stores a whole REAL as an integer, and reports it as either.
+        ValueRef::Real(number) if (number as i64) as f64 == number => {
+            mix(1, &(number as i64).to_le_bytes())
         }
-    })
+        ValueRef::Real(number) => mix(2, &number.to_le_bytes()),
+        ValueRef::Text(bytes) => mix(3, bytes),
+        ValueRef::Blob(bytes) => mix(4, bytes),
+    }
 }
 
 impl<'a> RowChange<'a> {
+    /// A whole row, in place of any that has its rowid.
+    pub fn insert(table: &'a str, rowid: i64, values: &[ValueRef<'a>]) -> Self {
+        let delta = row_hash(table, rowid, values.iter().copied());
+        let values = (0..).zip(values.iter().copied()).collect();
+        Self { action: Action::Insert, table, rowid, new_rowid: rowid, delta, values }
+    }
+
+    /// The same as this insert, for a log that has the row with `old` values and the hash `old_hash`.
+    pub fn into_update_of(mut self, old: &[ValueRef], old_hash: u64) -> Self {
+        self.values.retain(|(column, value)| old.get(usize::from(*column)) != Some(value));
+        Self { action: Action::Update, delta: self.delta.wrapping_sub(old_hash), ..self }
+    }
+
+    pub fn delete(table: &'a str, rowid: i64) -> Self {
+        Self {
+            action: Action::Delete,
+            table,
+            rowid,
+            new_rowid: rowid,
+            delta: 0,
+            values: Vec::new(),
+        }
+    }
+
     pub fn encode(&self, out: &mut Vec<u8>) {
         // SQLite's strings are shorter than 2 GiB, and its rows have under 32,768 columns.
         let sized = |out: &mut Vec<u8>, kind: u8, bytes: &[u8]| {
@@ -111,7 +138,7 @@ pub fn take<const N: usize>(rest: &mut &[u8]) -> Option<[u8; N]> {
 }
 
 /// Splits off a four-byte length and that many bytes.
-pub fn take_sized<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
+fn take_sized<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
     let length = u32::from_le_bytes(take(rest)?);
     rest.split_off(..length as usize)
 }

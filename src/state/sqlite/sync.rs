@@ -1,41 +1,14 @@
 //! Syncing a database's files through SQLite's own descriptors.
 
 use std::ffi::c_int;
-use std::ptr;
 
 use rusqlite::{Connection, ffi};
 
-use super::{Conn, check, error_of};
+use super::{check, error_of};
 use crate::state::error::Result;
 
-/// How hard a sync tries. The two differ only on macOS, whose `fsync` leaves the data in the
+/// Has a connection's checkpoints use `F_FULLFSYNC` on macOS, whose `fsync` leaves the data in the
 /// drive's cache.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SyncKind {
-    /// `fsync`.
-    Normal,
-    /// `F_FULLFSYNC`, which `PRAGMA fullfsync` asks for.
-    Full,
-}
-
-impl Conn {
-    /// The sync with which SQLite ends this connection's commits, if they are under
-    /// `synchronous = FULL`.
-    pub fn commit_sync(&self) -> Result<Option<SyncKind>> {
-        let setting = |sql| self.query_row(sql, [], |row| row.get::<_, i64>(0));
-        if setting("PRAGMA main.synchronous")? != 2 {
-            return Ok(None);
-        }
-        Ok(Some(if setting("PRAGMA fullfsync")? == 0 { SyncKind::Normal } else { SyncKind::Full }))
-    }
-
-    /// Syncs the WAL, as a commit under `synchronous = FULL` does.
-    pub fn sync_wal(&self, kind: SyncKind) -> Result<()> {
-        sync_file(self, ffi::SQLITE_FCNTL_JOURNAL_POINTER, kind)
-    }
-}
-
-/// Has a connection's checkpoints use [`SyncKind::Full`].
 ///
 /// The layer's own connections checkpoint on behalf of every client, including those of an
 /// earlier daemon, so they take the strictest setting that a client can have.
@@ -45,26 +18,22 @@ pub fn sync_checkpoints_fully(db: &Connection) -> Result<()> {
 
 /// Starts the main file's pages on their way to the disk. This needs no lock.
 pub fn sync_database(db: &Connection) -> Result<()> {
-    sync_file(db, ffi::SQLITE_FCNTL_FILE_POINTER, SyncKind::Normal)
+    sync_file(db, ffi::SQLITE_FCNTL_FILE_POINTER, ffi::SQLITE_SYNC_NORMAL)
 }
 
 /// Syncs the file that a `*_POINTER` operation names. A file that is not open is an error.
-fn sync_file(db: &Connection, operation: c_int, kind: SyncKind) -> Result<()> {
-    let mut file: *mut ffi::sqlite3_file = ptr::null_mut();
-    // SAFETY: the handle is live, and both operations write one pointer to their argument.
-    check(unsafe {
-        ffi::sqlite3_file_control(db.handle(), c"main".as_ptr(), operation, (&raw mut file).cast())
-    })?;
-    // SAFETY: `file` is null or belongs to the connection, as its methods do, and no call on the
-    // connection can close it before this function returns.
-    let sync = unsafe { file.as_ref().and_then(|file| file.pMethods.as_ref()?.xSync) };
-    let sync = sync.ok_or_else(|| error_of(ffi::SQLITE_IOERR_FSYNC))?;
-    let flags = match kind {
-        SyncKind::Normal => ffi::SQLITE_SYNC_NORMAL,
-        SyncKind::Full => ffi::SQLITE_SYNC_FULL,
-    };
-    // SAFETY: `sync` is the method of this very file, which is open, since it has methods.
-    check(unsafe { sync(file, flags) })
+pub(super) fn sync_file(db: &Connection, operation: c_int, flags: c_int) -> Result<()> {
+    let not_open = || error_of(ffi::SQLITE_IOERR_FSYNC);
+    let file = file_of(db, operation).ok_or_else(not_open)?;
+    // SAFETY: the file is open, so it has methods, and no call on the connection can close it
+    // before this function returns.
+    check(unsafe { (*(*file).pMethods).xSync.ok_or_else(not_open)?(file, flags) })
+}
+
+/// The file that a `*_POINTER` operation names, if it is open. The next statement may close it.
+pub(super) fn file_of(db: &Connection, operation: c_int) -> Option<*mut ffi::sqlite3_file> {
+    // SAFETY: the handle is live for as long as `db` is borrowed.
+    unsafe { super::version::open_file(db.handle(), operation) }.map(|(file, _)| file)
 }
 
 #[cfg(test)]
@@ -74,7 +43,7 @@ mod tests {
     #[test]
     fn a_file_that_is_not_open_does_not_count_as_synced() {
         let db = Connection::open_in_memory().unwrap();
-        let result = sync_file(&db, ffi::SQLITE_FCNTL_JOURNAL_POINTER, SyncKind::Normal);
+        let result = sync_file(&db, ffi::SQLITE_FCNTL_JOURNAL_POINTER, ffi::SQLITE_SYNC_NORMAL);
         assert!(result.unwrap_err().is(ffi::SQLITE_IOERR));
     }
 }

@@ -132,7 +132,7 @@ pub(super) unsafe fn has_open_journal(db: *mut ffi::sqlite3) -> bool {
 
 /// # Safety
 /// `db` is open and on this thread, and the result is not kept past the next call on it.
-unsafe fn open_file<'a>(
+pub(super) unsafe fn open_file<'a>(
     db: *mut ffi::sqlite3,
     operation: c_int,
 ) -> Option<(*mut ffi::sqlite3_file, &'a ffi::sqlite3_io_methods)> {

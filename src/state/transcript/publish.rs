@@ -16,6 +16,8 @@ use crate::sys::sync::lock;
 
 /// How long a file outlives its last request. A hook may run for ten minutes by default.
 const KEPT_FOR: Duration = Duration::from_secs(60 * 60);
+/// A half-written file that is younger than this may be another process's, and in use.
+const LONGEST_WRITE: Duration = Duration::from_secs(60);
 const SWEEP_EVERY: Duration = Duration::from_secs(5 * 60);
 const EXTENSION: &str = "jsonl";
 
@@ -64,7 +66,7 @@ impl Publisher {
             let _writing = self.folder.read().unwrap_or_else(PoisonError::into_inner);
             files::private_dir(&self.dir)
                 .and_then(|()| {
-                    files::replace_unsynced(&path, transcript.as_bytes(), files::PRIVATE)
+                    files::replace_short_lived(&path, transcript.as_bytes(), files::PRIVATE)
                 })
                 .map_err(TranscriptError::Io)?;
             *published = number;
@@ -88,8 +90,9 @@ impl Publisher {
         for entry in fs::read_dir(&self.dir).into_iter().flatten().flatten() {
             let path = entry.path();
             let age = entry.metadata().and_then(|file| file.modified()).map(|at| at.elapsed());
-            let is_old = matches!(age, Ok(Ok(age)) if age > KEPT_FOR);
-            if (is_old || path.extension().is_none_or(|extension| extension != EXTENSION))
+            let is_whole = path.extension().is_some_and(|extension| extension == EXTENSION);
+            let limit = if is_whole { KEPT_FOR } else { LONGEST_WRITE };
+            if matches!(age, Ok(Ok(age)) if age > limit)
                 && let Err(error) = fs::remove_file(&path)
             {
                 tracing::warn!("cannot remove {}: {error}", path.display());

@@ -28,7 +28,7 @@ def hide(places):
 
 
 def hide_from_lookup(places):
-    """A whole module, or a name in a module's code, is no attribute and can only be hidden here."""
+    """A name in a module's code is no attribute and can only be hidden here."""
     from hermes_sidecar.hermes import lookup
 
     stock = lookup.at

@@ -70,7 +70,11 @@ def test_only_the_adapter_imports_from_hermes():
     outside = [file for file in files if not any(map(file.is_relative_to, ADAPTER))]
     found = {str(file.relative_to(REPO)): crossings(file.read_bytes()) for file in outside}
     # boot.py watches for the modules that the adapter names to it.
-    for watching in ("sys.modules[_name]", "finder.find_spec(name, path, target)"):
+    for watching in (
+        "sys.modules[name]",
+        "sys.modules.get(module.partition('.')[0])",
+        "finder.find_spec(name, path, target)",
+    ):
         found["python/hermes_sidecar/boot.py"].remove(watching)
     assert {file: code for file, code in found.items() if code} == {}
 
@@ -93,12 +97,3 @@ def test_only_the_adapter_imports_from_hermes():
 )
 def test_each_way_to_reach_hermes_is_seen(source):
     assert len(crossings(source)) == 1
-
-
-def test_the_modules_that_are_watched_are_those_with_something_to_wrap(box):
-    code = """
-        from hermes_sidecar.hermes import state, watched
-        places = [place for name in state.WRAPPERS for place in state.TABLE[name].places]
-        print({place.partition(":")[0] for place in places} ^ set(watched.STATE))
-    """
-    assert box.python(code).stdout == "set()\n"

@@ -9,6 +9,7 @@ import random
 import shutil
 
 import pytest
+from adapter.witness import prepare
 from install.venvs import copy_hermes, site_packages
 from support.environments import BINARY, REPO
 
@@ -16,6 +17,7 @@ ALL_ROWS = os.environ.get("HERMES_TEST_ALL_ROWS") == "1"
 TESTS = REPO / "tests/e2e"
 # A chat does not show these. tests/e2e/state has their tests.
 UNSEEN = {"maintenance", "checkpoint_policy"}
+ON_THE_PUBLIC_API = {"gates"}
 # Without these the editor's tools are not offered by name. test_edit_tools.py reaches them there.
 BEHIND_TOOL_SEARCH = {"toolsets", "core_tools"}
 
@@ -24,41 +26,6 @@ import json
 from hermes_sidecar.hermes.symbols import TABLE
 print(json.dumps({name: row._asdict() for name, row in TABLE.items()}))
 """
-
-WITNESS = """
-import os
-
-def note(name):
-    with open(os.path.expanduser("~/seen"), "a") as file:
-        print(name, file=file)
-    return {"skip": name == "pre_compression"}
-
-def register(ctx):
-    for name in (
-        "pre_db_checkpoint", "pre_fuzzy_repair", "pre_delegation_credentials", "pre_compression"
-    ):
-        ctx.register_hook(name, lambda name=name, **_: note(name))
-"""
-
-GATES = {
-    "PreToolUse": "if grep -q forbidden; then echo The gate says no >&2; exit 2; fi",
-    "Stop": 'echo stop_gates >> "$HOME/seen"',
-}
-
-
-def prepare(box):
-    witness = box.home / "plugins/witness"
-    witness.mkdir()
-    (witness / "plugin.yaml").write_text("name: witness\n")
-    (witness / "__init__.py").write_text(WITNESS)
-    hooks = {
-        event: [{"hooks": [{"type": "command", "command": command}]}]
-        for event, command in GATES.items()
-    }
-    (box.root / "settings.json").write_text(json.dumps({"hooks": hooks}))
-    box.sidecar("gates", "import", box.root / "settings.json")
-    config = {"plugins": {"enabled": ["hermes-sidecar", "witness"]}}
-    box.write_offline_config("http://127.0.0.1:9/v1", config)
 
 
 def chats_without(box, cases):
@@ -69,11 +36,11 @@ def chats_without(box, cases):
 
 
 def sample(table, features):
-    """For each feature a row that names it, and one row that no feature needs."""
+    """For each feature a row that names it, one that no feature needs, and the gates' best."""
     choose = random.Random(11).choice
     groups = [[name for name in table if each in table[name]["features"]] for each in features]
     groups.append([name for name in table if not table[name]["features"]])
-    return sorted({choose(group) for group in groups if group})
+    return sorted({"dispatch_hook", *(choose(group) for group in groups if group)})
 
 
 def doctor_given(box):
@@ -128,16 +95,16 @@ def test_only_the_features_that_need_a_row_go_off_without_it(box):
         name: row for name, row in json.loads(box.python(TABLE).stdout).items() if name in found
     }
     rows = list(table) if ALL_ROWS else sample(table, features)
-    assert {feature for row in rows for feature in found[row]["features"]} >= set(features) - UNSEEN
+    at_stake = {feature for row in rows for feature in found[row]["features"]}
+    assert at_stake >= set(features) - UNSEEN - ON_THE_PUBLIC_API
 
-    whole, *outcomes = chats_without(box, [[], *(table[row]["places"] for row in rows)])
+    whole, *outcomes = chats_without(box, [[], *([found[row]["place"]] for row in rows)])
 
     doctor = doctor_given(box)
     faults = {"with every row": faults_of(whole, None, set())}
     for row, outcome in zip(rows, outcomes, strict=True):
-        places = table[row]["places"]
         # Two rows may name one place, each for its own features.
-        gone = [each for each in found.values() if each["place"] in places]
+        gone = [each for each in found.values() if each["place"] == found[row]["place"]]
         faults[row] = faults_of(outcome, row, {name for each in gone for name in each["features"]})
         if not faults[row] and not any(s.startswith(f"{row}:") for s in doctor(outcome["survey"])):
             faults[row].append("doctor does not name it")

@@ -40,8 +40,11 @@ class Editor:
     def read(self, path, query, **more):
         return self.call("read", {"path": str(path), "query": query, **more})
 
-    def undo(self):
-        return self.box.sidecar("edit", "undo", env=self.env, check=False)
+    def undo(self, *arguments, **more):
+        return self.box.sidecar("edit", "undo", *arguments, env=self.env, check=False, **more)
+
+    def journal(self, *arguments):
+        return json.loads(self.undo("--list", "--json", *arguments).stdout)["edits"]
 
     @staticmethod
     def edits(*edits):

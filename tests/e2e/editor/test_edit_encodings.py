@@ -1,4 +1,4 @@
-"""The `encoding` argument, and what is said when it is missing."""
+"""The `encoding` argument, and what is refused when it is missing."""
 
 import pytest
 
@@ -34,17 +34,22 @@ def test_a_letter_with_two_codes_keeps_its_own(editor):
     assert path.read_bytes() == b"\xed\x40 = 2\n"
 
 
-def test_only_text_written_on_the_assumption_draws_a_note(editor):
+def test_without_an_encoding_only_ascii_is_added(editor):
     path = editor.file("a", POLISH)
     read = editor.read(path, "=")
     assert "Windows-1252" in read["note"] and "encoding argument" in read["note"]
     line = read["regions"][0]
     assert "note" not in editor.patch(path, line, line.replace("= 1", "= 2"))
-    note = editor.patch(path, "2", '"à"')["note"]
-    assert "Windows-1252" in note and "encoding argument" in note
-    assert path.read_bytes() == POLISH.replace(b"1", b'"\xe0"')
-    assert "Windows-1252" in editor.batch(("a", "=", "= é +"))["edits"][0]["note"]
-    assert "note" not in editor.patch(path, "=", "= è +", encoding="windows-1252")
+    assert "encoding argument" in editor.patch(path, "2", '"ó"')["error"]
+    assert "encoding argument" in editor.batch(("a", "=", "= é +"))["error"]
+    assert path.read_bytes() == POLISH.replace(b"1", b"2")
+
+    head = b"<?xml version='1.0' encoding='ISO-8859-1'?>\n"
+    for encoding in ("latin1", "utf-8"):
+        path = editor.file("a.xml", head + b"size")
+        assert "declares an encoding" in editor.patch(path, "size", "Größe")["error"]
+        assert editor.patch(path, "size", "Größe", encoding=encoding)["success"]
+        assert path.read_bytes() == head + "Größe".encode(encoding)
 
 
 def test_an_encoding_that_does_not_fit_is_refused(editor):

@@ -32,12 +32,14 @@ def test_editor_on_any_hermes(box):
             ("smart_patch", edit("a.py", "3\t    return 1", "    return 2")),
             ("smart_patch_batch", {"edits": json.dumps([edit("b.txt"), edit("a.py", "f(", "g(")])}),
             ("smart_patch", edit(denied)),
+            ("write_file", {"path": "c.txt", "content": "made\n"}),
+            ("patch", {"path": "c.txt", "old_string": "absent", "new_string": "?"}),
         ),
         config={"checkpoints": {"enabled": True}, "security": {"redact_secrets": True}},
         # Not --quiet, under which the file tools of Hermes 0.22 do not follow `cd`.
         args=("--checkpoints",),
     )
-    _, read, patched, batched, refused = (
+    _, read, patched, batched, refused, _, missed = (
         json.JSONDecoder().raw_decode(r)[0] for r in run.tool_results
     )
     assert read["regions"][0].endswith("3\t    return 1")
@@ -51,8 +53,17 @@ def test_editor_on_any_hermes(box):
     store = box.home / "checkpoints/store"
     log = box.run("git", "--git-dir", store, "log", "--all", "--format=%s").stdout
     assert "before smart_patch" in log
+    assert "smart_patch" in missed["_hint"]
+
+    def journal(*arguments):
+        return json.loads(box.sidecar("edit", "undo", "--list", "--json", *arguments).stdout)
+
+    edits = journal("--session", journal()["edits"][0]["session"])["edits"]
+    assert [e["tool"] for e in edits] == ["write_file", "smart_patch_batch", "smart_patch"]
+    assert journal("--session", "another")["edits"] == []
+    box.sidecar("edit", "undo", edits[1]["id"], "--yes")
     box.sidecar("edit", "undo")
-    assert other.read_text() == "old\n"
+    assert other.read_text() == "old\n" and not (box.work / "sub/c.txt").exists()
 
 
 def test_gates_see_the_tools_as_edit_and_read(box):
@@ -252,3 +263,5 @@ def test_a_remote_backend_gets_the_edit_and_the_local_namesake_does_not(box):
     assert (far / "link").is_symlink() and (far / "it's $b").read_text() == "new\n"
     assert {name: (far / name).read_bytes() for name in untouched} == untouched
     assert {path.read_text() for path in box.work.iterdir()} == {"old, and local\n", "old\n"}
+    first = json.loads(box.sidecar("edit", "undo", "--list", "--json").stdout)["edits"][-1]
+    assert [file["not_kept"] for file in first["files"]] == ["it is on a remote backend"] * 2

@@ -13,7 +13,7 @@ PERSON = """
 
     def answer(command, description, *_, **__):
         with open(os.path.expanduser("~/work/asked"), "a") as asked:
-            asked.write(description + "\\n")
+            asked.write(description + "\\n" + (command + "\\n") * command.startswith("$ "))
         return "once" if "approved" in command + description else "deny"
 
     def arrive(**_):
@@ -90,6 +90,13 @@ class Gates:
 
     def answer(self, text, *flags, **options):
         return json.loads(self.box.sidecar("hook", *flags, input=text, **options).stdout)
+
+    def plugin(self, call, can=("ask", "modify"), **fields):
+        """The answer that the plugin would get."""
+        payload = self.payload(call, **fields)
+        header = json.dumps({"can": can, "after_death": False, "bytes": len(payload)})
+        said = self.box.sidecar("plugin", "gates", input=f"{header}\n{payload}").stdout
+        return json.loads(said.splitlines()[-1])
 
     def explain(self, call, **fields):
         return self.json("explain", input=self.payload(call, **fields))

@@ -18,7 +18,7 @@ def test_a_call_does_not_wait_and_a_later_one_of_its_session_gets_the_advice(gat
     gates.add(background("late", f"{WAIT}; echo Tests fail. >&2; exit 2"))
 
     def advice(session):
-        return gates.hook("ls", "--plugin", session=session).get("context")
+        return gates.plugin("ls", session=session).get("context")
 
     assert gates.hook("make") == {} and advice("s1") is None
     (gates.box.work / "go").touch()

@@ -25,6 +25,9 @@ def test_more_commands(gates):
     for folder, name in [(".hermes", "state.db"), ("saved", "state.db"), ("notes", "a.txt")]:
         (root / folder).mkdir(exist_ok=True)
         (root / folder / name).write_text("Caller chain verified: none\n" * (name == "a.txt"))
+    for folder in ["profiles/coder", "kanban/boards/ops", "sidecar/backups"]:
+        (gates.box.home / folder).mkdir(parents=True)
+    (gates.box.home / "sidecar/backups/old.snapshot").touch()
     (root / "db-link").symlink_to(".hermes/state.db")
     (root / "home-link").symlink_to(".hermes")
     for name, kind, folder, member in [

@@ -104,4 +104,6 @@ def test_each_event_fires_with_claude_codes_fields(live):
     # One question for what both `careful` and Hermes flag, and one for what only Hermes does.
     asked = (box.work / "asked").read_text()
     assert asked.startswith("[delete-outside]")
-    assert asked.endswith("\nHermes flags it too: recursive delete\nrecursive delete\n")
+    assert asked.endswith(
+        " Hermes flags it too: recursive delete\n$ rm -r ../approved\nrecursive delete\n"
+    )

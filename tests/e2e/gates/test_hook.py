@@ -61,7 +61,7 @@ def test_deny_beats_ask_beats_allow(gates):
     gates.add(allow, advise, ask)
     assert gates.hook("ls", ABLE) == {
         "action": "approve",
-        "message": "[g-ask] g-ask says so\n$ ls",
+        "message": "[g-ask] g-ask says so ↵ $ ls",
         "rule_key": "hermes-sidecar:g-ask",
         "context": "[g-advise] g-advise says so",
     }

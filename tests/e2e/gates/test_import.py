@@ -32,7 +32,9 @@ def test_a_projects_hooks_run_only_once_imported(gates):
     assert gates.hook("ls") == {}
 
     report = gates.json("import", work)
-    assert report["imported"] == [{"gate": "work/guard", "event": "PreToolUse"}]
+    assert report["imported"] == [
+        {"gate": "work/guard", "event": "PreToolUse", "project": str(gates.box.work)}
+    ]
     causes = ["`prompt`", "PowerShell", "`hosts`", "event", "repeats"]
     assert [
         cause in hook["reason"] for cause, hook in zip(causes, report["left_out"], strict=True)

@@ -10,7 +10,7 @@ def enabled(gates):
 
 
 def test_switching_gates_and_packs_keeps_the_rest_of_the_config(gates):
-    safety = {"protect-state-db", "gh-search-state-all"}
+    safety = {"protect-state-db", "protect-sidecar", "gh-search-state-all"}
     assert enabled(gates) == safety
     gates("enable", "git-push")
     assert enabled(gates) == safety | {"git-push"}
@@ -128,15 +128,13 @@ BROKEN = {
 }
 
 
-def test_a_broken_manifest_disables_only_itself_and_is_named(gates):
+def test_a_broken_manifest_leaves_the_others_in_force_and_is_named(gates):
     gates.add(gates.rule("sound", "deny"))
     for name, (text, _) in BROKEN.items():
         (gates.folder / f"{name}.json").write_text(text, encoding="latin-1")
-    assert (
-        gates.hook("ls")
-        == gates.hook("ls")
-        == {"action": "block", "message": "[sound] sound says so"}
-    )
+    # What can be read of `no-kind` is a denial.
+    message = "[sound] sound says so\n[g] The gate gives no reason."
+    assert gates.hook("ls") == gates.hook("ls") == {"action": "block", "message": message}
     assert [entry["decision"] for entry in gates.log(3)] == ["allow", "deny", "deny"]
     checked = gates("check", check=False)
     assert checked.returncode == 1

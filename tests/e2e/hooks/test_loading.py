@@ -67,9 +67,10 @@ def test_status_and_doctor_say_what_only_the_running_plugin_can_see(box, plugins
     plugins.add(
         "a-loads-first",
         """
-        import tools.delegate_tool
+        import sys
+        from tools.delegate_tool import _resolve_delegation_credentials as resolve
 
-        del tools.delegate_tool._resolve_delegation_credentials
+        del sys.modules[resolve.__module__]._resolve_delegation_credentials
         register = id
         """,
     )

@@ -38,7 +38,7 @@ def assert_covered(box, profile=None):
 
     messages = model.requests[-1]["messages"]
     held, removal, read = [said["content"] for said in messages if said["role"] == "tool"]
-    assert '"output": "hermes-sidecar"' in held
+    assert '"output": "hermes-sidecar"' in held, held + done.stderr
     assert "protect-state-db" in removal
     assert "read by the editor" in read
     assert "hermes-sidecar:" not in done.stderr

@@ -84,7 +84,7 @@ def test_without_hermes_it_says_how_to_get_one_and_changes_nothing(user):
     assert "To get Hermes" in done.stderr and "hermes-sidecar demo" in done.stderr
 
     for wrong, cause in [
-        (user.root / "bin/python3", "No module named 'hermes_cli'"),
+        (user.root / "bin/python3", "cannot import Hermes"),
         (user.root / "nowhere", "No such file"),
         ("/bin/echo", "did not answer as Python"),
     ]:

@@ -242,6 +242,8 @@ def test_too_little_space_for_a_backup(used_box):
 def test_backups_that_have_stopped(used_box):
     box, long_ago = used_box, time.time() - 10 * DAY
     os.utime(box.home / "sidecar/enabled", (long_ago, long_ago))
+    assert problems(box) == {}, "the history takes their place"
+    (box.home / "sidecar/config.toml").write_text("[backup]\nevery_hours = 24\n")
     assert "none yet" in problems(box)["backup"]
 
     stamp = time.strftime("%Y%m%dT%H%M%S.000Z", time.gmtime(long_ago))

@@ -112,6 +112,7 @@ def install_pipx(venv):
         subprocess.run([UV, "pip", "install", "--quiet", "--python", venv, PIPX], check=True)
 
 
+@pytest.mark.long
 def test_cargo_and_the_wheel_with_uv_tool_pipx_and_pip(own_box, source, tmp_path):
     """One test, so that they share their builds."""
     box, bin = own_box, own_box.interpreter.parent

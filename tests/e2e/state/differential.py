@@ -60,6 +60,7 @@ STATEMENTS = [
     "PRAGMA foreign_keys=ON", "PRAGMA foreign_keys=OFF", "PRAGMA foreign_keys",
     "PRAGMA synchronous",
     "PRAGMA busy_timeout", "PRAGMA busy_timeout = 250", "PRAGMA wal_autocheckpoint",
+    "SELECT * FROM pragma_busy_timeout", "SELECT :a, ?2, ':b'",
     "PRAGMA journal_mode", "PRAGMA table_info(kv)", "PRAGMA user_version = 3", "VACUUM",
     "SELEC 1", "SELECT nothing_at_all", "SELECT 1; SELECT 2", "SELECT 1; -- fine", "", " -- none",
     "SELECT '\0'", "SELECT '\ud800'", 5,
@@ -67,6 +68,7 @@ STATEMENTS = [
 # With these, which error comes first depends on what happens to be in the statement cache.
 CACHE_SENSITIVE = ("PRAGMA", "CREATE", "ALTER", "DROP")
 NAMED = ["INSERT INTO t (a, b) VALUES (:a, :b)", "SELECT :a, @b, :a", "SELECT :a, ?"]
+COUNTED = "REPLACE INTO kv VALUES (?, 0)"
 SCRIPTS = [
     "INSERT INTO kv VALUES ('s', 1); INSERT INTO kv VALUES ('s2', 2); SELECT 1",
     "BEGIN; INSERT INTO t (a) VALUES ('script');",
@@ -89,6 +91,12 @@ def failing(items):
     raise KeyError("from the iterator")
 
 
+def counting(conn, sets):
+    """Each set depends on what the ones before it did."""
+    for _ in sets:
+        yield conn.execute("SELECT count(*) + 0.5 FROM kv").fetchone()
+
+
 def within(conn, sql, values, fails):
     with conn:
         conn.execute(sql, values).fetchall()
@@ -106,6 +114,7 @@ def operation(rng):
     level = rng.choice([None, "", "deferred", "IMMEDIATE", "EXCLUSIVE", "bad"])
     rows = rng.choice([None, sqlite3.Row, lambda cursor, row: [cursor.description[0][0], *row]])
     text = rng.choice([str, str, bytes, lambda raw: raw.decode("latin-1")])
+    size = rng.choice([2, 2, 2, 0, -1, 2**40])
     many = (
         sql
         if "RETURNING" not in str(sql) and not str(sql).startswith(CACHE_SENSITIVE)
@@ -114,11 +123,12 @@ def operation(rng):
     choices = [
         (40, "execute", lambda c, k: k.execute(sql, values).fetchall()),
         (8, "fetchone", lambda c, k: [k.execute(sql, values).fetchone(), k.rowcount, *k]),
-        (4, "fetchmany", lambda c, k: [k.execute(sql, values).fetchmany(2), k.fetchall()]),
+        (4, "fetchmany", lambda c, k: [k.execute(sql, values).fetchmany(size), k.fetchall()]),
         (4, "shortcut", lambda c, k: list(c.execute(sql, values))),
         (4, "named", lambda c, k: k.execute(named, by_name).fetchall()),
         (6, "many", lambda c, k: k.executemany(many, failing(sets) if flag else sets).fetchall()),
         (1, "many named", lambda c, k: k.executemany(NAMED[0], [by_name, {"a": 9}]).fetchall()),
+        (2, "reading", lambda c, k: k.executemany(COUNTED, counting(c, sets)).fetchall()),
         (2, "script", lambda c, k: c.executescript(script).fetchall()),
         (4, "commit", lambda c, k: c.commit()),
         (3, "rollback", lambda c, k: c.rollback()),

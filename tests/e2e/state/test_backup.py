@@ -157,9 +157,10 @@ def test_an_outside_write_during_a_restore_is_not_lost(lab, pauses):
     pauses.arm("restore-kept")
     restore = lab.box.spawn(BINARY, "restore", "--yes")
     pauses.reached("restore-kept")
-    outside.append()
+    outside.start_append()
     pauses.release("restore-kept")
-    assert restore.wait() == 1
+    outside.finish_append()
+    assert restore.wait() == 0
     lab.assert_whole()
 
 
@@ -180,16 +181,25 @@ def test_a_bad_snapshot_is_refused(lab):
 
 
 @pytest.mark.parametrize(
-    "point",
-    ["backup-verify", "restore-kept", "restore-copy", "checkpoint-after-vacuum", "restore-swap"],
+    ("point", "has_other_schema"),
+    [
+        ("backup-verify", False),
+        ("restore-kept", False),
+        ("restore-copy", False),
+        ("restore-copy", True),
+        ("checkpoint-after-vacuum", True),
+        ("restore-swap", False),
+    ],
 )
-def test_a_kill_at_any_point_leaves_the_old_or_the_new(lab, pauses, point):
+def test_a_kill_at_any_point_leaves_the_old_or_the_new(lab, pauses, point, has_other_schema):
     box, hermes = lab.box, Hermes(lab)
     hermes.run("db.append_message('bulk', 'user', 'x', reasoning='y' * 2**23)")  # several steps
     snapshot = back_up(box)
     hermes.append(2)
     hermes.close()
     old, new = tags(lab.db), tags(snapshot)
+    if has_other_schema:
+        box.stored("CREATE TABLE later (x)")
     if point == "restore-swap":
         damage(lab.db, "header")
     pauses.arm(point)
@@ -221,7 +231,9 @@ def test_no_daily_is_removed_while_the_settings_cannot_be_read(lab):
     names = [f"state-2020010{day}T000000.000Z-daily.db" for day in (4, 3, 2, 1)]
     old = [Path(shutil.copy(manual, manual.with_name(name))) for name in names]
     manual.unlink()
-    (lab.home / "sidecar/config.toml").write_text("[backup]\nkeep = 30\nevry_hours = 1\n")
+    (lab.home / "sidecar/config.toml").write_text(
+        SETTINGS + "[backup]\nkeep = 30\nevry_hours = 1\n"
+    )
     Hermes(lab)
     wait_until(lambda: snapshots(box)[0] not in old, "there is a new one")
     box.sidecar("stop")

@@ -48,7 +48,7 @@ def frames_in(data):
 def hello(box, **fields):
     home = box.home.stat()
     return frame(
-        1, json.dumps({"protocol": 1, "home": [home.st_dev, home.st_ino]} | fields).encode()
+        1, json.dumps({"protocol": 2, "home": [home.st_dev, home.st_ino]} | fields).encode()
     )
 
 
@@ -157,11 +157,11 @@ while True:
 """
 
 
-@pytest.mark.parametrize("protocol", [0, 2])
+@pytest.mark.parametrize("protocol", [1, 3])
 def test_an_older_daemon_is_replaced_and_a_newer_one_left_alone(lab, protocol):
     box = lab.box
     box.sidecar("serve", "--ensure")
-    assert b"speaks protocol 1, not 9" in send(box, hello(box, protocol=9, sql="anything"))
+    assert b"speaks protocol 2, not 9" in send(box, hello(box, protocol=9, sql="anything"))
     box.sidecar("stop")
     other = box.spawn(
         sys.executable, "-c", OTHER_DAEMON, cache(box, ""), protocol, stdout=subprocess.PIPE
@@ -169,7 +169,7 @@ def test_an_older_daemon_is_replaced_and_a_newer_one_left_alone(lab, protocol):
     other.stdout.readline()
     hermes = Hermes(lab)
     hermes.append()
-    assert hermes.is_proxied() == (protocol == 0) and is_alive(other.pid) == (protocol == 2)
+    assert hermes.is_proxied() == (protocol == 1) and is_alive(other.pid) == (protocol == 3)
     lab.assert_whole()
     assert not lab.errors
 

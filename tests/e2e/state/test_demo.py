@@ -3,6 +3,10 @@ def test_the_demo_performs_its_scenes_and_leaves_nothing(bare_box):
     scratch.mkdir()
     shown = bare_box.sidecar("demo", env={"TMPDIR": str(scratch)}).stdout
     for words in (
+        "Plan my week in Lisbon",
+        "$ hermes-sidecar restore --session 20260101_181502_a1b2c3",
+        "next read gets all 4 messages",
+        "has been healed",
         "has all 100 messages",
         "Blocked.",
         "Allowed.",

@@ -46,6 +46,7 @@ def test_a_full_disk(small):
 
 
 def test_vacuum_and_backup_check_for_space_first(small):
+    (small.home / "sidecar/config.toml").write_text("[backup]\nevery_hours = 24\n")
     hermes = Hermes(small)
     hermes.run("db.append_message('bulk', 'user', 'x', reasoning='y' * 2**21)")
     small.box.sidecar("checkpoint")
@@ -106,7 +107,8 @@ def test_a_deleted_socket_is_made_again(lab):
 
 def test_a_deleted_sidecar_folder_turns_the_sidecar_off(lab):
     first, pid = Hermes(lab), lab.box.status()["pid"]
-    shutil.rmtree(lab.home / "sidecar")
+    # The daemon may notice, and remove some of its files first.
+    shutil.rmtree(lab.home / "sidecar", ignore_errors=True)
     second = Hermes(lab)
     while is_alive(pid):
         first.append()

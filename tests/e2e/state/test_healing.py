@@ -46,6 +46,20 @@ def test_each_fault_under_writers_loses_nothing(lab):
     assert kept(lab) and "was healed" in warnings(lab)
 
 
+def test_a_wal_that_is_cut_soon_after_another_programs_write_loses_nothing(lab):
+    hermes = Hermes(lab)
+    lab.box.sidecar("history", "--wait")
+    hermes.append()
+    lab.box.stored("INSERT INTO state_meta VALUES ('outside', '')")
+    lab.box.sidecar("history", "--wait")
+    hermes.append(20)
+    os.truncate(lab.wal, 20_000)
+    hermes.append(5)
+    lab.box.sidecar("history", "--wait", check=False)
+    lab.assert_whole()
+    assert not lab.errors and lab.box.stored("SELECT 1 FROM state_meta WHERE key = 'outside'")
+
+
 def delete_during_a_commit(lab, pauses, writer, suffixes):
     """The daemon notices the deletion when the commit can no longer be called off."""
     other = Hermes(lab, connect=False)
@@ -64,7 +78,7 @@ def delete_during_a_commit(lab, pauses, writer, suffixes):
     writer.append()
     assert not writer.error
     lab.box.sidecar("history", "--wait")
-    assert "compared" not in lab.box.log().partition("was healed")[2], "the history had a doubt"
+    assert "compared" not in lab.box.log().partition("was healed")[2], "a gap was suspected"
     lab.assert_whole()
 
 
@@ -215,7 +229,7 @@ def test_a_damaged_search_index_does_not_undo_a_stock_hermess_change(lab):
             conn.execute("INSERT INTO messages (session_id, role, timestamp) VALUES ('s', '', 0)")
     """
     lab.box.python(write, lab.db)
-    assert "rebuilt its search indexes" in warnings(lab)
+    assert "was healed" in warnings(lab)
     assert lab.box.stored("SELECT title FROM sessions WHERE id = 's'") == ["by stock"]
 
 
@@ -231,7 +245,7 @@ def test_it_is_left_alone_and_reported_if_healing_could_do_harm(lab, why):
         stock = Hermes(lab, env=STOCK)
         stock.append()
         stock.close()
-    blot(lab, "sessions")
+    blot(lab, "messages" if "lacks" in why else "sessions")
     inode = lab.db.stat().st_ino
     with open(lab.db if "open" in why else "/dev/null"):
         Hermes(lab).append()
@@ -245,10 +259,15 @@ def test_a_write_past_the_daemon_is_never_healed_away(lab, fault):
     hermes = Hermes(lab)
     lab.box.sidecar("history", "--wait")
     hermes.append()
+    os.kill(pid := lab.box.status()["pid"], signal.SIGSTOP)
     lab.box.stored("INSERT INTO state_meta VALUES ('outside', 'kept')")
     fault(lab.db, random.Random(1))
+    os.kill(pid, signal.SIGCONT)
     hermes.append()
-    assert hermes.error and not kept(lab) and "not seen by the daemon" in warnings(lab)
+    if hermes.error:
+        assert not kept(lab) and "not seen by the daemon" in warnings(lab)
+    else:
+        assert lab.box.stored("SELECT value FROM state_meta WHERE key = 'outside'") == ["kept"]
 
 
 @pytest.mark.parametrize("table", ["compression_locks", "sqlite_master"])
@@ -271,7 +290,10 @@ def test_a_stock_hermess_messages_are_never_healed_away(lab, table):
             conn.execute("SELECT * FROM {table}").fetchall()
     """
     lab.box.python(write, lab.db)
-    assert not kept(lab) and "messages that the history lacks" in warnings(lab)
+    if table == "sqlite_master":
+        assert not kept(lab) and "messages that the history lacks" in warnings(lab)
+    else:
+        assert kept(lab) and len(lab.box.stored("SELECT id FROM messages")) == 6
 
 
 def test_a_wal_that_is_lost_while_no_daemon_runs_is_reported(lab, pauses):

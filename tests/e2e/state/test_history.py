@@ -9,8 +9,10 @@ from datetime import UTC, datetime
 
 import pytest
 from support.box import wait_until
+from support.environments import BINARY
 from support.lab import Hermes, Lab
 from support.mounts import SmallDisk
+from support.processes import wait_for_exit
 
 
 def now():
@@ -35,7 +37,7 @@ def hermes(lab):
 
 def test_a_short_command_gets_a_history_by_itself(lab):
     Hermes(lab).close()
-    wait_until(lambda: list(lab.home.glob("sidecar/backups/history/*.db")), "there is a snapshot")
+    wait_until(lambda: list(lab.home.glob("sidecar/backups/history/*.base")), "there is a base")
     lab.box.sidecar("stop")
     lab.db.unlink()
     lab.box.sidecar("restore", "--yes")
@@ -79,9 +81,10 @@ def test_restore_goes_to_a_time_after_a_preview_and_can_be_undone(lab, hermes):
     asked = box.sidecar("restore", "--at", time, input="n\n", check=False)
     assert asked.returncode == 1 and len(said(box)) == 9
     assert "now:    2 sessions, 9 messages\n  after:  2 sessions, 5 messages" in asked.stdout
-    kept = box.sidecar("restore", "--at", time, "--yes").stdout.split()[-1]
+    done = box.sidecar("restore", "--at", time, "--yes")
     assert said(box) == then and hermes.value("db.message_count()") == 5
-    box.sidecar("restore", kept, "--yes")
+    box.sidecar(*shlex.split(done.stdout.partition("To undo it: hermes-sidecar")[2]), "--yes")
+    assert not list(lab.home.glob("sidecar/backups/*.db"))
     lab.assert_whole()
     too_early = box.sidecar("restore", "--at", "2 days ago", "--yes", check=False)
     assert too_early.returncode == 1 and "the history starts at" in too_early.stderr
@@ -105,13 +108,15 @@ def test_one_conversation_comes_back_and_the_rest_stay(lab, hermes):
     lab.assert_whole()
 
 
-def test_a_kill_between_a_commit_and_its_record_leaves_a_gap_that_closes(lab, pauses, hermes):
+def test_a_kill_between_a_commit_and_its_record_loses_nothing(lab, pauses, hermes):
     pauses.arm("history-record")
     hermes.start_append()
     os.kill(pauses.reached("history-record"), signal.SIGKILL)
     hermes.finish_append()
-    report = history(lab.box, "--wait")
-    assert report["complete"] and report["gaps"][-1]["to"]
+    assert history(lab.box, "--wait")["complete"]
+    hermes.close()
+    lab.box.sidecar("stop")
+    lab.db.unlink()
     lab.box.sidecar("restore", "--yes")
     lab.assert_whole()
 
@@ -153,73 +158,55 @@ def test_a_full_disk_costs_history_loudly_and_never_a_write(tmp_path, python):
         lab.assert_whole()
 
 
-def test_old_generations_go_when_the_history_is_at_its_limit(lab, hermes):
-    (lab.home / "sidecar/config.toml").write_text("[history]\nmax_mb = 1\n")
-    for number in range(8):
-        lab.box.stored("INSERT INTO state_meta VALUES (?, '')", f"outside {number}")
-        report = history(lab.box, "--wait")
-    assert 1 <= report["snapshots"] < 8 and report["bytes"] <= report["max_bytes"] == 1 << 20
+@pytest.mark.parametrize("point", ["history-written", "history-named", "history-removed"])
+@pytest.mark.parametrize("work", ["segment", "base", "forget"])
+def test_a_kill_at_any_point_of_a_compaction_loses_nothing(lab, pauses, hermes, work, point):
+    box = lab.box
+    hermes.run("db.create_session('x', 'cli'); db.append_message('x', 'user', 'zqxjkv')")
+    hermes.run("db.delete_session('x')")
+    hermes.append(2)
+    time, then = now(), said(box)
+    hermes.append(2)
+    if work == "base":
+        # At the limit a new base is made, and the old one then goes with its log.
+        hermes.run("db.append_message('bulk', 'user', 'x', reasoning=os.urandom(2**20).hex())")
+    hermes.close()
+    box.sidecar("stop")
+    if work == "base":
+        (lab.home / "sidecar/config.toml").write_text("[history]\nmax_mb = 1\n")
+    pauses.arm(point)
+    command = ["forget", "x", "--yes"] if work == "forget" else ["history", "--wait"]
+    running = box.spawn(BINARY, *command)
+    os.kill(pid := pauses.reached(point), signal.SIGKILL)
+    wait_for_exit(pid)
+    assert running.wait() == 1
+    lab.db.unlink()
+    box.sidecar("restore", "--yes")
+    lab.assert_whole()
+    if work != "base":
+        box.sidecar("restore", "--at", time, "--yes")
+        assert said(box) == then
 
 
 def test_nothing_is_removed_while_the_settings_cannot_be_read(lab, hermes):
-    settings = lab.home / "sidecar/config.toml"
-    settings.write_text("[history]\nkeep_days = 90\n")
-    for number in range(2):
-        lab.box.stored("INSERT INTO state_meta VALUES (?, '')", f"outside {number}")
-        history(lab.box, "--wait")
-    hermes.close()
-    lab.box.sidecar("stop")
-    # The second part of a snapshot's name is its time, which is moved back by a month.
-    for file in list(lab.home.glob("sidecar/backups/history/*.db")):
-        number, time, rest = file.name.split("-", 2)
-        file.rename(file.with_name(f"{number}-{int(time) - 30 * 86_400_000_000}-{rest}"))
-    oldest = min(lab.home.glob("sidecar/backups/history/*.db"))
-    for text, is_kept in [("keep_days = 90\nhael = true", True), ("keep_days = 7", False)]:
-        settings.write_text(f"[history]\n{text}\n")
+    hermes.run("db.append_message('bulk', 'user', 'x', reasoning=os.urandom(2**20).hex())")
+    (oldest,) = lab.home.glob("sidecar/backups/history/*.base")
+    for text, is_kept in [("max_mb = 1\nhael = true", True), ("max_mb = 1", False)]:
+        (lab.home / "sidecar/config.toml").write_text(f"[history]\n{text}\n")
         history(lab.box, "--wait")
         assert oldest.exists() == is_kept
 
 
-def test_a_damaged_snapshot_is_replaced_before_it_is_needed(lab, hermes):
+def test_a_damaged_base_is_replaced_before_it_is_needed(lab, hermes):
     hermes.append(2)
-    newest = max(lab.home.glob("sidecar/backups/history/*.db"))
+    newest = max(lab.home.glob("sidecar/backups/history/*.base"))
     newest.write_bytes(bytes(newest.stat().st_size))
-    assert history(lab.box, "--wait")["complete"] and "snapshot is damaged" in lab.box.log()
+    assert history(lab.box, "--wait")["complete"] and "base is damaged" in lab.box.log()
     hermes.close()
     lab.box.sidecar("stop")
     lab.db.unlink()
     lab.box.sidecar("restore", "--yes")
     lab.assert_whole()
-
-
-def test_forget_leaves_no_trace_and_the_rest_can_still_be_restored(lab, hermes):
-    box = lab.box
-    hermes.run("db.create_session('x', 'cli'); db.append_message('x', 'user', 'zqxjkv one')")
-    box.sidecar("backup")
-    box.stored("INSERT INTO state_meta VALUES ('outside', '')")
-    history(box, "--wait")
-    hermes.run("db.append_message('x', 'user', 'zqxjkv two')")
-    hermes.append()
-    time, then = now(), said(box)
-    control = "from hermes_sidecar import control; control.request(*arg)"
-    hermes.run(control, [str(lab.home), {"op": "publish_transcript", "session": "x"}])
-    assert list(lab.home.glob("sidecar/.cache/transcripts/*"))
-    assert "still in state.db" in box.sidecar("forget", "x", "--yes", check=False).stderr
-    hermes.run("db.delete_session('x')")
-    assert box.sidecar("forget", "x", input="n\n", check=False).returncode == 1
-
-    def holding():
-        files = [*lab.home.glob("state.db*"), *lab.home.glob("sidecar/**/*")]
-        # The needle is one trigram of the search index, and a binary may have it by chance.
-        files = [file for file in files if file.is_file() and file.parent.name != "spare"]
-        return [file.name for file in files if b"zqx" in file.read_bytes()]
-
-    assert len(holding()) > 2
-    box.sidecar("forget", "x", "--yes")
-    history(box, "--wait")
-    assert holding() == []
-    box.sidecar("restore", "--at", time, "--yes")
-    assert (said(box), said(box, "x")) == (then, []) and lab.intact()
 
 
 @pytest.mark.parametrize("has_history", [True, False])
@@ -246,4 +233,4 @@ def test_a_sudden_loss_is_reported_and_the_full_database_is_kept(lab, has_histor
 
 def test_deleting_most_conversations_is_no_loss(lab, hermes):
     Hermes(lab, env={"HERMES_SIDECAR": "off"}).value("db.delete_session('s')")
-    assert history(lab.box, "--wait")["gaps"] and lab.box.status()["warnings"] == []
+    assert history(lab.box, "--wait")["complete"] and lab.box.status()["warnings"] == []

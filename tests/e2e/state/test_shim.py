@@ -39,9 +39,7 @@ def test_random_statements_match_stock(box):
 
 def test_programs_that_never_connect_load_no_shim(box):
     code = "import sys; print(sorted(m for m in sys.modules if 'sqlite' in m or 'sidecar' in m))"
-    loaded = [
-        f"hermes_sidecar{end}" for end in ("", ".boot", ".hermes", ".hermes.watched", ".switch")
-    ]
+    loaded = [f"hermes_sidecar{end}" for end in ("", ".boot", ".hermes", ".hermes.tree", ".switch")]
     assert box.python(code).stdout == f"{loaded}\n"
 
 
@@ -56,7 +54,12 @@ def test_only_an_enabled_home_is_served(box):
         reader = sqlite3.connect(f"file:{path}?mode=ro", uri=True)
         assert is_proxied(reader) and isinstance(reader, sqlite3.Connection)
         raises(sqlite3.OperationalError, "readonly", lambda: reader.execute("DELETE FROM t"))
-        os.environ["HERMES_SIDECAR"] = "off"
+        class SwitchedOffMeanwhile(sqlite3.Connection):
+            def __init__(self, *args, **kwargs):
+                os.environ["HERMES_SIDECAR"] = "off"
+                super().__init__(*args, **kwargs)
+        late = sqlite3.connect(path, factory=SwitchedOffMeanwhile)
+        assert late.execute("SELECT * FROM t").fetchall() == [] and not is_proxied(late)
         assert not is_proxied(sqlite3.connect(path))
     """)  # fmt: skip
 
@@ -78,6 +81,11 @@ def test_factories_reach_the_proxy_through_super(box):
         assert isinstance(custom, Custom) and is_proxied(custom) and len(seen) == 1
         assert traced == ["BEGIN ", "INSERT INTO t VALUES ('it')", "COMMIT"], traced
         assert conn.execute("SELECT * FROM t").fetchall() == [("it",)]
+        class ByName(sqlite3.Connection):
+            def __init__(self, *args, **kwargs):
+                sqlite3.Connection.__init__(self, *args, **kwargs)
+        direct = sqlite3.connect(path, factory=ByName)
+        assert direct.execute("SELECT * FROM t").fetchall() == [("it",)] and not is_proxied(direct)
     """)  # fmt: skip
 
 

@@ -1,4 +1,4 @@
-"""Hermes's own state tests, on stock and through the daemon."""
+"""Hermes's own state tests, through the daemon. They are those of the last release to ship them."""
 
 import json
 import subprocess
@@ -6,11 +6,13 @@ import sys
 import tarfile
 import tempfile
 from collections import Counter
+from contextlib import closing
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from support.environments import LAST_ON_PYPI, VERSION, once
+from support.box import Box
+from support.environments import LAST_ON_PYPI, hermes_python, once
 from support.network import online
 
 FILES = """
@@ -20,7 +22,12 @@ FILES = """
     background_review_session_isolation web_server_sessiondb_eventloop sql_injection mcp_serve
 """
 
-pytestmark = pytest.mark.skipif(VERSION != LAST_ON_PYPI, reason="only PyPI has Hermes's tests")
+
+@pytest.fixture
+def box(tmp_path):
+    with closing(Box(tmp_path / "user", hermes_python(LAST_ON_PYPI))) as box:
+        box.setup()
+        yield box
 
 
 @online()
@@ -48,14 +55,14 @@ def outcomes(box, root, *options, env):
     }
 
 
-def test_hermes_own_state_tests_give_the_same_results(box):
+@pytest.mark.long
+@pytest.mark.timeout(1500)
+def test_hermess_own_state_tests_pass(box):
     # In memory, since each of these tests makes a database, with dozens of syncs.
     with tempfile.TemporaryDirectory(dir="/dev/shm") as root:
-        stock = outcomes(box, Path(root, "stock"), env={"HERMES_SIDECAR": "off"})
         plugin_path = {"PYTHONPATH": str(Path(__file__).parent)}
-        proxied = outcomes(box, Path(root, "proxied"), "-p", "upstream_plugin", env=plugin_path)
-        connections = json.loads(Path(root, "proxied/connections.json").read_text())
-    print(Counter(proxied.values()), connections)
-    assert proxied == stock
+        proxied = outcomes(box, Path(root), "-p", "upstream_plugin", env=plugin_path)
+        connections = json.loads(Path(root, "connections.json").read_text())
+    # These are the counts on stock. The skipped ones need the `mcp` package.
     assert Counter(proxied.values()) == {"passed": 542, "skipped": 40}
     assert connections["proxied"] > 600 and connections["direct"] == []

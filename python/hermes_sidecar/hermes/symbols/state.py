@@ -1,106 +1,75 @@
 """Rows for state.db: who holds it, whether it is still the same file, and its maintenance."""
 
 from .features import CHECKPOINT_HOOK, CHECKPOINT_POLICY, MAINTENANCE, STATE
-from .row import Symbol
+from .row import Patterns, Symbol
 
-# Hermes began to guard the file when it split hermes_state.py into these modules, among others.
-_GUARDS = ("hermes_state_dbfile", "hermes_state_holders", "hermes_state_lockguard")
 
-ROWS: tuple[Symbol, ...] = (
+def _of_the_store(pattern: str) -> tuple[str, ...]:
+    """The store is the class with either of two methods, whatever its name."""
+    return (f"{pattern} beside ._execute_write", f"{pattern} beside ._try_wal_checkpoint")
+
+
+def _guard(name: str, patterns: Patterns, *features: str) -> Symbol:
+    """Hermes guarded its file by the time that it split the store's one module."""
+    unsplit = "apply_wal_with_fallback beside ._execute_write"
+    return Symbol(name, patterns, features, predated_by=unsplit)
+
+
+_STORE = (
     # The shim answers "database is locked" for work that was undone, since this then repeats it.
-    Symbol("write_transaction", ("hermes_state:SessionDB._execute_write",), (STATE,)),
-    Symbol("connection", ("hermes_state#_conn",), (STATE,)),
-    Symbol("connection_lock", ("hermes_state#_lock",), (CHECKPOINT_HOOK,)),
-    # Without it, pre_db_checkpoint also fires when a shared handle is only given back.
     Symbol(
-        "shared_handle",
-        ("hermes_state#_shared_registry_owned",),
-        (),
-        arrived_with=("hermes_state_registry",),
+        "write_transaction",
+        ("._execute_write", "._execute_write beside ._try_wal_checkpoint"),
+        (STATE,),
     ),
+    Symbol("connection", _of_the_store("#_conn"), (STATE,)),
+    Symbol("connection_lock", _of_the_store("#_lock"), (CHECKPOINT_HOOK,)),
+    # Without it, pre_db_checkpoint also fires when a shared handle is only given back.
+    _guard("shared_handle", "#_shared_registry_owned"),
+)
+
+_IDENTITY = (
     # Without one of the next two, Hermes stops writing when the daemon has replaced a file, as it
     # does on stock.
-    Symbol("file_identity", ("hermes_state#_db_file_identity",), (), arrived_with=_GUARDS),
-    Symbol("wal_identity", ("hermes_state#_db_sidecar_identity",), (), arrived_with=_GUARDS),
-    Symbol(
-        "file_replaced_check",
-        ("hermes_state:SessionDB._db_file_was_replaced",),
-        (STATE,),
-        arrived_with=_GUARDS,
-    ),
-    Symbol(
-        "wal_lost_check",
-        ("hermes_state:SessionDB._wal_generation_was_lost",),
-        (STATE,),
-        arrived_with=_GUARDS,
-    ),
-    Symbol("lock_guard", ("hermes_state_lockguard:hold",), (), arrived_with=_GUARDS),
-    Symbol("held_lock_guard", ("hermes_state#_wal_lock_guard",), (), arrived_with=_GUARDS),
-    Symbol("raw_read", ("hermes_state_dbfile:_pread_db_range",), (), arrived_with=_GUARDS),
-    Symbol(
-        "deleted_wal_scan",
-        ("hermes_state_dbfile:iter_deleted_sqlite_sidecar_holders",),
-        (),
-        arrived_with=_GUARDS,
-    ),
-    Symbol(
-        "holder_scan",
-        (
-            "hermes_state_holders:foreign_state_db_holders",
-            "hermes_state:SessionDB._foreign_state_db_holders",
-        ),
-        (MAINTENANCE,),
-        arrived_with=_GUARDS,
-    ),
-    Symbol(
+    _guard("file_identity", "#_db_file_identity"),
+    _guard("wal_identity", "#_db_sidecar_identity"),
+    _guard("file_replaced_check", "._db_file_was_replaced", STATE),
+    _guard("wal_lost_check", "._wal_generation_was_lost", STATE),
+    _guard("lock_guard", "hold beside _ofd_lock"),
+    _guard("held_lock_guard", "#_wal_lock_guard"),
+    _guard("raw_read", "_pread_db_range"),
+)
+
+_HOLDERS = (
+    _guard("deleted_wal_scan", "iter_deleted_sqlite_sidecar_holders"),
+    _guard("holder_scan", ("foreign_state_db_holders", "._foreign_state_db_holders"), MAINTENANCE),
+    _guard(
         "restore_holder_scan",
-        (
-            "hermes_cli.backup_restore:_foreign_db_holder_pids",
-            "hermes_cli.backup:_foreign_db_holder_pids",
-        ),
-        (MAINTENANCE,),
-        arrived_with=_GUARDS,
+        ("_foreign_db_holder_pids", "_foreign_db_holder_pids beside _safe_restore_db"),
+        MAINTENANCE,
     ),
+    _guard("holder_count", "count_db_holders"),
+    Symbol("lock_owners", "parse_proc_locks", (), arrived_with="state_db_write_lock_holders"),
+)
+
+_MAINTENANCE = (
+    _guard("choose_journal_mode", "apply_wal_with_fallback"),
+    _guard("wal_bug_check", "is_sqlite_wal_reset_vulnerable beside apply_wal_with_fallback"),
+    Symbol("cjk_extension", "fts5_cjk_so_path", (), arrived_with="load_fts5_cjk_extension"),
+    Symbol("closing_database", _of_the_store(".close"), (CHECKPOINT_POLICY, CHECKPOINT_HOOK)),
     Symbol(
-        "holder_count",
-        ("hermes_state_dbfile:count_db_holders", "hermes_state:count_db_holders"),
-        (),
-        arrived_with=_GUARDS,
+        "vacuuming_database",
+        (*_of_the_store(".vacuum"), ".vacuum beside ._page_pragmas"),
+        (CHECKPOINT_POLICY, CHECKPOINT_HOOK),
     ),
-    Symbol(
-        "lock_owners",
-        ("hermes_state_lockowners:parse_proc_locks",),
-        (),
-        arrived_with=("hermes_state_lockowners",),
-    ),
-    Symbol(
-        "choose_journal_mode",
-        ("hermes_state_wal:apply_wal_with_fallback", "hermes_state:apply_wal_with_fallback"),
-        (),
-        arrived_with=_GUARDS,
-    ),
-    Symbol(
-        "wal_bug_check",
-        (
-            "hermes_state_wal:is_sqlite_wal_reset_vulnerable",
-            "hermes_state:is_sqlite_wal_reset_vulnerable",
-        ),
-        (),
-        arrived_with=_GUARDS,
-    ),
-    Symbol("closing_checkpoint", ("hermes_state:SessionDB.close",), (CHECKPOINT_POLICY,)),
-    Symbol("vacuum_checkpoint", ("hermes_state:SessionDB.vacuum",), (CHECKPOINT_POLICY,)),
-    Symbol("routine_checkpoint", ("hermes_state:SessionDB._try_wal_checkpoint",), ()),
-    Symbol(
-        "routine_optimize",
-        ("hermes_state:SessionDB._try_optimize_fts",),
-        (),
-        arrived_with=("hermes_state:SessionDB._OPTIMIZE_EVERY_N_WRITES",),
-    ),
+    Symbol("routine_checkpoint", "._try_wal_checkpoint", ()),
+    Symbol("routine_optimize", "._try_optimize_fts", (), arrived_with="._OPTIMIZE_EVERY_N_WRITES"),
     Symbol(
         "routine_merge",
-        ("hermes_state:SessionDB._try_incremental_merge_fts",),
+        ("._try_incremental_merge_fts", "_try_incremental_merge_fts"),
         (),
-        arrived_with=("hermes_state:SessionDB._FTS_MERGE_EVERY_N_WRITES",),
+        arrived_with="._FTS_MERGE_EVERY_N_WRITES",
     ),
 )
+
+ROWS: tuple[Symbol, ...] = (*_STORE, *_IDENTITY, *_HOLDERS, *_MAINTENANCE)

@@ -27,10 +27,15 @@ class Questions:
     """Gives the reason to refuse in the user's place, if there is one."""
     announce: Callable[[], None]
     """Called when the user is about to be asked, if Hermes has no hook for that."""
+    report: Callable[[str], None]
+    """Takes what became of the question that a plugin raised."""
+    call: str | None = None
+    """The part of that question which shows the call, if the gates raised it."""
     foreseen: str | None = None
     """Hermes's own reason to ask, if the question that a plugin raises shows it too."""
     agreed: bool = False
     """Whether a person has said yes to that question. "Always", from an earlier call, is not it."""
+    choice: str | None = None
     refusal: str | None = None
 
 
@@ -73,8 +78,6 @@ def _attach() -> None:
         ("ask_for_a_plugin", _for_a_plugin),
         ("ask_at_terminal", _at_terminal),
         ("ask_in_gateway", _in_gateway),
-        ("others_ask_at_terminal", _at_terminal),
-        ("others_ask_in_gateway", _in_gateway),
     ):
         if site := if_present(row):
             site.wrap(wrapper, TAG)
@@ -85,10 +88,12 @@ def _for_a_plugin(original: Callable[..., Any], *args: Any, **kwargs: Any) -> An
     if questions is None:
         return original(*args, **kwargs)
     # This is the question that foresees Hermes's own, so it is asked with nothing foreseen.
-    own = Questions(questions.objection, questions.announce)
+    own = Questions(questions.objection, questions.announce, questions.report, questions.call)
     with about(own):
         result = original(*args, **kwargs)
     questions.agreed = own.agreed
+    # Without a choice, a mode such as --yolo or an earlier "always" has settled it.
+    questions.report(own.choice or ("approved" if result.get("approved") else "refused"))
     return result | {"message": own.refusal} if own.refusal else result
 
 
@@ -97,9 +102,21 @@ def _at_terminal(
 ) -> str:
     choice = _in_users_place(description, bool(kwargs.get("smart_denied")))
     if choice is None:
+        call = (questions := _current.get()) and questions.call
+        if call and kwargs.get("approval_callback"):
+            command, description = _for_the_box(call, description)
         choice = original(command, description, *args, **kwargs)
         _note(choice)
     return choice
+
+
+def _for_the_box(call: str, question: str) -> tuple[str, str]:
+    """The command and the description for Hermes's approval box.
+
+    A line break or a tab breaks its border, and it cuts a long description short.
+    """
+    reasons = question.replace(f"\n{call}", "", 1)
+    return call.replace("\n", " ↵ ").replace("\t", " "), " ".join(reasons.split())
 
 
 def _in_gateway(
@@ -108,7 +125,7 @@ def _in_gateway(
     if choice := _in_users_place(data.get("description"), bool(data.get("smart_denied"))):
         return {"resolved": True, "choice": choice, "reason": None}
     decision = original(session, send, data, *args, **kwargs)
-    _note(decision.get("choice") if decision.get("resolved") else None)
+    _note(decision.get("choice") if decision.get("resolved") else "timeout")
     return decision
 
 
@@ -132,4 +149,4 @@ def _in_users_place(reason: str | None, reviewer_objects: bool) -> str | None:
 
 def _note(choice: str | None) -> None:
     if questions := _current.get():
-        questions.agreed = choice in _YES
+        questions.choice, questions.agreed = choice, choice in _YES

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from ..lookup import required
 from . import TAG, if_present, logger
 
 Json = dict[str, Any]
@@ -35,7 +34,8 @@ def have_last_word(ctx: Any, hook: str, decide: Decide) -> None:
             return _Deferred(decide, event)
         return next(iter(decide(event, None)), None)
 
-    required("dispatch_hook").wrap(_dispatch, TAG)
+    if dispatcher := if_present("dispatch_hook"):
+        dispatcher.wrap(_dispatch, TAG)
     ctx.register_hook(hook, gates)
 
 

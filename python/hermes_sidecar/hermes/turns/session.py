@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import sys
 from typing import NamedTuple
 
 from ..agent import current_agent
@@ -44,10 +45,29 @@ def tell_user(text: str) -> None:
         logger.warning("hermes-sidecar: %s", text)
 
 
+def warn_user(text: str) -> None:
+    """Like :func:`tell_user`, but a quiet `hermes chat -q` shows it too, on stderr."""
+    if getattr(current_agent(), "suppress_status_output", False):
+        print(text, file=sys.stderr)
+    else:
+        tell_user(text)
+
+
 def launch_folder() -> str:
-    configured = os.environ.get("TERMINAL_CWD", "")
+    """Where the session started. A gateway runs many, and none need be in its own folder."""
+    named: list[object] = []
+    try:
+        if session := if_present("session_folder"):
+            named.append(session.value.get())
+        profile = if_present("profile_folder")
+        named.append(profile.value() if profile else os.environ.get("TERMINAL_CWD"))
+    except Exception as error:
+        logger.warning("hermes-sidecar: gates cannot tell the session's folder: %r", error)
+    for folder in named:
+        if isinstance(folder, str) and os.path.isabs(folder := os.path.expanduser(folder)):
+            return folder
     with contextlib.suppress(OSError):
-        return configured if os.path.isabs(configured) else os.getcwd()
+        return os.getcwd()
     return ""
 
 
@@ -61,6 +81,16 @@ def folder_of(tool: str | None, task: str) -> str:
     except Exception as error:
         logger.warning("hermes-sidecar: gates cannot tell the call's folder: %r", error)
     return launch_folder()
+
+
+def user_home() -> str | None:
+    """What `~` stands for in the tools: empty for the process's own home, None if not known."""
+    try:
+        home = if_present("tools_home")
+        return str(home.value() or "") if home else None
+    except Exception as error:
+        logger.warning("hermes-sidecar: gates cannot tell the tools' home: %r", error)
+        return None
 
 
 def _terminal_folder(task: str) -> object:

@@ -6,7 +6,7 @@ from typing import Any
 from ...hermes.toolsets import offer_beside_patch
 from .. import host
 from ..log import failing_open
-from . import schemas, tools
+from . import own_tools, schemas, tools
 
 _TOOLS = (
     (schemas.SMART_PATCH, tools.smart_patch, "🎯"),
@@ -30,3 +30,5 @@ def register(ctx: Any) -> None:
         offer_beside_patch([schema["name"] for schema, _, _ in _TOOLS])
     with failing_open("edits will take no checkpoint"):
         host.track_agent()
+    with failing_open("the edits of patch and write_file will not be journaled"):
+        own_tools.attach()

@@ -1,9 +1,10 @@
 """Making an edit whose paths have been admitted: review, write, bookkeeping, syntax check."""
 
 from ...hermes import file_rules, file_tracking
+from ...hermes.file_watch import Caller
 from ..host import Json
 from ..log import failing_open
-from . import guards
+from . import guards, journal
 from .call import Call
 from .local import Refusal
 
@@ -48,7 +49,9 @@ def _write(
         for path in written:
             call.backend.expect_edit(path)
 
-    result = call.files.run(action, request)
+    # The binary journals what it writes itself, and this what goes to a remote backend.
+    with journal.recording(Caller(call.tool, call.task, call.session)):
+        result = call.files.run(action, request, [f"--session={call.session}"] * bool(call.session))
     if not result["success"]:
         return result
 

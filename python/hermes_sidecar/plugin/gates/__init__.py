@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from ...hermes.lookup import need
-from ...hermes.symbols.features import GATES
 from ...hermes.turns import dispatch
 from .. import host
 from ..host import Json
@@ -12,7 +10,6 @@ from . import sessions, tools, turns
 
 
 def register(ctx: Any) -> None:
-    need(GATES)
     tools.register(ctx)
     dispatch.mark_shell_hook_payloads(_already_gated)
     with failing_open("gates cannot follow the running agent"):

@@ -3,11 +3,18 @@
 import json
 from collections.abc import Sequence
 
-from ...hermes.turns.session import tell_user
+from ...hermes.turns import environments
+from ...hermes.turns.session import current_turn, tell_user, warn_user
 from .. import host
+from ..alerts import reach_user
 from ..host import Json
 from ..log import logger
 from . import fail_closed, resident
+
+_MAX_SESSIONS = 4096
+
+# For each session, the files that do not load and that its user has been told of.
+_told: dict[str, list[str]] = {}
 
 
 def ask(event: str, payload: Json, can: Sequence[str] = ()) -> Json:
@@ -19,6 +26,8 @@ def ask(event: str, payload: Json, can: Sequence[str] = ()) -> Json:
     for after_death in (False, True):
         try:
             if not after_death:
+                if changes := environments.changes_for_hooks():
+                    payload = payload | {"extra": payload["extra"] | {"environment": changes}}
                 text = json.dumps(
                     {"hook_event_name": event, **payload}, ensure_ascii=False, default=str
                 )
@@ -29,7 +38,28 @@ def ask(event: str, payload: Json, can: Sequence[str] = ()) -> Json:
         else:
             for note in answer.get("notes", []):
                 tell_user(note)
+            if "slips" in answer:
+                _tell_of_slips(answer["slips"])
             return answer
-    if event == "pre_tool_call" and (refusal := fail_closed.refusal(host.home())):
-        return {"action": "block", "message": refusal}
-    return {}
+    refusal = None
+    if event == "pre_tool_call":
+        refusal = fail_closed.refusal(host.home())
+    elif "withhold" in can:
+        refusal = fail_closed.refusal_of_prompt(host.home())
+    return {"action": "block", "message": refusal} if refusal else {}
+
+
+def _tell_of_slips(slips: list[str]) -> None:
+    turn = current_turn()
+    if not turn.session or turn.platform == "subagent" or turn.is_background_review:
+        return
+    if slips and reach_user():
+        return
+    told = _told.pop(turn.session, [])
+    if slips:
+        _told[turn.session] = slips
+    if len(_told) > _MAX_SESSIONS:
+        _told.pop(next(iter(_told)), None)
+    for slip in slips:
+        if slip not in told:
+            warn_user(f"hermes-sidecar: {slip}")

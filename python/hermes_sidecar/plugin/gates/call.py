@@ -1,5 +1,6 @@
 """One tool call, and what the gates say about it from its request to its result."""
 
+import json
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -7,6 +8,11 @@ from typing import Any
 from ...hermes.turns import approvals, session
 from ..host import Json
 from . import binary, context, sessions
+
+_UNSCREENED = (
+    "The result was withheld, because the gates could not check it against the user's permission "
+    "rules. Try again, and tell the user if this repeats."
+)
 
 
 class Call:
@@ -17,7 +23,9 @@ class Call:
         self.lock = threading.Lock()
         self.is_running = False
         self.was_refused = False
-        self.questions = approvals.Questions(self._objection, lambda: self.announce("approval"))
+        self.questions = approvals.Questions(
+            self._objection, lambda: self.announce("approval"), self._log_answer
+        )
         self._gated: int | None = None
 
     @property
@@ -46,6 +54,7 @@ class Call:
         if self.answer.get("action") not in ("block", "approve"):
             return None
         ours = {k: v for k, v in self.answer.items() if k in ("action", "message", "rule_key")}
+        self.questions.call = self.answer.get("call")
         command = self.event["args"].get("command") if self.tool == session.TERMINAL else None
         # A question that shows the whole command and Hermes's own reason can stand for both.
         if ours["action"] == "approve" and isinstance(command, str) and command in ours["message"]:
@@ -63,9 +72,13 @@ class Call:
         if self.was_refused:
             return result, []
         after: Json = {}
-        if self.is_heard("PostToolUse", "PostToolUseFailure") and not self.questions.refusal:
-            payload = self._payload(result=result, duration_ms=duration_ms)
+        screens = bool(self.answer.get("screens"))
+        is_heard = self.is_heard("PostToolUse", "PostToolUseFailure") and not self.questions.refusal
+        if screens or is_heard:
+            payload = self._payload(result=result, duration_ms=duration_ms, to_be_screened=screens)
             after = binary.ask("post_tool_call", payload)
+        if screens and not after.get("screened"):
+            return json.dumps({"error": _UNSCREENED}), []
         advice = (self.answer.get("context"), self.questions.refusal, after.get("context"))
         return after.get("result", result), [text for text in advice if text]
 
@@ -73,6 +86,11 @@ class Call:
         if not self.is_heard("PermissionRequest"):
             return None
         return binary.ask("pre_approval_request", self._payload()).get("message")
+
+    def _log_answer(self, choice: str) -> None:
+        if self.answer.get("action") == "approve":
+            payload = context.payload(self.event, self.tool, users_answer=choice)
+            binary.ask("post_approval_response", payload)
 
     def _payload(self, **extra: Any) -> Json:
         return context.payload(self.event, self.tool, self.event["args"], **extra)

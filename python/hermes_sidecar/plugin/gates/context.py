@@ -16,6 +16,7 @@ def payload(event: Json, tool: str | None = None, args: Any = None, **extra: Any
         "platform": event.get("platform") or turn.platform,
         "parent_session_id": turn.parent_session,
         "project_dir": session.launch_folder(),
+        "user_home": session.user_home() if tool else None,
         # The Stop event came with the release that stores messages as they are made.
         "transcript_lags": not stop.exists(),
     }

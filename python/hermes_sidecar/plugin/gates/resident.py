@@ -1,6 +1,6 @@
 """The gate runner's process, which is kept from one event to the next.
 
-Starting it takes several times as long as its answer. src/gate/resident.rs has the protocol.
+Starting it takes several times as long as its answer. src/gate/hook/resident.rs has the protocol.
 """
 
 import atexit

@@ -75,6 +75,12 @@ fn a_writer_checkpoints_only_when_the_background_is_far_behind() {
 }
 
 #[test]
+fn on_a_low_disk_the_file_is_cut_unless_a_reader_needs_it() {
+    assert_eq!(mode(LowDisk { wal: wal(0, 0) }), Some(Truncate));
+    assert_eq!(mode(LowDisk { wal: held_back(2000) }), None);
+}
+
+#[test]
 fn a_merge_slice_checkpoints_a_long_wal() {
     assert_eq!(mode(AfterMergeSlice { wal: wal(4000, 1) }), Some(Passive));
     assert_eq!(mode(AfterMergeSlice { wal: wal(3999, 3999) }), None);

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
 use super::watch::{Known, Stamp};
@@ -17,6 +17,9 @@ use crate::sys::holders;
 
 /// How long a file that is being replaced must stay as it is before we open it.
 pub const SETTLE_TIME: Duration = Duration::from_millis(200);
+/// How long it may go on changing, unless it grows by `COPY_BYTES` in each `SETTLE_TIME`.
+const LONGEST_SETTLE_TIME: Duration = Duration::from_secs(3);
+const COPY_BYTES: u64 = 256 << 10;
 
 /// Judges and mends the files. It is called with the file's lock held, so it must open them by
 /// itself, and every request waits for it.
@@ -80,11 +83,17 @@ impl Case {
     }
 
     /// Waits until whoever is writing the main file has finished, and takes it as it is then.
+    /// A copy into place keeps growing. Another SQLite's checkpoints may never end, and count as done.
     pub fn settle(&mut self) {
+        let mut last_growth = Instant::now();
         loop {
             self.stamp = Stamp::of(&self.path);
             thread::sleep(SETTLE_TIME);
-            if !self.is_outdated() || self.lifecycle.reached(Phase::Draining) {
+            if files::size(&self.path).abs_diff(self.stamp.map_or(0, |it| it.bytes)) > COPY_BYTES {
+                last_growth = Instant::now();
+            }
+            let is_steady = last_growth.elapsed() > LONGEST_SETTLE_TIME;
+            if !self.is_outdated() || is_steady || self.lifecycle.reached(Phase::Draining) {
                 break;
             }
         }
@@ -117,15 +126,24 @@ impl Case {
         }
     }
 
+    /// Whether the WAL is broken, and not merely changed by a process that has opened it since.
+    pub fn wal_is_surely_broken(&self) -> bool {
+        self.wal_is_broken().unwrap_or(false)
+            && WalIndex::of_closed(&files::with_suffix(&self.path, "-shm")) == self.index
+    }
+
     /// Whether the main file's header is one that no checkpoint of ours could have led to.
     pub fn is_another_database(&self) -> bool {
         let before = self.known.and_then(|known| known.header);
         self.header.zip(before).is_some_and(|(now, before)| !now.can_follow(&before))
     }
 
-    /// Whether another process has the database open.
+    /// Whether another process has the database open, or a part of this one outside the layer.
     pub fn is_open_elsewhere(&self) -> io::Result<bool> {
         let Some(id) = FileId::of(&self.path) else { return Ok(false) };
+        if Held::find(id).is_some() {
+            return Ok(true);
+        }
         let _open = File::open(&self.path)?;
         Held::find(id).map_or(Ok(false), |file| file.is_locked_by_another())
     }

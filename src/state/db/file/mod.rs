@@ -5,9 +5,10 @@
 
 mod examiner;
 mod replacement;
-mod spare;
 #[cfg(test)]
 mod tests;
+mod users;
+mod wal_links;
 mod watch;
 
 use std::fs;
@@ -31,6 +32,7 @@ use crate::state::sqlite::{self, Access, Conn};
 use crate::state::stats::Stats;
 use crate::sys::files::{self, FileId};
 use crate::sys::sync::{lock, try_lock};
+pub(super) use users::Users;
 use watch::Watch;
 
 /// Knows every connection to the file, and so can close them all.
@@ -40,8 +42,8 @@ pub struct DatabaseFile {
     stats: Arc<Stats>,
     /// The maintenance thread's slot, whose connection is always the last to close.
     maintenance_slot: Arc<Slot>,
-    /// Cloned into each [`OpenConnection`], to count them.
-    connections: Arc<()>,
+    /// Cloned into each [`OpenConnection`], which also counts those.
+    users: Arc<Users>,
     damage: Arc<DamageReport>,
     examiner: OnceLock<Weak<dyn Examiner>>,
     /// Raised by a checkpoint, for the next check.
@@ -56,7 +58,7 @@ pub struct DatabaseFile {
 struct State {
     slots: Vec<Weak<Slot>>,
     /// How many [`KeepOpen`] there are. Maintenance holds none.
-    users: usize,
+    keepers: usize,
     /// The file that the connections have open, if any is.
     identity: Option<FileId>,
     /// Whether the latest examination left the database damaged.
@@ -69,8 +71,8 @@ pub struct KeepOpen(Arc<DatabaseFile>);
 impl Drop for KeepOpen {
     fn drop(&mut self) {
         let mut state = self.0.checked();
-        state.users -= 1;
-        if state.users == 0 {
+        state.keepers -= 1;
+        if state.keepers == 0 {
             self.0.last_close(&mut state);
         }
     }
@@ -90,14 +92,19 @@ impl DatabaseFile {
             lifecycle,
             stats,
             maintenance_slot,
-            connections: Arc::new(()),
+            users: Arc::new(Users::of(home)),
             damage,
             examiner: OnceLock::new(),
             wal_is_broken: AtomicBool::new(false),
             had_wal_mode: AtomicBool::new(true),
-            watch: Mutex::new(Watch::new(home.state_db(), &home.cache_dir())),
+            watch: Mutex::new(Watch::new(home.state_db())),
             state: Mutex::default(),
         })
+    }
+
+    /// Gives the WAL second names in `folder` from now on. Only one process may do so for a home.
+    pub(super) fn keep_wal_links(&self, folder: &Path) {
+        lock(&self.watch).keep_wal_links(folder);
     }
 
     pub fn path(&self) -> &Path {
@@ -110,7 +117,9 @@ impl DatabaseFile {
     }
 
     pub fn wal_bytes(&self) -> u64 {
-        fs::metadata(self.companion("-wal")).map_or(0, |about| about.len())
+        // Following the links in its path takes a system call for each folder.
+        let known = lock(&self.watch).wal_name().map(Path::to_owned);
+        files::size(&known.unwrap_or_else(|| self.companion("-wal")))
     }
 
     /// Whether it was in WAL mode when last opened or closed. True if that could never be seen.
@@ -130,17 +139,22 @@ impl DatabaseFile {
     }
 
     pub fn keep_open(self: &Arc<Self>) -> KeepOpen {
-        self.checked().users += 1;
+        self.checked().keepers += 1;
         KeepOpen(self.clone())
     }
 
+    /// Whether a Hermes has a connection that is, or until lately was, served by a daemon.
+    pub fn has_users(&self) -> bool {
+        self.users.any()
+    }
+
     pub fn in_use(&self) -> bool {
-        lock(&self.state).users > 0
+        lock(&self.state).keepers > 0
     }
 
     /// Like [`Self::in_use`], but never waits: a file that is being closed counts as open.
     pub fn may_be_open(&self) -> bool {
-        try_lock(&self.state).is_none_or(|state| state.users > 0)
+        try_lock(&self.state).is_none_or(|state| state.keepers > 0)
     }
 
     pub fn new_slot(&self, role: Role, cancel: Cancel) -> Arc<Slot> {
@@ -157,12 +171,11 @@ impl DatabaseFile {
         if self.lifecycle.reached(Phase::Closed) {
             return Err(Error::ShuttingDown);
         }
-        if state.users == 0 {
+        if state.keepers == 0 {
             return Err(Error::interrupted());
         }
         if state.identity.is_none() {
             lock(&self.watch).before_first_open();
-            self.note_journal_mode(Header::of_closed(&self.path));
         }
         let conn = Conn::open(&self.path, access, slot.control().clone())?;
         if state.identity.is_some_and(|open| conn.file() != Some(open)) {
@@ -176,9 +189,10 @@ impl DatabaseFile {
             // If the file changes from here on, the next check finds that it differs.
             state.identity = conn.file();
             lock(&self.watch).after_first_open();
+            self.note_journal_mode(state.identity.and_then(watch::header_of));
         }
         slot.control().note_opened();
-        Ok(OpenConnection::new(conn, &self.connections))
+        Ok(OpenConnection::new(conn, &self.users))
     }
 
     /// Closes a slot's connection. Two that closed at once might both leave the WAL to the other.
@@ -203,7 +217,7 @@ impl DatabaseFile {
     fn close_all(&self, state: &mut State, close: impl Fn(&mut SlotState)) {
         self.lifecycle.next_epoch();
         self.note_journal_mode(state.identity.and_then(watch::header_of));
-        let open = || Arc::strong_count(&self.connections) - 1;
+        let open = || Arc::strong_count(&self.users) - 1;
         loop {
             for slot in state.slots.iter().filter_map(Weak::upgrade) {
                 if let Some(mut held) = slot.try_lock() {
@@ -224,11 +238,10 @@ impl DatabaseFile {
         lock(&self.watch).reset();
     }
 
-    /// The last close. A WAL left behind would be replayed over a file put in its place.
+    /// The last close. A WAL left with frames in it would be replayed over a file put in its place.
     fn last_close(&self, state: &mut State) {
         let Some(identity) = state.identity else { return };
-        let wal = self.companion("-wal");
-        let had_wal = wal.exists();
+        let had_wal = self.companion("-wal").exists();
         crate::testing::pause::point("checkpoint-last-close");
         if !self.verify_wal() {
             return self.examine(state, Sign::BrokenWal);
@@ -237,19 +250,21 @@ impl DatabaseFile {
         if FileId::of(&self.path) == Some(identity) {
             self.empty_leftover_wal();
         }
-        if had_wal && !wal.exists() {
+        if had_wal && self.wal_bytes() == 0 {
             self.stats.update(|status| status.checkpoints.last_close += 1);
         }
     }
 
     /// SQLite leaves the WAL when a read-only connection is the last to close.
     fn empty_leftover_wal(&self) {
-        if self.companion("-wal").exists()
+        let Ok(wal) = fs::metadata(self.companion("-wal")) else { return };
+        if (wal.len() > 0 || !self.users.any())
             && let Ok(db) = sqlite::open(&self.path, Access::ReadWrite)
         {
             let _ = db
                 .busy_timeout(Duration::ZERO)
                 .and_then(|()| db.execute_batch("PRAGMA schema_version"));
+            self.users.before_closing(&db);
         }
     }
 

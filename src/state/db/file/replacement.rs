@@ -10,7 +10,7 @@ use std::thread::sleep;
 use rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE;
 
 use super::examiner::{Case, Examiner, SETTLE_TIME, Sign};
-use super::spare::SUFFIXES;
+use super::wal_links::SUFFIXES;
 use super::watch::{self, Companions, Stamp};
 use super::{DatabaseFile, State};
 use crate::state::db::{Control, SlotState};

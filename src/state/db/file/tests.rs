@@ -126,6 +126,48 @@ fn no_checkpoint_writes_into_a_file_that_was_written_over() {
     assert!(!client.is_connected());
 }
 
+/// A client whose WAL is as this checkpoint left it, or has a backlog.
+fn client_after(db: &Database, checkpoint: Option<CheckpointMode>) -> Client {
+    let client = Client::of_old_database(db);
+    if let Some(mode) = checkpoint {
+        client.with(|conn| db.file().guard_checkpoint(|| conn.checkpoint(None, mode).unwrap()));
+    }
+    assert!(client.is_connected());
+    client
+}
+
+#[test]
+fn another_programs_checkpoint_closes_nothing_even_if_it_wrote_again() {
+    for ours in [None, Some(CheckpointMode::Passive), Some(CheckpointMode::Truncate)] {
+        let (_home, db) = Database::scratch();
+        let client = client_after(&db, ours);
+        let other = sqlite::open(db.file().path(), Access::ReadWrite).unwrap();
+        other.execute_batch("CREATE TABLE padding (x)").unwrap();
+        assert!(client.is_connected());
+        other.execute_batch("PRAGMA wal_checkpoint; INSERT INTO t VALUES ('more')").unwrap();
+        drop(other);
+        assert!(client.is_connected(), "{ours:?}");
+        assert_eq!(client.read(), "old,more");
+    }
+}
+
+#[test]
+fn a_wal_that_started_over_does_not_hide_a_write_into_the_main_file() {
+    for ours in [None, Some(CheckpointMode::Passive), Some(CheckpointMode::Truncate)] {
+        let (_home, db) = Database::scratch();
+        let client = client_after(&db, ours);
+        // This leaves frames behind the last commit, and the next connection picks a new salt.
+        let spill = "BEGIN; INSERT INTO t VALUES (zeroblob(3000000)); ROLLBACK";
+        client.with(|conn| conn.execute_batch(spill).unwrap());
+        let second = Client::new(&db);
+        second.with(|conn| conn.execute_batch("INSERT INTO t VALUES ('more')").unwrap());
+        let mut bytes = fs::read(db.file().path()).unwrap();
+        bytes.extend([7; 4096]);
+        fs::write(db.file().path(), bytes).unwrap();
+        assert!(!client.is_connected(), "{ours:?}");
+    }
+}
+
 #[test]
 fn no_checkpoint_copies_a_damaged_frame() {
     for from_end in [1, 4096 + 20, 4096 + 24 + 2000] {
@@ -160,7 +202,7 @@ fn a_deleted_wal_is_put_back_and_a_transaction_goes_on() {
 }
 
 #[test]
-fn a_deleted_wal_without_a_spare_name_goes_into_the_main_file() {
+fn a_deleted_wal_without_a_second_name_goes_into_the_main_file() {
     let (_home, db) = Database::scratch();
     let client = Client::of_old_database(&db);
     assert!(client.is_connected());

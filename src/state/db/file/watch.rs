@@ -7,7 +7,7 @@ use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use super::spare::{SUFFIXES, SpareNames};
+use super::wal_links::{SUFFIXES, WalLinks};
 use crate::state::sqlite::format::{Header, WalIndex};
 use crate::sys::files::{self, FileId};
 use crate::sys::held::Held;
@@ -58,7 +58,8 @@ pub enum Companions {
 
 pub struct Watch {
     path: PathBuf,
-    spare: SpareNames,
+    /// Only the daemon has them.
+    links: Option<WalLinks>,
     /// The names of the WAL and the shared memory.
     names: [PathBuf; 2],
     /// Which files those are, once a connection has opened them.
@@ -70,10 +71,10 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn new(path: PathBuf, cache: &Path) -> Self {
+    pub fn new(path: PathBuf) -> Self {
         Self {
             path,
-            spare: SpareNames::in_folder(cache),
+            links: None,
             names: Default::default(),
             companions: None,
             known: None,
@@ -82,8 +83,12 @@ impl Watch {
         }
     }
 
+    pub fn keep_wal_links(&mut self, folder: &Path) {
+        self.links = Some(WalLinks::in_folder(folder));
+    }
+
     pub fn before_first_open(&self) {
-        self.spare.recover(&self.path);
+        self.links.iter().for_each(|links| links.recover(&self.path));
     }
 
     pub fn after_first_open(&mut self) {
@@ -92,7 +97,7 @@ impl Watch {
 
     /// Forgets everything, once all connections have closed or the WAL has gone.
     pub fn reset(&mut self) {
-        self.spare.remove();
+        self.links.iter().for_each(WalLinks::remove);
         (self.companions, self.known, self.verified) = (None, None, None);
     }
 
@@ -104,6 +109,10 @@ impl Watch {
         self.companions.is_some()
     }
 
+    pub fn wal_name(&self) -> Option<&Path> {
+        self.has_wal().then_some(&self.names[0])
+    }
+
     /// Notices a new WAL, and puts back one that was deleted.
     pub fn keep_companions(&mut self) -> Companions {
         let present = self.names.each_ref().map(|name| FileId::of(name));
@@ -113,7 +122,7 @@ impl Watch {
             }
             // Otherwise SQLite itself has closed and removed them.
             if ours.iter().all(|id| Held::find(*id).is_some()) {
-                if !self.spare.put_back(&self.names, ours) {
+                if !self.links.as_ref().is_some_and(|links| links.put_back(&self.names, ours)) {
                     return self.kind_of_loss(ours);
                 }
                 tracing::warn!("state.db-wal or -shm was deleted while open; put it back");
@@ -125,8 +134,8 @@ impl Watch {
             && Held::find(shm).is_some()
         {
             self.companions = Some([wal, shm]);
-            if let Err(error) = self.spare.make(&self.names) {
-                tracing::debug!(%error, "the WAL has no spare name");
+            if let Some(Err(error)) = self.links.as_ref().map(|links| links.make(&self.names)) {
+                tracing::debug!(%error, "the WAL has no second name");
             }
             self.accept(Stamp::of(&self.path));
         }
@@ -151,6 +160,12 @@ impl Watch {
         };
         // `now` may be from before the end of a checkpoint.
         if now == known.stamp || Stamp::of(&self.path) == Some(known.stamp) {
+            // A backlog that is gone later is the proof of another process's checkpoint.
+            if !known.index.is_some_and(|index| index.has_backlog())
+                && let Some(index) = self.index().filter(WalIndex::has_backlog)
+            {
+                self.known = Some(Known { index: Some(index), ..known });
+            }
             return false;
         }
         let (Some(before), Some(shm)) = (known.header, self.shared_memory()) else { return false };
@@ -201,9 +216,9 @@ impl Watch {
         let Some(stamp) = stamp else { return };
         let unchanged = self.known.filter(|known| known.stamp == stamp);
         if unchanged.is_none()
-            && let Err(error) = self.spare.label(stamp)
+            && let Some(Err(error)) = self.links.as_ref().map(|links| links.label(stamp))
         {
-            tracing::debug!(%error, "cannot label the WAL's spare name");
+            tracing::debug!(%error, "cannot label the WAL's second name");
         }
         let header = unchanged.map_or_else(|| header_of(stamp.id), |known| known.header);
         // A file that a checkpoint found cut or garbled must not pass for our own work.
@@ -221,7 +236,8 @@ pub fn header_of(file: FileId) -> Option<Header> {
 fn was_checkpointed(before: Option<WalIndex>, now: WalIndex) -> bool {
     let started_over = before.is_none_or(|before| before.salt != now.salt);
     match now.attempted {
-        0 => now.frames == 0 && started_over,
+        // Without a backlog, any write may start the WAL over, ours too.
+        0 => started_over && (now.frames == 0 || before.is_some_and(|it| it.has_backlog())),
         _ => started_over || before.is_some_and(|before| before.copied != now.copied),
     }
 }

@@ -86,9 +86,11 @@ fn old_and_half_written_files_are_cleared_out() {
     let killed = Publisher::new(dir.clone());
     let (old, recent) = (publish(&killed, "old"), publish(&killed, "recent"));
     File::open(old).unwrap().set_modified(SystemTime::now() - Duration::from_secs(3700)).unwrap();
-    fs::write(dir.join(".tmpAbC123"), "half").unwrap();
+    let [left, in_use] = [".tmpAbC123", ".tmpXyZ789"].map(|name| dir.join(name));
+    File::create(left).unwrap().set_modified(SystemTime::now() - Duration::from_secs(70)).unwrap();
+    File::create(&in_use).unwrap();
 
-    let mut kept = [recent, publish(&Publisher::new(dir.clone()), "new")];
+    let mut kept = [recent, in_use, publish(&Publisher::new(dir.clone()), "new")];
     kept.sort();
     assert_eq!(listing(&dir), kept);
 }

@@ -1,0 +1,98 @@
+//! Taking back one edit of a file while later ones stay.
+
+use std::ops::Range;
+
+use similar::DiffTag;
+
+use crate::edit::compare;
+use crate::edit::disk::change::Change;
+
+/// The runs of lines in which two texts differ: where each is in `old`, and what `new` has there.
+///
+/// None reaches into the lines with which both texts start or end.
+pub fn differences<'a>(old: &[u8], new: &'a [u8]) -> Vec<(Range<usize>, &'a [u8])> {
+    let [a, b] = [old, new].map(|text| Vec::from_iter(text.split_inclusive(|&byte| byte == b'\n')));
+    let head = a.iter().zip(&b).take_while(|(a, b)| a == b).count();
+    let from_end = a[head..].iter().rev().zip(b[head..].iter().rev());
+    let tail = from_end.take_while(|(a, b)| a == b).count();
+    let size = |lines: &[&[u8]]| lines.iter().map(|line| line.len()).sum::<usize>();
+    let (mut in_old, mut in_new) = (size(&a[..head]), size(&a[..head]));
+    let (a, b) = (&a[head..a.len() - tail], &b[head..b.len() - tail]);
+
+    let mut found = Vec::new();
+    for (tag, from, to) in compare::steps(a, b) {
+        let (from, to) = (in_old..in_old + size(&a[from]), in_new..in_new + size(&b[to]));
+        (in_old, in_new) = (from.end, to.end);
+        found.extend((tag != DiffTag::Equal).then(|| (from, &new[to])));
+    }
+    found
+}
+
+/// The change that takes `edit` out of `now`. `then` is the file as the edit left it.
+///
+/// None if the lines of the edit have changed between the two.
+pub fn take_back(edit: &Change, then: &[u8], now: &[u8]) -> Option<Change> {
+    let (inverse, later) = (edit.inverse(), differences(then, now));
+    let mut later = later.iter().peekable();
+    let (mut splices, mut shift) = (Vec::new(), 0isize);
+    for (at, old, new) in inverse.passages() {
+        for (span, text) in differences(old, new) {
+            let span = at + span.start..at + span.end;
+            // Where lines were deleted, a change right beside them leaves their place open.
+            let is_before = |other: &Range<usize>| {
+                other.end < span.start || (other.end == span.start && !span.is_empty())
+            };
+            while let Some((other, theirs)) = later.next_if(|(other, _)| is_before(other)) {
+                shift += theirs.len() as isize - other.len() as isize;
+            }
+            let may_touch = !span.is_empty() && (text.is_empty() || text.ends_with(b"\n"));
+            let clashes = |start| start < span.end || (start == span.end && !may_touch);
+            if later.peek().is_some_and(|(other, _)| clashes(other.start)) {
+                return None;
+            }
+            let start = span.start.checked_add_signed(shift)?;
+            splices.push((start..start + span.len(), text));
+        }
+    }
+    Some(Change::new(edit.path.clone(), now, splices.into_iter()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn undone(before: &str, then: &str, now: &str) -> Option<String> {
+        let whole = [(0..before.len(), then.as_bytes())].into_iter();
+        let edit = Change::new("a".into(), before.as_bytes(), whole);
+        let change = take_back(&edit, then.as_bytes(), now.as_bytes())?;
+        String::from_utf8(change.apply(now.as_bytes())?).ok()
+    }
+
+    #[test]
+    fn later_edits_of_other_lines_stay_and_others_are_a_conflict() {
+        for (before, then, now, wanted) in [
+            ("a\nb\nc\n", "a\nB\nc\n", "0\nA\nB\nC\n", Some("0\nA\nb\nC\n")),
+            ("a\nb\nc\n", "A\nb\nC\n", "A\nx\ny\nC\n", Some("a\nx\ny\nc\n")),
+            ("a\n", "a\nx\n", "a\nx\ny\n", Some("a\ny\n")),
+            ("a\nb\nc\nd\n", "a\nc\nd\n", "a\nc\nD\n", Some("a\nb\nc\nD\n")),
+            ("a\nb\n", "a\nB\n", "a\nB 2\n", None),
+            ("a\n", "a\nx\ny\n", "a\nx\nz\ny\n", None),
+            ("a\nb\nc\n", "a\nc\n", "a\nx\nc\n", None),
+            ("a\nb", "a\nb\n", "a\nb\nc\n", None),
+        ] {
+            assert_eq!(undone(before, then, now).as_deref(), wanted, "{then:?} in {now:?}");
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded::cases(300))]
+
+        #[test]
+        fn a_merge_fits_the_file(before in "[ab\n]{0,20}", then in "[ab\n]{0,20}", now in "[ab\n]{0,20}") {
+            assert_eq!(undone(&before, &then, &then), Some(before.clone()));
+            if let Some(merged) = undone(&before, &then, &now) {
+                assert_eq!(merged.len() + then.len(), now.len() + before.len());
+            }
+        }
+    }
+}

@@ -1,0 +1,302 @@
+//! The files below a folder that a recursive command prints, by that program's own way of choosing.
+
+use std::path::{Path, PathBuf};
+
+use glob::Pattern;
+use ignore::WalkBuilder;
+use ignore::overrides::OverrideBuilder;
+use ignore::types::TypesBuilder;
+
+use super::sweep::{Deadline, Folders, typed};
+use super::{archives, expanded, reads, resolved, searched};
+use crate::gate::event::subject::Subject;
+use crate::gate::shell::{Args, Command};
+use crate::hermes::toolmap;
+
+const GREP_NAMES_ONLY: &str =
+    "-l -L -c -q --files-with-matches --files-without-match --count --quiet";
+const RG_NO_CONTENT: &str = "-l -c -q --files --files-with-matches --files-without-match --count \
+    --count-matches --quiet -h --help -V --version --type-list";
+
+/// Whose options leave a file out.
+#[derive(Clone, Copy, Default)]
+enum Style {
+    Grep,
+    Ripgrep,
+    Exclude,
+    Find,
+    #[default]
+    None,
+}
+
+#[derive(Default)]
+pub struct Tree {
+    roots: Vec<PathBuf>,
+    cwd: PathBuf,
+    style: Style,
+    follows_links: bool,
+    skips_hidden: bool,
+    obeys_gitignore: bool,
+    max_depth: Option<usize>,
+    /// Ripgrep's `--glob`, and its `--type` or `--type-not`.
+    globs: Vec<String>,
+    types: Vec<(String, bool)>,
+    /// Patterns for a file's name, and whether each takes it in. As in grep, the last match counts.
+    names: Vec<(Pattern, bool)>,
+    skipped_folders: Vec<Pattern>,
+    /// Patterns for a whole path: those that `find` selects, and those that it spares.
+    selected: Vec<Pattern>,
+    spared: Vec<Pattern>,
+}
+
+fn patterns<'a>(texts: impl Iterator<Item = &'a str>) -> impl Iterator<Item = Pattern> {
+    texts.filter_map(|text| Pattern::new(text.trim_end_matches('/')).ok())
+}
+
+impl Tree {
+    /// What `command` walks, if anything. `before` are the commands before it in the script.
+    pub fn of(command: &Command, before: &[Command]) -> Option<Self> {
+        let rest = command.words.get(1..)?;
+        let (mut tree, operands) = match command.program() {
+            "grep" | "egrep" | "fgrep" => match reads::filter(command) {
+                (args, _) if args.has(GREP_NAMES_ONLY) => return None,
+                (args, files)
+                    if args.has("-r -R --recursive --dereference-recursive")
+                        || args.gives("-d=recurse") =>
+                {
+                    (Self::grep(&args), files)
+                }
+                _ => return Self::found(command, before),
+            },
+            "rg" | "ag" | "ack" => match reads::filter(command) {
+                (args, _) if args.has(RG_NO_CONTENT) => return None,
+                (_, files) if files.is_empty() && command.stdin.is_some() => return None,
+                (args, files) => (Self::ripgrep(command.program(), &args), files),
+            },
+            "diff" => {
+                let args = Args::plain(rest, "-x --exclude -U -I");
+                let is_folder = |word| command.path(word).is_some_and(|path| path.is_dir());
+                if args.has("-q --brief")
+                    || args.operands().filter(|word| is_folder(word)).count() < 2
+                {
+                    return None;
+                }
+                let max_depth = (!args.has("-r --recursive")).then_some(1);
+                let follows_links = !args.has("--no-dereference");
+                (
+                    Self { max_depth, follows_links, ..Self::excluding(&args, "-x --exclude") },
+                    args.operands().collect(),
+                )
+            }
+            "tar" => return Self::tar(command, rest),
+            _ => return Self::found(command, before),
+        };
+        let operands = if operands.is_empty() { vec!["."] } else { operands };
+        tree.roots =
+            operands.iter().filter_map(|word| command.path(word)).flat_map(expanded).collect();
+        tree.cwd = command.cwd.as_deref().map(Path::to_owned).unwrap_or_default();
+        Some(tree)
+    }
+
+    /// What Hermes's own search walks, with ripgrep or without.
+    pub fn of_search(subject: &Subject) -> Self {
+        let glob = subject.call.input["glob"].as_str().map(String::from);
+        Self { roots: searched(subject), globs: Vec::from_iter(glob), ..Self::default() }
+    }
+
+    fn grep(args: &Args) -> Self {
+        let name = |(option, text): (&str, Option<&str>)| {
+            Some((Pattern::new(text?).ok()?, option == "--include"))
+        };
+        Self {
+            style: Style::Grep,
+            follows_links: args.has("-R --dereference-recursive"),
+            names: args.given("--include --exclude").filter_map(name).collect(),
+            skipped_folders: patterns(args.values("--exclude-dir")).collect(),
+            ..Self::default()
+        }
+    }
+
+    fn ripgrep(program: &str, args: &Args) -> Self {
+        let unrestricted = args.given("-u --unrestricted").count();
+        let kind = |(option, name): (&str, Option<&str>)| {
+            Some((name?.to_owned(), matches!(option, "-t" | "--type")))
+        };
+        let is_rg = program == "rg";
+        Self {
+            style: if is_rg { Style::Ripgrep } else { Style::None },
+            follows_links: args.has("-L --follow"),
+            skips_hidden: program != "ack"
+                && unrestricted < 1 + usize::from(is_rg)
+                && !args.has("--hidden -."),
+            obeys_gitignore: program != "ack"
+                && unrestricted == 0
+                && !args.has("--no-ignore --no-ignore-vcs"),
+            max_depth: args.values("-d --max-depth").last().and_then(|depth| depth.parse().ok()),
+            globs: args.values("-g --glob --iglob").filter(|_| is_rg).map(String::from).collect(),
+            types: args
+                .given("-t --type -T --type-not")
+                .filter(|_| is_rg)
+                .filter_map(kind)
+                .collect(),
+            ..Self::default()
+        }
+    }
+
+    fn excluding(args: &Args, options: &str) -> Self {
+        Self {
+            style: Style::Exclude,
+            names: patterns(args.values(options)).map(|name| (name, false)).collect(),
+            skipped_folders: patterns(args.values(options)).collect(),
+            ..Self::default()
+        }
+    }
+
+    /// An archive that is written to the standard output.
+    fn tar(command: &Command, rest: &[String]) -> Option<Self> {
+        let words = archives::tar_words(rest);
+        let args = Args::plain(&words, archives::TAR_VALUES);
+        if !args.has("-c --create") || args.values("-f --file").any(|file| file != "-") {
+            return None;
+        }
+        let folder = command.path(args.values("-C --directory").last().unwrap_or("."))?;
+        let roots = args.operands().flat_map(|word| expanded(folder.join(word))).collect();
+        Some(Self { roots, ..Self::excluding(&args, "--exclude") })
+    }
+
+    /// The files that a `find` hands to `command`. The shell reader puts a pattern with `**` for them.
+    fn found(command: &Command, before: &[Command]) -> Option<Self> {
+        if !command.words.iter().any(|word| word.contains("/**/")) || !reads::prints(command) {
+            return None;
+        }
+        let mut tree = Self { style: Style::Find, cwd: command.path(".")?, ..Self::default() };
+        let whole = |cwd: &Path, text: &str| {
+            let folder = Pattern::escape(&cwd.to_string_lossy());
+            Pattern::new(&toolmap::absolute(text, Some(Path::new(&folder))).to_string_lossy()).ok()
+        };
+        for word in reads::sources(command) {
+            let Some((root, _)) = word.split_once("/**/") else { continue };
+            tree.roots.extend(command.path(root).into_iter().flat_map(expanded));
+            tree.selected.extend(whole(&tree.cwd, &word));
+        }
+        let find = before.iter().rfind(|earlier| earlier.program() == "find");
+        for words in find.iter().flat_map(|find| find.words.windows(3)) {
+            match (words[0].as_str(), words[1].as_str(), words[2].as_str()) {
+                ("!" | "-not", "-name", name) => {
+                    tree.spared.extend(Pattern::new(&format!("*/{name}")))
+                }
+                ("!" | "-not", "-path", path) if path.starts_with('*') => {
+                    tree.spared.extend(Pattern::new(path))
+                }
+                ("!" | "-not", "-path", path) => tree.spared.extend(whole(&tree.cwd, path)),
+                _ => {}
+            }
+        }
+        Some(tree)
+    }
+
+    pub fn each_file(
+        &self,
+        wanted: &Folders,
+        deadline: Deadline,
+        mut visit: impl FnMut(&Path, Option<&Path>),
+    ) -> Result<(), String> {
+        for root in self.roots.iter().filter(|root| root.is_dir()) {
+            let real = resolved(root);
+            if is_among(&self.skipped_folders, root) {
+                continue;
+            }
+            // A link can lead from anywhere into a wanted folder.
+            let has_links = self.follows_links || (real != *root && wanted.overlap(&real));
+            // What cannot be read here cannot be read by the command either.
+            for entry in self.walk(root, (!has_links).then(|| wanted.clone())).flatten() {
+                deadline.time_left()?;
+                let file = entry.path();
+                if entry.file_type().is_some_and(|kind| kind.is_file()) && self.takes(file) {
+                    visit(file, None);
+                    let mut below_root = file.ancestors().take(entry.depth());
+                    if self.follows_links
+                        && let Some(link) = below_root.find(|it| it.is_symlink())
+                    {
+                        visit(&resolved(file), Some(link));
+                    } else if let (true, Ok(rest)) = (real != *root, file.strip_prefix(root)) {
+                        visit(&real.join(rest), Some(root.as_path()).filter(|it| it.is_symlink()));
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// An option that the library cannot read leaves nothing out.
+    fn walk(&self, root: &Path, wanted: Option<Folders>) -> ignore::Walk {
+        let mut walk = WalkBuilder::new(root);
+        walk.standard_filters(self.obeys_gitignore).hidden(self.skips_hidden);
+        walk.follow_links(self.follows_links).max_depth(self.max_depth);
+        let mut globs = OverrideBuilder::new(&self.cwd);
+        if self.globs.iter().all(|glob| globs.add(glob).is_ok())
+            && let Ok(globs) = globs.build()
+        {
+            walk.overrides(globs);
+        }
+        if !self.types.is_empty() {
+            let mut types = TypesBuilder::new();
+            types.add_defaults();
+            for (name, is_taken) in &self.types {
+                if *is_taken {
+                    types.select(name)
+                } else {
+                    types.negate(name)
+                };
+            }
+            if let Ok(types) = types.build() {
+                walk.types(types);
+            }
+        }
+        let skipped = self.skipped_folders.clone();
+        walk.filter_entry(move |entry| {
+            let is_entered =
+                |folder| !is_among(&skipped, folder) && wanted.iter().all(|it| it.overlap(folder));
+            entry.file_type().is_none_or(|kind| !kind.is_dir()) || is_entered(entry.path())
+        });
+        walk.build()
+    }
+
+    fn takes(&self, file: &Path) -> bool {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let by_name = match self.names.iter().rfind(|(pattern, _)| pattern.matches(&name)) {
+            Some((_, is_taken)) => *is_taken,
+            None => self.names.first().is_none_or(|(_, is_taken)| !is_taken),
+        };
+        let fits = |pattern: &Pattern| pattern.matches_path(file);
+        by_name
+            && (self.selected.is_empty() || self.selected.iter().any(fits))
+            && !self.spared.iter().any(fits)
+    }
+
+    pub fn leaving_out(&self, places: &[PathBuf]) -> String {
+        let mut names = Vec::from_iter(places.iter().filter_map(|place| {
+            Some((Pattern::escape(&place.file_name()?.to_string_lossy()), place.is_dir()))
+        }));
+        names.sort();
+        names.dedup();
+        let options = names.into_iter().flat_map(|(name, is_folder)| match self.style {
+            Style::Grep if is_folder => vec![format!("--exclude-dir={name}")],
+            Style::Grep | Style::Exclude => vec![format!("--exclude={name}")],
+            Style::Ripgrep => vec!["-g".into(), format!("!{name}")],
+            Style::Find if is_folder => vec!["-not".into(), "-path".into(), format!("*/{name}/*")],
+            Style::Find => vec!["-not".into(), "-name".into(), name],
+            Style::None => Vec::new(),
+        });
+        match (self.style, typed(options)) {
+            (Style::None, _) => "Search a folder that does not hold it.".to_owned(),
+            (Style::Find, options) => format!("To leave it out, give `find` the test: {options}"),
+            (_, options) => format!("To leave it out, add: {options}"),
+        }
+    }
+}
+
+fn is_among(names: &[Pattern], path: &Path) -> bool {
+    path.file_name()
+        .is_some_and(|name| names.iter().any(|pattern| pattern.matches(&name.to_string_lossy())))
+}

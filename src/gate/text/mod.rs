@@ -1,0 +1,6 @@
+//! Helpers for text, which know nothing of gates.
+
+pub mod json;
+pub mod redact;
+pub mod spelling;
+pub mod wildcard;
