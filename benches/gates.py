@@ -135,9 +135,8 @@ def imported_cases(box: Box, other: Path) -> list[Case]:
             home.mkdir()
             if policy != "no policy":
                 box.run(binary, "gates", "import", settings, env={"HERMES_HOME": str(home)})
-            command = [binary, "hook", "--plugin"]
             found.append(
-                Case(f"no match, {policy}, {name}", command, [payload], '{"listening', home)
+                Case(f"no match, {policy}, {name}", [binary, "hook"], [payload], "{}", home)
             )
     return found
 

@@ -19,7 +19,7 @@ from support.box import wait_until
 from support.lab import Hermes, Lab
 from support.processes import wait_for_exit
 
-from state import SIDECAR, STOCK, prepared
+from state import CONVERSATIONS, SIDECAR, STOCK, filled, prepared
 
 TIMED_WRITES = """
 out, (stop, message) = [], arg
@@ -42,7 +42,7 @@ assert _safe_copy_db(db.db_path, db.db_path.with_name("copy"))
 
 @contextmanager
 def new_lab(side: str, messages: int) -> Iterator[Lab]:
-    with prepared(side, messages) as box:
+    with prepared(side, filled(messages, CONVERSATIONS)) as box:
         yield Lab(box)
 
 

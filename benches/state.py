@@ -1,10 +1,9 @@
-"""Times stock Hermes, new and old, and the new one on the sidecar, in alternating rounds.
+"""Times stock Hermes, and Hermes on the sidecar, in alternating rounds.
 
-    python3 benches/state.py [--quick] [--messages 20000] [--rounds 5] [CASE ...]
+    python3 benches/state.py [--quick] [--messages 62000] [--rounds 5] [CASE ...]
 
-Each run has a fresh copy of a database that its own Hermes filled. This prints each measure's
-median over the rounds, and the sidecar's ratio to the newer stock. The limit is the newer
-Hermes's statements, run straight from Rust on one connection. Run scripts/test-env first.
+Each run has a fresh copy of a database that stock Hermes filled. This prints the sidecar's ratio
+to stock for each measure, and the medians over the rounds. Run scripts/test-env first.
 """
 
 import argparse
@@ -25,18 +24,19 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness import BINARY, REPO, VERSION, Box, new_box, row
+from harness import REPO, VERSION, Box, new_box, row
 from support.drive_hermes import calling
-from support.environments import LAST_ON_PYPI, once
+from support.environments import once
 
 Figures = dict[str, Any]
 
-STOCK, OLDER, SIDECAR, LIMIT = f"Stock {VERSION}", f"Stock {LAST_ON_PYPI}", "Sidecar", "Limit"
+STOCK, SIDECAR = f"Stock {VERSION}", "Sidecar"
 NO_HISTORY = "Sidecar, no history"
 # Hermes starts more slowly once any plugin is enabled, even one that does nothing.
 EMPTY_PLUGIN = "Stock, an empty plugin"
-SIDES = (OLDER, STOCK, SIDECAR, NO_HISTORY, LIMIT, EMPTY_PLUGIN)
+SIDES = (STOCK, SIDECAR, NO_HISTORY, EMPTY_PLUGIN)
 TOOL_CALLS = 50
+MESSAGES, CONVERSATIONS = 62_000, 124
 
 
 def workload(box: Box, job: str, *options: object) -> Figures:
@@ -47,29 +47,26 @@ def workload(box: Box, job: str, *options: object) -> Figures:
     return figures
 
 
-def filled(messages: int, version: str = VERSION) -> Path:
+def filled(messages: int, conversations: int) -> Path:
     def fill(root: Path) -> None:
-        workload(new_box(root, False, version), "fill", "--messages", messages)
+        options = "--messages", messages, "--conversations", conversations
+        workload(new_box(root, False), "fill", *options)
 
-    return Path(once(f"bench-{version}-{messages}", fill), ".hermes/state.db")
+    return Path(once(f"bench-{VERSION}-{messages}-{conversations}", fill), ".hermes/state.db")
 
 
 @contextmanager
-def prepared(side: str, messages: int, catch_up: bool = True) -> Iterator[Box]:
-    version = LAST_ON_PYPI if side == OLDER else VERSION
+def prepared(side: str, database: Path, catch_up: bool = True) -> Iterator[Box]:
     # Not under /tmp, which is often in memory, where a sync costs nothing.
     with (
         tempfile.TemporaryDirectory(dir=REPO / ".test-env") as root,
-        closing(new_box(Path(root), side in (SIDECAR, NO_HISTORY), version)) as box,
+        closing(new_box(Path(root), side in (SIDECAR, NO_HISTORY))) as box,
     ):
-        shutil.copy(filled(messages, version), box.db)
+        shutil.copy(database, box.db)
         if side == NO_HISTORY:
-            with open(box.home / "sidecar/config.toml", "a") as settings:
-                settings.write("[history]\nenabled = false\n")
+            settings = "[history]\nenabled = false\n[backup]\nevery_hours = 0\n"
+            (box.home / "sidecar/config.toml").write_text(settings)
         if side == SIDECAR and catch_up:
-            # The first snapshot is taken once in a home's life; benches/history.py times it.
-            box.sidecar("history", "--wait")
-            # This brings the check of that snapshot, which is made once a day.
             box.sidecar("history", "--wait")
             box.sidecar("stop")
         os.sync()
@@ -89,21 +86,8 @@ def job(name: str, box: Box, side: str, *options: object) -> Figures:
     return figures | {"daemon_mb": peak_mb(box)} if side == SIDECAR else figures
 
 
-def write(writers: int, each: int, box: Box, side: str) -> Figures:
-    if side != LIMIT:
-        return job("write", box, side, "--writers", writers, "--messages", each)
-    fresh, statements = box.root / "fresh.db", box.root / "statements.json"
-    shutil.copy(box.db, fresh)
-    statements.write_text(json.dumps(workload(box, "record", "--messages", each)))
-    os.sync()
-    figures: Figures = json.loads(
-        box.run(BINARY.parent / "examples/limit", fresh, statements).stdout
-    )
-    return figures
-
-
-def steps(writers: int, each: int, box: Box, _side: str) -> Figures:
-    return workload(box, "steps", "--writers", writers, "--messages", each)
+def write(name: str, writers: int, each: int, box: Box, side: str) -> Figures:
+    return job(name, box, side, "--writers", writers, "--messages", each)
 
 
 def chat(box: Box, side: str) -> Figures:
@@ -120,14 +104,22 @@ def chat(box: Box, side: str) -> Figures:
     config = {"plugins": {"enabled": enabled}}
     # A home's first chat also compiles modules and fills Hermes's caches.
     box.chat([{"text": "Done."}], config=config)
-    run = box.chat([*script, {"text": "Done."}], config=config, timeout=600)
-    if run.returncode or run.unused_turns or len(run.tool_results) != TOOL_CALLS:
-        raise SystemExit(f"the chat failed on {side}:\n{run.stdout}\n{run.stderr}")
-    times = [
-        at for at, request in zip(run.arrivals, run.requests, strict=True) if "tools" in request
-    ]
+
+    def request_times(script: list[Any]) -> list[float]:
+        run = box.chat([*script, {"text": "Done."}], config=config, timeout=600)
+        if run.returncode or run.unused_turns or len(run.tool_results) != len(script):
+            raise SystemExit(f"the chat failed on {side}:\n{run.stdout}\n{run.stderr}")
+        arrived = zip(run.arrivals, run.requests, strict=True)
+        return [at * 1e3 for at, request in arrived if "tools" in request]
+
+    times = request_times(script)
     calls = [after - before for before, after in pairwise(times)]
-    return {"start_ms": times[0] * 1e3, "call_ms": statistics.median(calls) * 1e3}
+    box.sidecar("stop")
+    return {
+        "start_ms": times[0],
+        "start_with_no_daemon_ms": request_times([])[0],
+        "call_ms": statistics.median(calls),
+    }
 
 
 def idle(box: Box, _side: str, seconds: int = 30) -> Figures:
@@ -150,21 +142,25 @@ def idle(box: Box, _side: str, seconds: int = 30) -> Figures:
 
 class Case(NamedTuple):
     measure: Callable[[Box, str], Figures]
-    sides: tuple[str, ...] = (OLDER, STOCK, SIDECAR)
+    sides: tuple[str, ...] = (STOCK, SIDECAR)
     varies: bool = True
     """Whether it takes more than one round to know."""
+    conversations: int = CONVERSATIONS
+    has_base: bool = True
+    """If not, the daemon makes the history's first base during the run."""
 
 
 CASES = {
-    "1x900": Case(partial(write, 1, 900), (OLDER, STOCK, SIDECAR, NO_HISTORY, LIMIT)),
-    "8x300": Case(partial(write, 8, 300), (OLDER, STOCK, SIDECAR, NO_HISTORY)),
-    "32x100": Case(partial(write, 32, 100)),
+    "1x900": Case(partial(write, "write", 1, 900), (STOCK, SIDECAR, NO_HISTORY)),
+    "8x300": Case(partial(write, "write", 8, 300), (STOCK, SIDECAR, NO_HISTORY)),
+    "32x100": Case(partial(write, "write", 32, 100)),
+    "8x300-new-home": Case(partial(write, "write", 8, 300), has_base=False),
     # Long enough for the index upkeep that Hermes does on every 1,000th write.
-    "4x1100": Case(partial(write, 4, 1100)),
-    # The median time of each statement in a write.
-    "steps-1": Case(partial(steps, 1, 900), (STOCK, SIDECAR)),
-    "steps-8": Case(partial(steps, 8, 300), (STOCK, SIDECAR)),
+    "4x1100": Case(partial(write, "write", 4, 1100)),
+    "turn-1": Case(partial(write, "turn", 1, 600)),
+    "turn-8": Case(partial(write, "turn", 8, 200)),
     "read": Case(partial(job, "read")),
+    "read-20000": Case(partial(job, "read"), conversations=20_000),
     "first": Case(partial(job, "first")),
     "chat": Case(chat, (STOCK, EMPTY_PLUGIN, SIDECAR)),
     "large-result": Case(partial(job, "large-result"), (SIDECAR,), varies=False),
@@ -178,10 +174,11 @@ QUICK = [name for name in CASES if name not in ("4x1100", "idle")]
 
 def report(name: str, case: Case, rounds: int, messages: int) -> None:
     seen: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    database = filled(messages, case.conversations)
     for number in range(rounds if case.varies else 1):
         first = number % len(case.sides)
         for side in case.sides[first:] + case.sides[:first]:
-            with prepared(side, messages) as box:
+            with prepared(side, database, case.has_base) as box:
                 figures = case.measure(box, side)
             print(name, side, figures, file=sys.stderr)
             for measure, value in figures.items():
@@ -191,7 +188,7 @@ def report(name: str, case: Case, rounds: int, messages: int) -> None:
         found = {side: pick(values) for side, values in sides.items()}
         ours, stock = found.get(SIDECAR), found.get(STOCK)
         cells = [f"{found[side]:.5g}" if side in found else "" for side in SIDES]
-        row(name, measure, *cells, f"{ours / stock:.2f}" if ours and stock else "")
+        row(name, measure, f"{ours / stock:.2f}" if ours and stock else "", *cells)
 
 
 def main() -> None:
@@ -199,21 +196,19 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("cases", nargs="*", metavar="CASE", help=" ".join(CASES))
-    parser.add_argument("--messages", type=int, default=20_000, help="in the database")
+    parser.add_argument("--messages", type=int, default=MESSAGES, help="in the database")
     parser.add_argument("--rounds", type=int, help="5 by default")
     parser.add_argument("--quick", action="store_true", help="3 rounds, without 4x1100 and idle")
-    parser.add_argument("--no-older", action="store_true", help=f"leave out {OLDER}")
+    parser.add_argument("--two-sides", action="store_true", help="only stock and the sidecar")
     args = parser.parse_args()
     if unknown := set(args.cases) - set(CASES):
         parser.error(f"no such case: {', '.join(sorted(unknown))}")
-    for version in [VERSION] if args.no_older else [LAST_ON_PYPI, VERSION]:
-        megabytes = filled(args.messages, version).stat().st_size / 1e6
-        print(f"Hermes {version}: {args.messages} messages, {megabytes:.0f} MB")
-    print()
-    row("Case", "Measure", *SIDES, "Ratio")
+    megabytes = filled(args.messages, CONVERSATIONS).stat().st_size / 1e6
+    print(f"Hermes {VERSION}: {args.messages} messages, {megabytes:.0f} MB\n")
+    row("Case", "Measure", "Ratio", *SIDES)
     row(*["---"] * (len(SIDES) + 3))
     for name in args.cases or (QUICK if args.quick else CASES):
-        sides = tuple(side for side in CASES[name].sides if not (args.no_older and side == OLDER))
+        sides = tuple(side for side in CASES[name].sides if side in SIDES[:2] or not args.two_sides)
         rounds = args.rounds or (3 if args.quick else 5)
         report(name, CASES[name]._replace(sides=sides), rounds, args.messages)
 

@@ -3,7 +3,7 @@
 Run it with the Python of a Hermes environment. It times only SessionDB's public
 methods, so the same command measures stock Hermes and Hermes behind the sidecar.
 
-    python state_workload.py fill HOME --messages 20000
+    python state_workload.py fill HOME --messages 62000 --conversations 20000
     python state_workload.py write HOME --writers 8 --messages 300
     python state_workload.py read HOME
 """
@@ -19,15 +19,13 @@ import resource
 import statistics
 import sysconfig
 import time
-from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 SESSION_ROWS = 500
 LARGE_BYTES = 200_000_000
-# Those of a connection's settings that bear on the speed of a write.
-SETTINGS = ("synchronous", "foreign_keys", "cache_size", "cell_size_check", "secure_delete")
 
 
 def open_db() -> Any:
@@ -64,12 +62,13 @@ def message(text: str, rng: random.Random, index: int) -> dict[str, Any]:
     }
 
 
-def fill(messages: int) -> dict[str, Any]:
+def fill(messages: int, conversations: int) -> dict[str, Any]:
+    """The first conversation has SESSION_ROWS messages, and the others share the rest."""
     db, text, rng = open_db(), source_text(), random.Random(0)
-    for number in range(messages // SESSION_ROWS):
-        session = f"fill-{number}"
-        db.create_session(session, "cli")
-        db.replace_messages(session, [message(text, rng, i) for i in range(SESSION_ROWS)])
+    for number in range(conversations):
+        rows = (messages - SESSION_ROWS) // (conversations - 1) if number else SESSION_ROWS
+        db.create_session(f"fill-{number}", "cli")
+        db.replace_messages(f"fill-{number}", [message(text, rng, i) for i in range(rows)])
     total = db.message_count()
     db.close()
     return {"messages": total}
@@ -84,29 +83,54 @@ def daemon_cpu_seconds() -> float:
     lock = Path(os.environ["HERMES_HOME"], "sidecar/.cache/lock")
     if not lock.exists():
         return 0
-    about = Path("/proc", lock.read_text().strip(), "stat").read_text()
+    about = Path("/proc", lock.read_text().split()[0], "stat").read_text()
     return sum(map(int, about.rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
 
 
-def writer(session: str, rows: list[dict[str, Any]], together: Any, results: Any) -> None:
-    db = open_db()
-    db.create_session(session, "cli")
-    # The first message imports modules, inside its transaction.
-    db.append_message(session, **rows[0])
+class Agent:
+    """Makes the calls that Hermes's agent makes in a turn."""
+
+    def __init__(self, session: str, first: dict[str, Any]) -> None:
+        self.db, self.session, self.holder = open_db(), session, f"pid={os.getpid()}:turn"
+        self.db.create_session(session, "cli")
+        assert self.db.try_acquire_session_turn_lease(session, self.holder, ttl_seconds=3600)
+        # The first message imports modules, inside its transaction.
+        self.append(first)
+
+    def append(self, row: dict[str, Any]) -> None:
+        self.db.append_messages_batch(self.session, [dict(row)], turn_lease_holder=self.holder)
+
+    def step(self, row: dict[str, Any]) -> None:
+        """Each reply of the model also brings a read, and three commits for its tokens."""
+        self.append(row)
+        if row["role"] == "assistant":
+            self.db.get_compression_failure_cooldown(self.session)
+            self.db.patch_session_model_config(self.session, {"usage_anchor": time.time()})
+            self.db.update_token_counts(self.session, 900, 30, model="scripted", api_call_count=1)
+
+
+def writer(
+    work: Callable[[Agent, dict[str, Any]], None],
+    session: str,
+    rows: list[dict[str, Any]],
+    together: Any,
+    results: Any,
+) -> None:
+    agent = Agent(session, rows[0])
     seconds, failed = [], 0
     together.wait()
     began, cpu_before = time.monotonic(), time.process_time()
     for row in rows:
         before = time.monotonic()
         try:
-            db.append_message(session, **row)
+            work(agent, row)
         except Exception:
             failed += 1
         seconds.append(time.monotonic() - before)
     results.put((seconds, failed, began, time.monotonic(), time.process_time() - cpu_before))
     # Closing and exiting cost CPU time, which the slower writers would otherwise be charged.
     together.wait()
-    db.close()
+    agent.db.close()
 
 
 def start_writers(
@@ -122,7 +146,9 @@ def start_writers(
     }
     gc.freeze()
     processes = {
-        session: context.Process(target=target, args=(session, rows, together, results))
+        session: context.Process(
+            target=target, args=(session, rows, together, results), daemon=True
+        )
         for session, rows in sessions.items()
     }
     for process in processes.values():
@@ -130,8 +156,8 @@ def start_writers(
     return processes, together, results
 
 
-def write(writers: int, messages: int) -> dict[str, Any]:
-    processes, together, results = start_writers(writer, writers, messages)
+def write(work: Callable[..., None], writers: int, messages: int) -> dict[str, Any]:
+    processes, together, results = start_writers(partial(writer, work), writers, messages)
     together.wait()
     daemon_before = daemon_cpu_seconds()
     runs = [results.get(timeout=900) for _ in processes]
@@ -154,72 +180,6 @@ def write(writers: int, messages: int) -> dict[str, Any]:
         "hermes_cpu_ms": round(sum(cpu) / len(seconds) * 1e3, 3),
         "failed": sum(failures),
         "lost": acknowledged - stored,
-    }
-
-
-class Recorder:
-    """Stands in for a connection, and notes what is run on it, and for how long."""
-
-    def __init__(self, conn: Any) -> None:
-        self.conn = conn
-        self.statements: list[tuple[str, list[Any]]] = []
-        self.seconds: dict[str, list[float]] = defaultdict(list)
-
-    def execute(self, sql: str, parameters: Any = ()) -> Any:
-        self.statements.append((sql, [list(p) if type(p) is bytes else p for p in parameters]))
-        before = time.monotonic()
-        cursor = self.conn.execute(sql, parameters)
-        self.seconds[sql.split(maxsplit=1)[0]].append(time.monotonic() - before)
-        return cursor
-
-    def commit(self) -> None:
-        self.execute("COMMIT")
-
-    def take(self) -> list[tuple[str, list[Any]]]:
-        taken, self.statements = self.statements, []
-        return taken
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.conn, name)
-
-
-def record(messages: int) -> dict[str, Any]:
-    """The statements of one writer, for limit.rs."""
-    db = open_db()
-    recorder = db._conn = Recorder(db._conn)
-    for name in SETTINGS:
-        (value,) = recorder.conn.execute(f"PRAGMA {name}").fetchone()
-        recorder.execute(f"PRAGMA {name} = {int(value)}")
-    db.create_session("limit", "cli")
-    setup, writes = recorder.take(), []
-    for row in conversation(source_text(), 0, messages):
-        db.append_message("limit", **row)
-        writes.append(recorder.take())
-    db.close()
-    return {"setup": setup, "writes": writes}
-
-
-def timed_writer(session: str, rows: list[dict[str, Any]], together: Any, results: Any) -> None:
-    db = open_db()
-    db.create_session(session, "cli")
-    recorder = db._conn = Recorder(db._conn)
-    together.wait()
-    for row in rows:
-        db.append_message(session, **row)
-    together.wait()
-    results.put(recorder.seconds)
-    db.close()
-
-
-def steps(writers: int, messages: int) -> dict[str, Any]:
-    """The median time of each of a write's statements. BEGIN includes the wait for the lock."""
-    _, together, results = start_writers(timed_writer, writers, messages)
-    together.wait()
-    together.wait()
-    runs = [results.get(timeout=900) for _ in range(writers)]
-    return {
-        f"{verb}_us": round(statistics.median(s for run in runs for s in run[verb]) * 1e6)
-        for verb in ("BEGIN", "SELECT", "INSERT", "UPDATE", "COMMIT")
     }
 
 
@@ -282,10 +242,9 @@ def large_insert() -> dict[str, Any]:
 
 def main() -> None:
     jobs: dict[str, Callable[[], dict[str, Any]]] = {
-        "fill": lambda: fill(args.messages),
-        "write": lambda: write(args.writers, args.messages),
-        "steps": lambda: steps(args.writers, args.messages),
-        "record": lambda: record(args.messages),
+        "fill": lambda: fill(args.messages, args.conversations),
+        "write": lambda: write(Agent.append, args.writers, args.messages),
+        "turn": lambda: write(Agent.step, args.writers, args.messages),
         "read": read,
         "first": first_connection,
         "large-result": lambda: large_result(2000),
@@ -298,6 +257,7 @@ def main() -> None:
     parser.add_argument("home", type=Path, help="a scratch HERMES_HOME")
     parser.add_argument("--writers", type=int, default=8)
     parser.add_argument("--messages", type=int, default=500, help="for `write`, per writer")
+    parser.add_argument("--conversations", type=int, default=124, help="for `fill`")
     args = parser.parse_args()
     os.environ["HERMES_HOME"] = str(args.home.resolve())
     print(json.dumps(jobs[args.job]()))

@@ -1,11 +1,10 @@
 #!/usr/bin/env python3
 """Time transcripts in the daemon, beside Hermes's own read of the same session.
 
-Run it with a Python that has Hermes, after `cargo build --release`:
-
-    .test-env/hermes-0.19.0-py3.11/bin/python benches/transcript.py
+    python3 benches/transcript.py
 
 A request connects, builds the transcript and publishes the file. Linux only.
+Run scripts/test-env first.
 """
 
 import argparse
@@ -17,13 +16,14 @@ import statistics
 import subprocess
 import sys
 import tempfile
-import time
+import timeit
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-REPO = Path(__file__).resolve().parents[1]
+from harness import BINARY, REPO, bench_python, row
+
 SIZES = (500, 5_000, 50_000)
 OUTPUT = "src/state/writer.rs:120:    let turn = queue.wait_for_turn(deadline)?;\n" * 28
 
@@ -52,9 +52,9 @@ def fill(path: Path, sessions: dict[str, int]) -> None:
     for (name,) in db.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
         db.execute(f'DROP TRIGGER "{name}"')
     rows = [
-        (number / count, session, *row)
+        (number / count, session, *values)
         for session, count in sessions.items()
-        for number, row in enumerate(conversation(count))
+        for number, values in enumerate(conversation(count))
     ]
     with db:
         db.executemany(
@@ -64,29 +64,18 @@ def fill(path: Path, sessions: dict[str, int]) -> None:
         db.executemany(
             "INSERT INTO messages (timestamp, session_id, role, content, tool_calls, tool_call_id)"
             " VALUES (?, ?, ?, ?, ?, ?)",
-            sorted(rows, key=lambda row: row[0]),
+            sorted(rows, key=lambda values: values[0]),
         )
     db.close()
 
 
-def timed(action: Callable[[], object], repeats: int, pid: int) -> str:
-    """The median wall time of an action, and the mean CPU time that it costs process `pid`."""
-
-    def cpu_seconds() -> float:
-        user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-    action()
-    walls, cpu_before = [], cpu_seconds()
-    for _ in range(repeats):
-        started = time.perf_counter()
-        action()
-        walls.append(time.perf_counter() - started)
-    cpu = (cpu_seconds() - cpu_before) / repeats
-    return f"{cpu * 1000:.1f} ms | {statistics.median(walls) * 1000:.1f} ms"
+def medians_ms(actions: list[Callable[[], object]], repeats: int) -> list[float]:
+    """The median time of each action. They take turns."""
+    rounds = [[timeit.timeit(action, number=1) for action in actions] for _ in range(repeats)]
+    return [statistics.median(times) * 1000 for times in zip(*rounds, strict=True)]
 
 
-def measure(binary: Path, home: Path, sessions: dict[str, int]) -> None:
+def measure(home: Path, sessions: dict[str, int]) -> None:
     importlib.import_module("hermes_sidecar.boot")
     from hermes_sidecar import control, shim
     from hermes_state import SessionDB
@@ -96,41 +85,38 @@ def measure(binary: Path, home: Path, sessions: dict[str, int]) -> None:
     megabytes = (home / "state.db").stat().st_size / 1e6
     stock = SessionDB(home / "state.db", read_only=True)
     sidecar = partial(subprocess.run, check=True, stdout=subprocess.PIPE)
-    sidecar([binary, "transcript", "500"])
+    sidecar([BINARY, "transcript", "500"])
     try:
-        daemon = json.loads(sidecar([binary, "status", "--json"]).stdout)["pid"]
         # As when a gate asks, a Hermes is attached. Otherwise each request opens the file.
         (home / "sidecar/enabled").touch()
         with closing(sqlite3.connect(home / "state.db")) as attached:
             assert shim.is_proxied(attached)
             for rows in (size for size in SIZES if str(size) in sessions):
                 request = {"op": "publish_transcript", "session": str(rows)}
-                repeats = max(5, 100_000 // rows)
-                ours = timed(partial(control.request, str(home), request), repeats, daemon)
+                publish = partial(control.request, str(home), request)
                 read = partial(stock.get_messages_as_conversation, str(rows))
-                theirs = timed(read, repeats, os.getpid())
-                print(f"| {rows:,} | {megabytes:,.0f} MB | {ours} | {theirs} |", flush=True)
+                ours, theirs = medians_ms([publish, read], max(7, 100_000 // rows))
+                times = f"{theirs:.1f} ms", f"{ours:.1f} ms"
+                row(f"{rows:,}", f"{megabytes:,.0f} MB", f"{ours / theirs:.2f}", *times)
     finally:
         stock.close()
-        sidecar([binary, "stop"])
+        sidecar([BINARY, "stop"])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--binary", type=Path, default=REPO / "target/release/hermes-sidecar")
     parser.add_argument("--other-rows", type=int, default=200_000, help="in the large database")
     options = parser.parse_args()
+    if Path(sys.executable) != (python := bench_python(sidecar=False)):
+        os.execv(python, [python, *sys.argv])
     others = {f"other-{number}": 500 for number in range(options.other_rows // 500)}
-    print(
-        "| Rows | Database | Daemon CPU | Round trip | Hermes CPU | Hermes wall |\n"
-        + "|---" * 6
-        + "|"
-    )
+    row("Rows", "Database", "Ratio", "Hermes's read", "Transcript")
+    row(*["---"] * 5)
     sys.path.insert(0, str(REPO / "python"))
     for sessions in ({"500": 500}, {str(size): size for size in SIZES} | others):
-        with tempfile.TemporaryDirectory() as home:
-            os.environ["HERMES_HOME"] = home
-            measure(options.binary.resolve(), Path(home), sessions)
+        with tempfile.TemporaryDirectory(dir=REPO / ".test-env") as home:
+            os.environ["HERMES_HOME"] = os.environ["HOME"] = home
+            measure(Path(home), sessions)
 
 
 if __name__ == "__main__":
