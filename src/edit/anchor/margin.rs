@@ -82,7 +82,19 @@ pub fn settle(lines: &Lines, mut anchor: Anchor) -> Result<Anchor, Miss> {
 fn opens_a_block(line: &Line, next: &Line) -> bool {
     let count = |brackets: [char; 3]| line.body.matches(brackets).count();
     let is_item = |line: &Line| line.body.starts_with("- ");
-    line.body.ends_with([':', '{', '(', '['])
+    let comments = [" #", " //"].iter().flat_map(|mark| line.body.match_indices(mark));
+    let mut codes = comments.map(|(at, _)| line.body[..at].trim_end()).chain([line.body]);
+    codes.any(|code| code.ends_with([':', '{', '(', '[']) || ends_in_a_yaml_header(code))
         || count(['(', '[', '{']) > count([')', ']', '}'])
         || (is_item(line) && !is_item(next) && !next.body.starts_with('#'))
+}
+
+/// As `run: |`, `text: >-`, `base: &base` and `set: !!set` do, whose value is on the next lines.
+fn ends_in_a_yaml_header(code: &str) -> bool {
+    let is_header = |word: &str| {
+        word.starts_with(['&', '!'])
+            || matches!(word.trim_end_matches(|c: char| "+-123456789".contains(c)), "|" | ">")
+    };
+    let value = code.rsplit_once(": ").map(|(_, value)| value).or(code.strip_prefix("- "));
+    value.is_some_and(|value| value.split_whitespace().all(is_header))
 }

@@ -402,6 +402,7 @@ fn a_match_inside_the_indentation_gives_new_lines_the_margin() {
         [LOOP, "    a(x)", "    b(x)", &with("        b(x)\n")],
         [LOOP, "a(x)", "a(x)\n        b(x)", &with("        a(x)\n        b(x)\n")],
         [LOOP, "a(x)", "if x:\n            a(x)", &with("        if x:\n            a(x)\n")],
+        ["s:\n  a: 1\n", "a: 1", "a: !env A  # B.\n  b: 2", "s:\n  a: !env A  # B.\n  b: 2\n"],
         ["  a\n  b\n", "a\n  b", "a\n  b\n\nc", "  a\n  b\n\nc\n"],
     ]);
     refuses(
@@ -414,6 +415,10 @@ fn a_match_inside_the_indentation_gives_new_lines_the_margin() {
             [LOOP, "    a(x)", "    a(x)\n        b(x)"],
             [LOOP, "    a(x)", "    a(x)\nb(x)"],
             [LOOP, "for x in xs:", "for x in xs:\n    b(x)"],
+            [LOOP, "a(x)", "if x:  # A guard.\n        a(x)"],
+            ["s:\n  a: 1\n", "a: 1", "b:  # Public.\n  a: 1"],
+            ["s:\n  a: 1\n", "a: 1", "b: &b\n  a: 1"],
+            ["s:\n  a: 1\n", "a: 1", "a: |-\n  make\n  make test"],
             ["l:\n  - a\n", "- a", "- name: a\n  port: 1"],
             ["  a\n  b\n", "a\n  b", "  b"],
             ["  a\n  b\n", "a\n  b", "z\na\n  b"],

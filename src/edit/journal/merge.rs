@@ -33,11 +33,18 @@ pub fn differences<'a>(old: &[u8], new: &'a [u8]) -> Vec<(Range<usize>, &'a [u8]
 /// None if the lines of the edit have changed between the two.
 pub fn take_back(edit: &Change, then: &[u8], now: &[u8]) -> Option<Change> {
     let (inverse, later) = (edit.inverse(), differences(then, now));
+    let slides = Vec::from_iter(later.iter().map(|(span, text)| slide(then, span, text)));
     let mut later = later.iter().peekable();
     let (mut splices, mut shift) = (Vec::new(), 0isize);
     for (at, old, new) in inverse.passages() {
         for (span, text) in differences(old, new) {
             let span = at + span.start..at + span.end;
+            // Beside equal lines, nobody can tell which of them the edit made. So each later change
+            // must be clear of all of them, on one side.
+            let [first, last] = slide(then, &span, text);
+            if slides.iter().any(|[up, down]| (up.end <= first.start) == (down.start >= last.end)) {
+                return None;
+            }
             // Where lines were deleted, a change right beside them leaves their place open.
             let is_before = |other: &Range<usize>| {
                 other.end < span.start || (other.end == span.start && !span.is_empty())
@@ -55,6 +62,24 @@ pub fn take_back(edit: &Change, then: &[u8], now: &[u8]) -> Option<Change> {
         }
     }
     Some(Change::new(edit.path.clone(), now, splices.into_iter()))
+}
+
+/// The first and the last place in `text` at which putting `new` for `span` gives the same result.
+/// They differ where lines are only added or only removed, beside lines that are like them.
+fn slide(text: &[u8], span: &Range<usize>, new: &[u8]) -> [Range<usize>; 2] {
+    let piece = match (span.is_empty(), new.is_empty()) {
+        (true, _) => new,
+        (_, true) => &text[span.clone()],
+        _ => &[],
+    };
+    let is_equal = |(a, b): &(&u8, &u8)| a == b;
+    let (before, after) = (&text[..span.start], &text[span.end..]);
+    let up = before.iter().rev().zip(piece.iter().rev().cycle()).take_while(is_equal).count();
+    let down = after.iter().zip(piece.iter().cycle()).take_while(is_equal).count();
+    let starts_a_line = |at: usize| at == 0 || text[at - 1] == b'\n';
+    let up = (1..=up).rfind(|by| starts_a_line(span.start - by)).unwrap_or(0);
+    let down = (1..=down).rfind(|by| starts_a_line(span.end + by)).unwrap_or(0);
+    [span.start - up..span.end - up, span.start + down..span.end + down]
 }
 
 #[cfg(test)]
@@ -78,6 +103,13 @@ mod tests {
             ("a\nb\n", "a\nB\n", "a\nB 2\n", None),
             ("a\n", "a\nx\ny\n", "a\nx\nz\ny\n", None),
             ("a\nb\nc\n", "a\nc\n", "a\nx\nc\n", None),
+            ("@l\nb\n", "@l\na\n@l\nb\n", "@p\na\n@l\nb\n", None),
+            ("@l\nb\n", "@l\na\n@l\nb\n", "@l\n@c\na\n@l\nb\n", None),
+            ("@l\na\n@l\nb\n", "@l\nb\n", "0\n@p\nb\n", None),
+            ("a\n", "b\n", "b\nb\n", None),
+            ("a\n\nb\n", "a\n\nf\n\nb\n", "A\n\nf\n\nB\n", Some("A\n\nB\n")),
+            ("a\n\nb\n", "a\n\nf\n\nb\n", "a\n\nf\n\ng\n\nb\n", Some("a\n\ng\n\nb\n")),
+            ("a\n\nb\n", "a\n\nf\n\nb\n", "a\n\ng\n\nf\n\nb\n", Some("a\n\ng\n\nb\n")),
             ("a\nb", "a\nb\n", "a\nb\nc\n", None),
         ] {
             assert_eq!(undone(before, then, now).as_deref(), wanted, "{then:?} in {now:?}");
