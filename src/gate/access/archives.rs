@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::gate::shell::{Args, Command, find};
+use crate::gate::shell::{Args, Command, UNKNOWN};
 use crate::gate::text::wildcard;
+use crate::hermes::home::STATE_DB;
 use crate::sys::process;
 
 /// How long a call waits for the list of an archive's members.
@@ -62,7 +63,7 @@ impl Unpacking {
                 let words = tar_words(rest);
                 let args = Args::plain(&words, TAR_VALUES);
                 let spares = args.has("-O --to-stdout -k --keep-old-files --skip-old-files")
-                    || args.values("--exclude").any(find::may_spare_a_database);
+                    || args.values("--exclude").any(may_spare_a_database);
                 let last = |names| args.values(names).last();
                 (args.has("-x --extract --get") && !spares).then(|| Self {
                     absolute: args.has("-P --absolute-names"),
@@ -72,8 +73,8 @@ impl Unpacking {
             }
             "unzip" => {
                 let args = Args::plain(rest, "-d -x -P");
-                let spares = args.has("-l -t -p -c -v -n -Z")
-                    || args.values("-x").any(find::may_spare_a_database);
+                let spares =
+                    args.has("-l -t -p -c -v -n -Z") || args.values("-x").any(may_spare_a_database);
                 let mut operands = args.operands();
                 (!spares).then(|| Self {
                     stripped: if args.has("-j") { usize::MAX } else { 0 },
@@ -140,4 +141,13 @@ pub fn members_with(archive: &Path, text: &str) -> Listing {
         }
     }
     Listing::Unreadable
+}
+
+/// Whether a pattern of files to leave alone, as `tar` and `unzip` take them, may cover `state.db`.
+fn may_spare_a_database(pattern: &str) -> bool {
+    let matches = |folder| {
+        let path = format!("{folder}{STATE_DB}");
+        glob::Pattern::new(pattern).map_or(true, |pattern| pattern.matches(&path))
+    };
+    pattern.contains(UNKNOWN) || ["", "/", "/.hermes/"].into_iter().any(matches)
 }

@@ -2,10 +2,8 @@
 
 use std::path::Path;
 
-use super::{archives, sqlite_shell};
+use super::{archives, copies, reads, sqlite_shell};
 use crate::gate::shell::{Args, Command, find};
-use crate::hermes::home::{KANBAN_DB, STATE_DB};
-use crate::sys::files::DATABASE_SUFFIXES;
 
 /// How far the harm to a path goes.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,7 +34,10 @@ pub fn targets(command: &Command) -> Vec<(String, Reach)> {
         "truncate" => operands(&args("-r --reference -s --size"), Content),
         "shred" | "tee" | "sponge" | "fallocate" | "vi" | "vim" | "nvim" | "nano" | "emacs"
         | "ed" | "ex" | "hexedit" => operands(&args(""), Content),
-        "sed" => if_given("-i --in-place", operands(&args("-e"), Content)),
+        "sed" => {
+            let files = reads::filter(command).1.into_iter();
+            if_given("-i --in-place", files.map(|file| (file.to_owned(), Content)).collect())
+        }
         "perl" | "ruby" if args("-M -m -I -r").has("-i") => operands(&args("-e"), Content),
         "unzip" if !args("").has("-l -t -p -c -v -n") => {
             let args = args("-d -x");
@@ -53,7 +54,7 @@ pub fn targets(command: &Command) -> Vec<(String, Reach)> {
         "gzip" | "gunzip" | "bzip2" | "bunzip2" | "xz" | "unxz" | "zstd" | "unzstd" => {
             compressor(command.program(), &args("-o -S --suffix"))
         }
-        "cp" | "mv" | "ln" | "install" | "rsync" | "scp" => copier(command, rest),
+        "cp" | "mv" | "ln" | "install" | "rsync" | "scp" => copies::targets(command, rest),
         "sqlite3" | "sqlite" => {
             sqlite_shell::written(command, rest).into_iter().map(|file| (file, Content)).collect()
         }
@@ -106,71 +107,4 @@ fn compressor(program: &str, args: &Args) -> Vec<(String, Reach)> {
         }
     }
     found
-}
-
-fn copier(command: &Command, rest: &[String]) -> Vec<(String, Reach)> {
-    let program = command.program();
-    let args = Args::plain(
-        rest,
-        match program {
-            "rsync" => "-e --rsh --exclude --include --filter -f",
-            "scp" => "-i -P -o -F -J",
-            "install" => "-t --target-directory -m --mode -o --owner -g --group",
-            _ => "-t --target-directory -S --suffix",
-        },
-    );
-    let mut sources = Vec::from_iter(args.operands());
-    let named_folder = args.values("-t --target-directory").next();
-    let last = || if program == "ln" && sources.len() == 1 { Some(".") } else { sources.pop() };
-    let Some(destination) = named_folder.or_else(last) else { return Vec::new() };
-    if program == "rsync" && args.has("-n --dry-run") {
-        return Vec::new();
-    }
-    if args.values("--exclude").any(find::may_spare_a_database) {
-        return Vec::new();
-    }
-    let mut found = Vec::new();
-    if program == "mv" || args.has("--remove-source-files") {
-        found.extend(sources.iter().map(|source| ((*source).to_owned(), Tree)));
-    }
-    if program != "rsync" && args.has("-n --no-clobber") {
-        return found;
-    }
-    let reach = if matches!(program, "cp" | "scp") { Content } else { Name };
-    found.push((destination.to_owned(), reach));
-    for source in sources {
-        let contents_only = source.ends_with("/.")
-            || (program == "rsync" && source.ends_with('/'))
-            || args.has("-T --no-target-directory");
-        let name = Path::new(source.rsplit(':').next().unwrap_or(source)).file_name();
-        let landing = match name.and_then(|name| name.to_str()) {
-            Some(name) if !contents_only => format!("{destination}/{name}"),
-            _ => destination.to_owned(),
-        };
-        // A copied folder or pattern harms only the files that it really holds.
-        let real = command.path(source).unwrap_or_default();
-        if rest.iter().any(|word| word.starts_with("--delete")) {
-            found.push((landing, Tree));
-        } else if real.is_dir() {
-            found.extend(listing(&real, "*").map(|name| (format!("{landing}/{name}"), reach)));
-        } else if let (Some(folder), Some(pattern)) = (real.parent().filter(|f| f.is_dir()), name)
-            && let Some(pattern) = pattern.to_str().filter(|name| name.starts_with('*'))
-        {
-            found.extend(
-                listing(folder, pattern).map(|name| (format!("{destination}/{name}"), reach)),
-            );
-        } else {
-            found.push((landing, reach));
-        }
-    }
-    found
-}
-
-/// The names of the databases, and of their side files, in a folder.
-fn listing(folder: &Path, pattern: &str) -> impl Iterator<Item = String> {
-    let pattern = glob::Pattern::new(pattern).unwrap_or_default();
-    DATABASE_SUFFIXES
-        .into_iter()
-        .flat_map(|suffix| [STATE_DB, KANBAN_DB].map(|name| format!("{name}{suffix}")))
-        .filter(move |name| pattern.matches(name) && folder.join(name).exists())
 }

@@ -1,6 +1,8 @@
 //! Which files a call reads or changes, going by its arguments.
 
 pub mod archives;
+mod copies;
+pub mod find;
 mod git;
 pub mod harm;
 pub mod reads;
@@ -9,17 +11,20 @@ mod sqlite_shell;
 pub mod sweep;
 mod tree;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use self::harm::Reach;
 use crate::gate::event::subject::Subject;
-use crate::gate::shell::Command;
+use crate::gate::shell::{Args, Command};
 use crate::hermes::toolmap::{self, names, reach, search};
 
 /// How many files of one glob are looked at.
 const MAX_GLOBBED: usize = 1000;
 /// Expanding takes time exponential in the number of stars.
 const MAX_STARS: usize = 4;
+/// How git, make and the package managers are told to work in another folder.
+const FOLDER_OPTIONS: &str = "-C --cwd --dir --directory --prefix";
 
 /// The files that the call reads, and the folders that it searches.
 pub fn read(subject: &Subject) -> Vec<PathBuf> {
@@ -75,6 +80,30 @@ pub fn removed_trees(subject: &Subject) -> Vec<PathBuf> {
     trees.flat_map(|(path, _)| expanded(path)).collect()
 }
 
+/// Whether the call works in the folder, or reads or changes a file that it names in it.
+pub fn acts_in(subject: &Subject, folder: &Path) -> bool {
+    let real_folder = resolved(folder);
+    let is_inside =
+        |place: PathBuf| place.starts_with(folder) || resolved(&place).starts_with(&real_folder);
+    let given = ["file_path", "path"].map(|key| subject.call.input[key].as_str());
+    let given = given.into_iter().flatten().map(|path| subject.absolute(path));
+    let named = [read, written].into_iter().flat_map(|files| files(subject));
+    working_folders(subject).into_iter().chain(given).chain(named).any(is_inside)
+}
+
+/// The call's folder, and those in which its commands work, after a `cd` or by an option.
+pub fn working_folders(subject: &Subject) -> BTreeSet<PathBuf> {
+    let mut folders = BTreeSet::from_iter(subject.cwd.clone());
+    for command in subject.reading().commands.iter().filter(|command| !command.remote) {
+        folders.extend(command.cwd.as_deref().map(Path::to_owned));
+        let args = Args::plain(command.words.get(1..).unwrap_or_default(), FOLDER_OPTIONS);
+        let named = args.values(FOLDER_OPTIONS).filter_map(|word| command.path(word));
+        let named = named.filter(|folder| folder.is_dir());
+        folders.extend(named.map(|folder| toolmap::absolute(&folder.to_string_lossy(), None)));
+    }
+    folders
+}
+
 /// The folders that a Grep or Glob call searches.
 pub fn searched(subject: &Subject) -> Vec<PathBuf> {
     let whole = PathBuf::from(subject.call.input["path"].as_str().unwrap_or_default());
@@ -88,10 +117,13 @@ pub fn searched(subject: &Subject) -> Vec<PathBuf> {
 
 fn changed<'a>(subject: &'a Subject) -> impl Iterator<Item = (PathBuf, Reach)> + 'a {
     subject.reading().commands.iter().flat_map(|command| {
-        let words =
-            [harm::targets(command), harm::touched(command), git::changed(command)].concat();
-        words.into_iter().filter_map(|(word, reach)| Some((command.path(&word)?, reach)))
+        let words = changed_by(command).into_iter();
+        words.filter_map(|(word, reach)| Some((command.path(&word)?, reach)))
     })
+}
+
+fn changed_by(command: &Command) -> Vec<(String, Reach)> {
+    [harm::targets(command), harm::touched(command), git::changed(command)].concat()
 }
 
 fn guessed(subject: &Subject) -> Vec<PathBuf> {
@@ -121,7 +153,7 @@ fn expanded(path: PathBuf) -> Vec<PathBuf> {
     let text = path.to_string_lossy();
     let clean = toolmap::absolute(&text, None);
     let is_glob = text.contains(['*', '?', '[']) && text.matches('*').count() <= MAX_STARS;
-    // `**` stands for what `find` selects. Searching a whole tree would hold up the call.
+    // `**` stands for what `find` selects, which a sweep looks into.
     let found =
         (is_glob && !text.contains("**")).then(|| glob::glob(&clean.to_string_lossy()).ok());
     let shows_hidden = clean.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'.');

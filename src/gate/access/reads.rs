@@ -77,7 +77,9 @@ pub(super) fn filter(command: &Command) -> (Args<'_>, Vec<&str>) {
     let args = Args::plain(&command.words[1..], values);
     // These options of jq take a name and then a value, which reads as an operand.
     let skipped = usize::from(!args.has(scripts)) + args.given("--arg --argjson").count();
-    let files = args.operands().skip(skipped).collect();
+    // BSD's `sed -i ''` has an empty word before the script.
+    let is_word = |word: &&str| !word.is_empty() || command.program() != "sed";
+    let files = args.operands().filter(is_word).skip(skipped).collect();
     (args, files)
 }
 

@@ -1,4 +1,4 @@
-//! Calls that print files which they do not name: `grep -r`, `rg`, `git diff` and the like.
+//! Calls that reach files which they do not name: `grep -r`, `git diff`, `find -delete` and the like.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -25,7 +25,7 @@ impl Deadline {
 
     pub(super) fn missed() -> String {
         format!(
-            "this would print more files than can be checked in {} s; name a smaller folder or fewer commits",
+            "this would reach more files than can be checked in {} s; name a smaller folder or fewer commits",
             TIMEOUT.as_secs()
         )
     }
@@ -49,8 +49,8 @@ pub enum Sweep {
 }
 
 impl Sweep {
-    /// Those of a Bash call.
-    pub fn all_in(subject: &Subject) -> impl Iterator<Item = Self> {
+    /// Those by which a Bash call prints files.
+    pub fn printing(subject: &Subject) -> impl Iterator<Item = Self> {
         let commands = &subject.reading().commands;
         let local = commands.iter().enumerate().filter(|(_, command)| !command.remote);
         local.filter_map(|(index, command)| match command.program() {
@@ -59,12 +59,20 @@ impl Sweep {
         })
     }
 
+    /// Those by which a Bash call changes or deletes files.
+    pub fn changing(subject: &Subject) -> impl Iterator<Item = Self> {
+        let commands = &subject.reading().commands;
+        let local = commands.iter().enumerate().filter(|(_, command)| !command.remote);
+        let trees = local.filter_map(|(index, it)| Tree::changed_by(it, &commands[..index]));
+        trees.map(Box::new).map(Self::Tree)
+    }
+
     /// That of a Grep call.
     pub fn of_search(subject: &Subject) -> Self {
         Self::Tree(Box::new(Tree::of_search(subject)))
     }
 
-    /// Shows each file that it would print, at least in the wanted folders. A file that it finds
+    /// Shows each file that it would reach, at least in the wanted folders. A file that it finds
     /// through a link comes with that link.
     pub fn each_file(
         &self,

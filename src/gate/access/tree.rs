@@ -1,15 +1,18 @@
-//! The files below a folder that a recursive command prints, by that program's own way of choosing.
+//! The files below a folder that a recursive command reaches, by that program's own way of choosing.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use glob::Pattern;
-use ignore::WalkBuilder;
 use ignore::overrides::OverrideBuilder;
 use ignore::types::TypesBuilder;
+use ignore::{DirEntry, WalkBuilder};
 
+use super::find::{Entry, Selection};
 use super::sweep::{Deadline, Folders, typed};
-use super::{archives, expanded, reads, resolved, searched};
+use super::{archives, changed_by, expanded, reads, resolved, searched};
 use crate::gate::event::subject::Subject;
+use crate::gate::shell::find::ANY_DEPTH;
 use crate::gate::shell::{Args, Command};
 use crate::hermes::toolmap;
 
@@ -44,9 +47,11 @@ pub struct Tree {
     /// Patterns for a file's name, and whether each takes it in. As in grep, the last match counts.
     names: Vec<(Pattern, bool)>,
     skipped_folders: Vec<Pattern>,
-    /// Patterns for a whole path: those that `find` selects, and those that it spares.
+    /// Patterns for a whole path, of which a file must match one if there are any.
     selected: Vec<Pattern>,
-    spared: Vec<Pattern>,
+    find: Option<Arc<Selection>>,
+    /// Whether it acts on the folders that `find` selects, too.
+    takes_folders: bool,
 }
 
 fn patterns<'a>(texts: impl Iterator<Item = &'a str>) -> impl Iterator<Item = Pattern> {
@@ -164,35 +169,41 @@ impl Tree {
         Some(Self { roots, ..Self::excluding(&args, "--exclude") })
     }
 
-    /// The files that a `find` hands to `command`. The shell reader puts a pattern with `**` for them.
+    /// The files that `command` changes by way of a `find` or a pattern with `**`, if any.
+    pub fn changed_by(command: &Command, before: &[Command]) -> Option<Self> {
+        let words = changed_by(command).into_iter().map(|(word, _)| word).collect();
+        Some(Self { takes_folders: true, ..Self::behind(words, command, before)? })
+    }
+
+    /// The files that `command` prints in the same way.
     fn found(command: &Command, before: &[Command]) -> Option<Self> {
-        if !command.words.iter().any(|word| word.contains("/**/")) || !reads::prints(command) {
-            return None;
+        let may_be =
+            command.words.iter().any(|it| it.contains(ANY_DEPTH)) && reads::prints(command);
+        Self::behind(may_be.then(|| reads::sources(command))?, command, before)
+    }
+
+    /// The files that these words of `command` stand for. The shell reader puts a pattern with `**`
+    /// for the results of a `find`.
+    fn behind(words: Vec<String>, command: &Command, before: &[Command]) -> Option<Self> {
+        if let Some(find) = words.iter().find_map(|word| Selection::behind(word, command, before)) {
+            return Some(Self {
+                roots: find.roots().cloned().collect(),
+                style: Style::Find,
+                follows_links: find.follows_links,
+                max_depth: find.max_depth,
+                find: Some(find.into()),
+                ..Self::default()
+            });
         }
-        let mut tree = Self { style: Style::Find, cwd: command.path(".")?, ..Self::default() };
-        let whole = |cwd: &Path, text: &str| {
-            let folder = Pattern::escape(&cwd.to_string_lossy());
-            Pattern::new(&toolmap::absolute(text, Some(Path::new(&folder))).to_string_lossy()).ok()
-        };
-        for word in reads::sources(command) {
-            let Some((root, _)) = word.split_once("/**/") else { continue };
+        let mut tree = Self { cwd: command.path(".")?, ..Self::default() };
+        let folder = Pattern::escape(&tree.cwd.to_string_lossy());
+        for word in words {
+            let Some((root, _)) = word.split_once(ANY_DEPTH) else { continue };
+            let whole = toolmap::absolute(&word, Some(Path::new(&folder)));
             tree.roots.extend(command.path(root).into_iter().flat_map(expanded));
-            tree.selected.extend(whole(&tree.cwd, &word));
+            tree.selected.extend(Pattern::new(&whole.to_string_lossy()));
         }
-        let find = before.iter().rfind(|earlier| earlier.program() == "find");
-        for words in find.iter().flat_map(|find| find.words.windows(3)) {
-            match (words[0].as_str(), words[1].as_str(), words[2].as_str()) {
-                ("!" | "-not", "-name", name) => {
-                    tree.spared.extend(Pattern::new(&format!("*/{name}")))
-                }
-                ("!" | "-not", "-path", path) if path.starts_with('*') => {
-                    tree.spared.extend(Pattern::new(path))
-                }
-                ("!" | "-not", "-path", path) => tree.spared.extend(whole(&tree.cwd, path)),
-                _ => {}
-            }
-        }
-        Some(tree)
+        Some(tree).filter(|tree| !tree.selected.is_empty())
     }
 
     pub fn each_file(
@@ -203,7 +214,8 @@ impl Tree {
     ) -> Result<(), String> {
         for root in self.roots.iter().filter(|root| root.is_dir()) {
             let real = resolved(root);
-            if is_among(&self.skipped_folders, root) {
+            if is_among(&self.skipped_folders, root) || self.find.iter().any(|it| !it.enters(root))
+            {
                 continue;
             }
             // A link can lead from anywhere into a wanted folder.
@@ -212,7 +224,7 @@ impl Tree {
             for entry in self.walk(root, (!has_links).then(|| wanted.clone())).flatten() {
                 deadline.time_left()?;
                 let file = entry.path();
-                if entry.file_type().is_some_and(|kind| kind.is_file()) && self.takes(file) {
+                if self.takes(&entry) {
                     visit(file, None);
                     let mut below_root = file.ancestors().take(entry.depth());
                     if self.follows_links
@@ -253,25 +265,35 @@ impl Tree {
                 walk.types(types);
             }
         }
-        let skipped = self.skipped_folders.clone();
+        let (skipped, find) = (self.skipped_folders.clone(), self.find.clone());
         walk.filter_entry(move |entry| {
             let is_entered =
                 |folder| !is_among(&skipped, folder) && wanted.iter().all(|it| it.overlap(folder));
-            entry.file_type().is_none_or(|kind| !kind.is_dir()) || is_entered(entry.path())
+            // `find` may act on a folder that it does not enter.
+            let is_met =
+                |find: &Arc<Selection>| entry.path().parent().is_none_or(|it| find.enters(it));
+            find.iter().all(is_met)
+                && (entry.file_type().is_none_or(|kind| !kind.is_dir()) || is_entered(entry.path()))
         });
         walk.build()
     }
 
-    fn takes(&self, file: &Path) -> bool {
+    fn takes(&self, entry: &DirEntry) -> bool {
+        let (file, Some(kind)) = (entry.path(), entry.file_type()) else { return false };
+        let is_found = |find: &Arc<Selection>| {
+            let about = entry.metadata().ok();
+            find.selects(Entry { path: file, is_folder: kind.is_dir(), about: about.as_ref() })
+        };
         let name = file.file_name().unwrap_or_default().to_string_lossy();
         let by_name = match self.names.iter().rfind(|(pattern, _)| pattern.matches(&name)) {
             Some((_, is_taken)) => *is_taken,
             None => self.names.first().is_none_or(|(_, is_taken)| !is_taken),
         };
         let fits = |pattern: &Pattern| pattern.matches_path(file);
-        by_name
+        (kind.is_file() || (kind.is_dir() && self.takes_folders))
+            && by_name
             && (self.selected.is_empty() || self.selected.iter().any(fits))
-            && !self.spared.iter().any(fits)
+            && self.find.iter().all(is_found)
     }
 
     pub fn leaving_out(&self, places: &[PathBuf]) -> String {
@@ -289,7 +311,7 @@ impl Tree {
             Style::None => Vec::new(),
         });
         match (self.style, typed(options)) {
-            (Style::None, _) => "Search a folder that does not hold it.".to_owned(),
+            (Style::None, _) => "Name a folder that does not hold it.".to_owned(),
             (Style::Find, options) => format!("To leave it out, give `find` the test: {options}"),
             (_, options) => format!("To leave it out, add: {options}"),
         }

@@ -8,10 +8,11 @@ use glob::{MatchOptions, Pattern};
 
 use super::Objection;
 use crate::gate::access::archives::{self, Listing, Unpacking};
+use crate::gate::access::find::Selection;
 use crate::gate::access::harm::{self, Reach};
 use crate::gate::access::{self, resolved};
 use crate::gate::event::subject::Subject;
-use crate::gate::shell::{Command, UNKNOWN, find};
+use crate::gate::shell::{Command, UNKNOWN};
 use crate::hermes::home::Home;
 use crate::hermes::toolmap;
 use crate::sys::files::{FileId, companion, database_files};
@@ -34,9 +35,26 @@ pub fn check(subject: &Subject) -> Objection {
         folders.dedup();
         folders
     });
-    let feeds_rm = LazyCell::new(|| {
-        subject.reading().commands.iter().any(|it| it.program() == "rm" && it.repeated)
+    let commands = &subject.reading().commands;
+    let removes_unknown = LazyCell::new(|| {
+        let is_unknown = |word: &String| word.contains(UNKNOWN);
+        commands
+            .iter()
+            .any(|it| it.program() == "rm" && it.repeated && it.words.iter().any(is_unknown))
     });
+    let by_find = |find: &Selection, reach| {
+        let reaches = |file: &Path| find.reaches(file, reach == Reach::Tree);
+        let is_near = |folder: &Path| {
+            find.roots()
+                .map(|it| resolved(it))
+                .any(|it| it.starts_with(folder) || folder.starts_with(it))
+        };
+        let in_kept = || kept.iter().find(|it| is_near(it) && files_in(it).any(|it| reaches(&it)));
+        let in_database = live.iter().find(|file| reaches(file)).map(|file| about_database(file));
+        in_database.or_else(|| in_kept().map(|folder| about_kept(folder)))
+    };
+    // Downloads and caches are often cleared from a folder above the home.
+    let is_aimed = |root: &Path| homes.iter().any(|home| resolved(root).starts_with(home.root()));
     let objection = |path: &Path, reach| match path {
         _ if path == Path::new("/dev/null") => None,
         _ => {
@@ -46,13 +64,20 @@ pub fn check(subject: &Subject) -> Objection {
                 .or_else(|| kept.iter().find(|it| target.harms_folder(it)).map(|it| about_kept(it)))
         }
     };
+    let mut count = 0;
     match (subject.call.name.as_str(), subject.file()) {
         ("Write" | "Edit", Some(file)) => Ok(objection(&file, Reach::Content)),
         _ => subject.find_command(|command| {
-            let on_target = |(word, reach): (String, Reach)| match command.path(&word) {
-                Some(path) => objection(&path, reach),
+            let before = &commands[..count];
+            count += 1;
+            let on_target = |(word, reach): (String, Reach)| match (
+                Selection::behind(&word, command, before),
+                command.path(&word),
+            ) {
+                (Some(find), _) => by_find(&find, reach),
+                (None, Some(path)) => objection(&path, reach),
                 // Whatever `rm backups/$name` comes to, it is in that folder.
-                None => {
+                (None, None) => {
                     let path = resolved(&command.path(&word.replace(UNKNOWN, "_"))?);
                     kept.iter()
                         .find(|folder| path.starts_with(folder))
@@ -60,17 +85,25 @@ pub fn check(subject: &Subject) -> Objection {
                 }
             };
             let in_archive = || unpacked_over(command, &Unpacking::by(command)?, subject, &live);
-            let in_sweep = || {
-                let root = resolved(&swept_folder(command, subject, &feeds_rm)?);
-                let is_aimed = homes.iter().any(|home| root.starts_with(home.root()));
+            // As in `find FOLDER | sort | xargs rm`.
+            let through_a_filter = || {
+                let is_one = command.program() == "find" && *removes_unknown;
+                let find = is_one.then(|| Selection::of(command, false))?;
+                let is_aimed = find.roots().any(|root| is_aimed(root));
+                is_aimed.then(|| by_find(&find, Reach::Name))?
+            };
+            let in_cleaning = || {
+                let root = resolved(&cleaned_folder(command)?);
                 let holds = |it: &&PathBuf| {
-                    root.starts_with(it) || (is_aimed && it.starts_with(&root) && it.exists())
+                    root.starts_with(it)
+                        || (is_aimed(&root) && it.starts_with(&root) && it.exists())
                 };
                 kept.iter().find(holds)
             };
             (harm::targets(command).into_iter().find_map(on_target))
                 .or_else(|| in_archive().map(|file| about_database(file)))
-                .or_else(|| in_sweep().map(|folder| about_kept(folder)))
+                .or_else(through_a_filter)
+                .or_else(|| in_cleaning().map(|folder| about_kept(folder)))
         }),
     }
 }
@@ -94,25 +127,18 @@ fn about_kept(folder: &Path) -> String {
     )
 }
 
-/// The folder in which a command deletes files by age, size or the like, so that any of them may go.
-/// `feeds_rm` is whether the script runs `rm` under `xargs`, `find` or a loop.
-fn swept_folder(command: &Command, subject: &Subject, feeds_rm: &bool) -> Option<PathBuf> {
-    let rest = command.words.get(1..)?;
-    match command.program() {
-        "find" if find::results(rest) == [UNKNOWN] => {
-            let deletes = rest.iter().any(|word| word == "-delete") || *feeds_rm;
-            let stays_shallow = rest.windows(2).any(|test| test == ["-maxdepth", "1"]);
-            let root = command.path(find::split(rest).0[0])?;
-            (deletes && (!stays_shallow || root.starts_with(subject.home.backups_dir())))
-                .then_some(root)
-        }
-        "git" if command.runs("git clean") && !command.args().has("-n --dry-run") => {
-            let args = command.args();
-            let folder = args.values("-C").fold(PathBuf::from("."), |all, next| all.join(next));
-            command.path(folder.join(args.operands().nth(1).unwrap_or(".")).to_str()?)
-        }
-        _ => None,
-    }
+/// The folder in which `git clean` deletes whatever git does not track.
+fn cleaned_folder(command: &Command) -> Option<PathBuf> {
+    let args =
+        command.runs("git clean").then(|| command.args()).filter(|it| !it.has("-n --dry-run"))?;
+    let folder = args.values("-C").fold(PathBuf::from("."), |all, next| all.join(next));
+    command.path(folder.join(args.operands().nth(1).unwrap_or(".")).to_str()?)
+}
+
+/// The files and folders of the history and the snapshots.
+fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let walk = ignore::WalkBuilder::new(folder).standard_filters(false).build();
+    walk.flatten().take(MAX_KEPT_FILES).map(ignore::DirEntry::into_path)
 }
 
 /// The live file that a member of the archive would replace.
@@ -180,11 +206,7 @@ impl Target {
     }
 
     fn harms_folder(&self, folder: &Path) -> bool {
-        let has_match = || {
-            let mut walk = ignore::WalkBuilder::new(folder);
-            let mut files = walk.standard_filters(false).build().flatten().take(MAX_KEPT_FILES);
-            files.any(|file| self.takes_in(file.path()))
-        };
+        let has_match = || files_in(folder).any(|file| self.takes_in(&file));
         self.folder.join(&self.rest).starts_with(folder)
             || self.file.as_ref().is_some_and(|(_, real)| real.starts_with(folder))
             || (self.reach == Reach::Tree && self.takes_in(folder))

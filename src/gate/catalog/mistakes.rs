@@ -3,16 +3,27 @@
 use crate::gate::claude;
 use crate::gate::event::input;
 use crate::gate::event::payload::Event;
+use crate::gate::manifest::matcher::meant_tool;
 use crate::gate::manifest::{Gate, GateKind};
 use crate::gate::text::spelling;
 use crate::hermes::toolmap::names;
 
-/// What is wrong with the gate as it is written.
+/// What is wrong with the gate, as it is written or on this machine.
 pub fn mistakes(gate: &Gate) -> Vec<String> {
+    let GateKind::Command(program) = &gate.kind else { return slips(gate) };
+    let missing = claude::missing_program(program).map(|file| format!("{file} does not exist"));
+    missing.into_iter().chain(slips(gate)).collect()
+}
+
+/// What is wrong with the gate as it is written.
+pub fn slips(gate: &Gate) -> Vec<String> {
     let mut found = Vec::new();
-    if let GateKind::Command(program) = &gate.kind {
-        found.extend(claude::missing_program(program).map(|file| format!("{file} does not exist")));
+    let filtered = gate.filter.as_ref().map(|filter| filter.tool());
+    if let Some((name, tool)) = filtered.and_then(|name| Some((name, meant_tool(name)?))) {
+        found.push(format!("`{name}` in its `if` matches no tool; write `{tool}`"));
     }
+    let lists = gate.when.phrases().filter(|phrase| phrase.contains(", "));
+    found.extend(lists.map(|it| format!("`{it}` is one command; give several as a list")));
     if let Some((name, tool)) = gate.matcher.near_miss().filter(|_| gate.event.has_tool()) {
         found.push(format!("the matcher `{name}` matches no tool; write `{tool}`"));
     }
@@ -37,6 +48,8 @@ pub fn unmet_needs(gate: &Gate) -> Vec<String> {
     }
     let gone = gate.project.iter().filter(|project| !project.exists());
     found.extend(gone.map(|project| format!("its project {} does not exist", project.display())));
+    let gone = gate.when.within().filter(|folder| !folder.exists());
+    found.extend(gone.map(|folder| format!("its folder {} does not exist", folder.display())));
     found
 }
 
@@ -88,6 +101,9 @@ mod tests {
             (r#""when": {"fields": {"tool_response.stdout": "a"}}"#, "PreToolUse has no `tool_r"),
             (r#""matcher": "Write", "when": {"runs": "rm"}"#, "leaves out Bash"),
             (r#""event": "Notification", "matcher": "idle_prompt""#, "none of permission_prompt"),
+            (r#""if": "bash(git push:*)""#, "`bash` in its `if` matches no tool; write `Bash`"),
+            (r#""when": {"runs": "git push, git commit"}"#, "give several as a list"),
+            (r#""when": {"within": "/nonexistent"}"#, "/nonexistent does not exist"),
             (r#""project": "/nonexistent""#, "/nonexistent does not exist"),
         ] {
             assert!(remarks(keys).contains(remark), "{keys}: {}", remarks(keys));

@@ -4,11 +4,12 @@
 
 mod fail_closed;
 mod mistakes;
+mod names;
 mod own_files;
 mod parsed;
 pub mod switches;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use serde::Deserialize;
@@ -83,7 +84,7 @@ pub enum State {
 #[derive(Default)]
 pub struct Catalog {
     pub packs: Vec<Pack>,
-    /// The files that do not load. Each line names the file, the place, the cause and what holds.
+    /// The files that have a slip. Each line names the file, the place, the cause and what holds.
     pub problems: Vec<String>,
     settings: config::Gates,
     roots_settings: config::Gates,
@@ -102,10 +103,7 @@ impl Catalog {
 
     /// The same, without the cost of parsing shipped packs in which nothing is on.
     pub fn load_for_a_call(home: &Home) -> Self {
-        Self::load_with(home, |settings, pack, text| {
-            let is_its = |name: &String| name == pack || text.contains(&format!("\"{name}\""));
-            pack == ON_BY_DEFAULT || settings.enable.iter().any(is_its)
-        })
+        Self::load_with(home, is_in_use)
     }
 
     /// The home's own manifests.
@@ -116,10 +114,8 @@ impl Catalog {
     /// The problems that loading the home's gates meets. This creates no folder.
     pub fn slips(home: &Home) -> Vec<String> {
         let root = home.parent();
-        Self::read(&OwnFiles::list(home), root.as_ref().map(OwnFiles::list).as_ref(), |_, _, _| {
-            false
-        })
-        .problems
+        Self::read(&OwnFiles::list(home), root.as_ref().map(OwnFiles::list).as_ref(), is_in_use)
+            .problems
     }
 
     fn load_with(home: &Home, is_wanted: IsWanted) -> Self {
@@ -146,15 +142,23 @@ impl Catalog {
 
     fn read(own: &OwnFiles, roots: Option<&OwnFiles>, is_wanted: IsWanted) -> Self {
         let mut problems = Vec::new();
-        let settings = own.settings(&mut problems);
+        let mut settings = own.settings(&mut problems);
         let roots = roots.filter(|_| settings.inherit != Some(false));
-        let roots_settings = roots.map(|files| files.settings(&mut problems)).unwrap_or_default();
+        let mut roots_settings =
+            roots.map(|files| files.settings(&mut problems)).unwrap_or_default();
+        let inherited = roots.map(|files| files.packs(&mut problems)).into_iter().flatten();
+        let mut theirs = Vec::from_iter(inherited.map(|pack| Pack { is_inherited: true, ..pack }));
+        theirs.extend(own.packs(&mut problems));
+        let mut unknown = names::mend(&mut settings, &theirs, own);
+        unknown.extend(roots.iter().flat_map(|it| names::mend(&mut roots_settings, &theirs, it)));
+        // A name may belong to a manifest that did not load.
+        if problems.is_empty() {
+            problems = unknown;
+        }
         let mut packs = shipped_packs(|pack, text| {
             is_wanted(&settings, pack, text) || is_wanted(&roots_settings, pack, text)
         });
-        let inherited = roots.map(|files| files.packs(&mut problems)).into_iter().flatten();
-        packs.extend(inherited.map(|pack| Pack { is_inherited: true, ..pack }));
-        packs.extend(own.packs(&mut problems));
+        packs.extend(theirs);
         for pack in &mut packs {
             let roots_choice =
                 Some(&roots_settings.decisions).filter(|_| pack.is_roots_to_switch());
@@ -228,10 +232,10 @@ impl Catalog {
     /// The load problems, and the mistakes that a gate would only show by doing nothing.
     pub fn check(&self, home: &Home) -> Vec<String> {
         let mut problems = self.problems.clone();
-        problems.extend(self.about_own_gates(mistakes));
-        let config::Gates { enable, disable, decisions, .. } = &self.settings;
+        let is_new = |line: &String| !self.problems.iter().any(|known| known.starts_with(line));
+        problems.extend(self.about_own_gates(mistakes).into_iter().filter(is_new));
         // A name may belong to a manifest that did not load.
-        for name in enable.iter().chain(disable).chain(decisions.keys()) {
+        for name in &self.settings.disable {
             if let (Err(cause), true) = (self.members(name), self.problems.is_empty()) {
                 problems.push(format!("{}, [gates]: {cause}", home.config_file().display()));
             }
@@ -249,11 +253,20 @@ impl Catalog {
         for (pack, gate) in self.gates().filter(|(pack, gate)| self.state(pack, gate) == State::On)
         {
             let Some(path) = pack.path.as_ref().filter(|_| !pack.is_inherited) else { continue };
-            let line = |remark| format!("{}, gate `{}`: {remark}", path.display(), gate.name);
-            lines.extend(remarks(gate).into_iter().map(line));
+            lines.extend(remarks(gate).iter().map(|remark| about(path, gate, remark)));
         }
         lines
     }
+}
+
+fn about(path: &Path, gate: &Gate, remark: &str) -> String {
+    format!("{}, gate `{}`: {remark}", path.display(), gate.name)
+}
+
+/// Whether anything in a shipped pack may be on.
+fn is_in_use(settings: &config::Gates, pack: &str, text: &str) -> bool {
+    let is_its = |name: &String| name == pack || text.contains(&format!("\"{name}\""));
+    pack == ON_BY_DEFAULT || settings.enable.iter().any(is_its)
 }
 
 fn shipped_packs(is_wanted: impl Fn(&str, &str) -> bool) -> Vec<Pack> {
@@ -262,7 +275,8 @@ fn shipped_packs(is_wanted: impl Fn(&str, &str) -> bool) -> Vec<Pack> {
         path: None,
         is_inherited: false,
         manifest: parsed::manifest(name.as_ref(), text.as_bytes())
-            .expect("shipped manifests are valid"),
+            .expect("shipped manifests are valid")
+            .manifest,
     };
     SHIPPED.into_iter().filter(|(name, text)| is_wanted(name, text)).map(pack).collect()
 }

@@ -3,8 +3,9 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use super::Pack;
 use super::fail_closed::{self, Stamp};
-use super::{Pack, parsed};
+use super::parsed::{self, Parsed};
 use crate::config::{self, Config, Slip};
 use crate::gate::manifest::partial;
 use crate::gate::text::json;
@@ -30,6 +31,10 @@ impl<'a> OwnFiles<'a> {
             Ok(paths)
         };
         Self { home, listed: list() }
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.home.config_file()
     }
 
     pub fn has_any(&self) -> bool {
@@ -81,21 +86,21 @@ impl<'a> OwnFiles<'a> {
 fn pack(path: &Path, copies: &LastGood) -> (Pack, Option<Slip>) {
     let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let bytes = json::read_bytes(path);
-    let loaded = bytes
-        .as_ref()
-        .map_err(Clone::clone)
-        .and_then(|bytes| parsed::manifest(path, bytes).inspect(|_| copies.keep(path, bytes)));
-    let (manifest, slip) = match loaded {
-        Ok(manifest) => (manifest, None),
-        Err(problem) => {
-            let last_good = copies.read(path).and_then(|kept| json::parse_file(path, &kept).ok());
-            let slip = Slip { problem, has_last_good: last_good.is_some() };
-            (
-                last_good.unwrap_or_else(|| partial::read(&name, &bytes.unwrap_or_default())),
-                Some(slip),
-            )
+    let loaded = bytes.clone().and_then(|bytes| parsed::manifest(path, &bytes));
+    let (problem, as_it_is) = match loaded {
+        Ok(Parsed { manifest, slip }) => (slip, Some(manifest)),
+        Err(problem) => (Some(problem), None),
+    };
+    let bytes = bytes.unwrap_or_default();
+    let last_good = match problem {
+        Some(_) => copies.read(path).and_then(|kept| json::parse_file(path, &kept).ok()),
+        None => {
+            copies.keep(path, &bytes);
+            None
         }
     };
+    let slip = problem.map(|problem| Slip { problem, has_last_good: last_good.is_some() });
+    let manifest = last_good.or(as_it_is).unwrap_or_else(|| partial::read(&name, &bytes));
     (Pack { name, path: Some(path.to_owned()), is_inherited: false, manifest }, slip)
 }
 

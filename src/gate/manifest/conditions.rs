@@ -1,11 +1,13 @@
 //! A gate's `when`: declarative conditions on the parsed command and the payload.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::matcher::Expression;
+use crate::gate::access;
 use crate::gate::event::subject::Subject;
 use crate::gate::shell::Command;
 use crate::gate::text::json::one_or_many;
@@ -113,6 +115,16 @@ impl Conditions {
         self.fields.keys().map(String::as_str)
     }
 
+    /// The one folder in which they hold.
+    pub fn within(&self) -> Option<PathBuf> {
+        self.within.as_ref().map(|folder| toolmap::absolute(folder, None))
+    }
+
+    /// The programs and subcommands that they name.
+    pub fn phrases(&self) -> impl Iterator<Item = &str> {
+        self.runs.iter().chain(&self.not_runs).map(|phrase| phrase.0.as_str())
+    }
+
     /// The first condition that fails, of those that are not about a shell command.
     fn unmet_by_payload(&self, subject: &Subject) -> Option<&str> {
         let matches = |&(path, expression): &(&String, &Expression)| {
@@ -127,18 +139,13 @@ impl Conditions {
                 other => expression.0.is_match(&other.to_string()),
             }
         };
-        let is_within = |folder: &String| {
-            let real = |path: std::path::PathBuf| path.canonicalize().unwrap_or(path);
-            let folder = real(toolmap::absolute(folder, None));
-            let mut places = subject.cwd.iter().cloned().chain(subject.file());
-            places.any(|place| place.starts_with(&folder) || real(place).starts_with(&folder))
-        };
         if self.subagent.is_some_and(|wanted| wanted != subject.request.details.in_subagent()) {
             return Some("subagent");
         }
         let missing = self.fields.iter().find(|field| !matches(field));
         let field = missing.or_else(|| self.not_fields.iter().find(matches));
-        let elsewhere = || (!self.within.iter().all(is_within)).then_some("within");
+        let elsewhere =
+            || self.within().filter(|it| !access::acts_in(subject, it)).map(|_| "within");
         field.map(|(path, _)| path.as_str()).or_else(elsewhere)
     }
 

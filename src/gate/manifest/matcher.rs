@@ -94,16 +94,18 @@ fn split_at_closer(text: &str) -> Option<(&str, &str)> {
     Some((&text[..end], &text[end + 1..]))
 }
 
+/// The tool of Claude's that `name` is a misspelling of.
+pub fn meant_tool(name: &str) -> Option<&'static str> {
+    let tool = spelling::meant(name, names::claude_tools()).filter(|tool| *tool != name)?;
+    // A plugin's tool has a name in lower case, and may well be one letter from Claude's.
+    (name.starts_with(char::is_uppercase) || tool.eq_ignore_ascii_case(name)).then_some(tool)
+}
+
 impl Matcher {
     /// A listed name that no call has, and the name that it stands for here.
     pub fn near_miss(&self) -> Option<(&str, &'static str)> {
         let Self::Names(listed) = self else { return None };
-        listed.iter().find_map(|name| {
-            let tool = spelling::meant(name, names::claude_tools()).filter(|tool| tool != name)?;
-            // A plugin's tool has a name in lower case, and may well be one letter from Claude's.
-            let is_slip = name.starts_with(char::is_uppercase) || tool.eq_ignore_ascii_case(name);
-            is_slip.then_some((name.as_str(), tool))
-        })
+        listed.iter().find_map(|name| Some((name.as_str(), meant_tool(name)?)))
     }
 
     /// The Claude tools that it selects, unless it may select a tool under another name too.

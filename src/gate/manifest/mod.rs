@@ -5,7 +5,7 @@ mod entry;
 pub(super) mod matcher;
 pub(super) mod partial;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
@@ -14,6 +14,7 @@ use self::conditions::Conditions;
 use self::entry::Entry;
 use self::matcher::Matcher;
 use crate::config::Action;
+use crate::gate::access;
 use crate::gate::builtin::Builtin;
 use crate::gate::claude::Program;
 use crate::gate::event::input::matched_text;
@@ -140,20 +141,9 @@ impl Gate {
     /// Whether Hermes started in its project, or the call acts there.
     pub fn is_in_its_project(&self, subject: &Subject) -> bool {
         let Some(project) = &self.project else { return true };
-        let real = |path: &Path| {
-            // A file that is about to be written does not exist yet.
-            path.ancestors().find_map(|above| above.canonicalize().ok()).unwrap_or_default()
-        };
-        let real_project = project.canonicalize().ok();
-        let is_inside = |place: &Path| {
-            place.starts_with(project)
-                || real_project.as_ref().is_some_and(|project| real(place).starts_with(project))
-        };
-        let named =
-            ["file_path", "path"].map(|key| subject.call.input[key].as_str().map(Path::new));
-        let folders = [subject.request.details.project_dir(), subject.cwd.as_deref()];
-        folders.into_iter().chain(named).flatten().any(is_inside)
-            || subject.reading().commands.iter().filter_map(|one| one.cwd.as_deref()).any(is_inside)
+        let started_in = subject.request.details.project_dir();
+        let is_inside = |folder| access::resolved(folder).starts_with(access::resolved(project));
+        started_in.is_some_and(is_inside) || access::acts_in(subject, project)
     }
 
     /// Whether both run the same hook, as when a profile and its root imported the same source.

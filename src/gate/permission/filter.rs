@@ -28,12 +28,17 @@ impl TryFrom<String> for Filter {
 }
 
 impl Filter {
+    pub fn tool(&self) -> &str {
+        &self.tool
+    }
+
     /// Whether the hook should run. In doubt it does, since it then decides for itself.
     /// A `/path` pattern starts at `root`, or else where Hermes started.
     pub fn admits(&self, subject: &Subject, root: Option<&Path>) -> bool {
         let name = subject.call.name.as_str();
         let tool = names::spelled_like(&self.tool, name);
         let same_tool = name == tool
+            || names::is_called(&subject.hermes_tool, &self.tool)
             || (self.tool == "Edit" && name == "Write")
             || name.strip_prefix(tool.trim_end_matches("__*")).is_some_and(|r| r.starts_with("__"));
         match (&self.pattern, subject.file()) {

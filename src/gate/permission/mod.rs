@@ -64,7 +64,10 @@ impl Rules {
             return Ok(None);
         }
         let reads_commands = |rule: &Rule| matches!(rule.scope, Scope::Command(_) | Scope::Path(_));
-        match self.on_sweeps(subject, Sweep::all_in(subject))? {
+        if let Some(objection) = self.on_sweeps("Edit", subject, Sweep::changing(subject))? {
+            return Ok(Some(objection));
+        }
+        match self.on_sweeps("Read", subject, Sweep::printing(subject))? {
             None if self.list.iter().any(reads_commands) => subject.find_command(|_| None),
             objection => Ok(objection),
         }
@@ -75,7 +78,7 @@ impl Rules {
         // For `@diff` Hermes runs git itself, so rules on commands have no say.
         let on_call = (subject.call.name != "Bash").then(|| self.on_call(subject)).flatten();
         let rule = match on_call.or_else(|| self.on_reading(subject)) {
-            None => self.swept(subject, Sweep::all_in(subject))?.map(|(rule, ..)| rule),
+            None => self.swept("Read", subject, Sweep::printing(subject))?.map(|(rule, ..)| rule),
             rule => rule,
         };
         Ok(rule.map(|rule| rule.covers("what an @ reference in this prompt attaches")))
@@ -127,23 +130,30 @@ impl Rules {
         self.path_rule("Edit", self.patterns("Edit", subject).first_inside(trees)?)
     }
 
-    fn on_sweeps(&self, subject: &Subject, sweeps: impl Iterator<Item = Sweep>) -> Objection {
-        Ok(self.swept(subject, sweeps)?.map(|(rule, sweep, places)| {
-            let covers = rule.covers("a file that this would print");
+    fn on_sweeps(
+        &self,
+        tool: &str,
+        subject: &Subject,
+        sweeps: impl Iterator<Item = Sweep>,
+    ) -> Objection {
+        let verb = if tool == "Read" { "print" } else { "change" };
+        Ok(self.swept(tool, subject, sweeps)?.map(|(rule, sweep, places)| {
+            let covers = rule.covers(&format!("a file that this would {verb}"));
             format!("{covers}\nIt covers {}\n{}", places[0].display(), sweep.leaving_out(&places))
         }))
     }
 
-    /// The first sweep that would print covered files, with a rule and the places that hold them.
+    /// The first sweep that would reach covered files, with a rule and the places that hold them.
     fn swept(
         &self,
+        tool: &str,
         subject: &Subject,
         sweeps: impl Iterator<Item = Sweep>,
     ) -> Result<Option<Swept<'_>>, String> {
-        if self.path_rules("Read").next().is_none() {
+        if self.path_rules(tool).next().is_none() {
             return Ok(None);
         }
-        let patterns = LazyCell::new(|| self.patterns("Read", subject));
+        let patterns = LazyCell::new(|| self.patterns(tool, subject));
         let deadline = Deadline::start();
         for sweep in sweeps {
             let (mut first, mut places) = (None, Vec::<PathBuf>::new());
@@ -157,7 +167,7 @@ impl Rules {
                     places.push(link.unwrap_or(place).to_owned());
                 }
             });
-            match first.and_then(|index| self.path_rule("Read", index)) {
+            match first.and_then(|index| self.path_rule(tool, index)) {
                 Some(rule) => return Ok(Some((rule, sweep, places))),
                 None => walked?,
             }

@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use crate::gate::access::resolved;
 use crate::gate::access::sweep::Folders;
+use crate::gate::access::{resolved, working_folders};
 use crate::gate::event::subject::Subject;
 use crate::hermes::toolmap::names::folded;
 
@@ -76,13 +76,11 @@ impl Patterns {
             groups.push(Group { folders: with_links_followed(named), lines: vec![line] });
         }
         if !relative.is_empty() {
-            // Hermes has no one working folder: the call's, the one that it started in, and the project.
+            // Hermes has no one working folder: the call's own, the one that it started in, and the project.
             let project = root.filter(|root| root.join(".claude").is_dir());
-            let working = [subject.cwd.as_deref(), started_in, project].into_iter().flatten();
-            groups.push(Group {
-                folders: with_links_followed(working.map(Path::to_owned)),
-                lines: relative,
-            });
+            let mut working = working_folders(subject);
+            working.extend([started_in, project].into_iter().flatten().map(Path::to_owned));
+            groups.push(Group { folders: with_links_followed(working), lines: relative });
         }
         for folder in groups.iter_mut().flat_map(|group| &mut group.folders) {
             *folder = folded(&folder.to_string_lossy()).as_ref().into();

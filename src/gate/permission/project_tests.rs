@@ -93,6 +93,9 @@ fn a_command_that_would_print_a_denied_file_is_refused_and_the_advice_works() {
         "tar c % .",
         "find . -name '*.txt' % -exec cat {} +",
         "find . -type f % | xargs grep word",
+        "find . -maxdepth 1 -type f % -exec grep word {} +",
+        "find . -path ./node_modules -prune -o -type f % -exec grep word {} +",
+        "find . -type f -size -100k -mtime -1 % | xargs grep word",
         "git log -p %",
         "git -C src log -3 --patch %",
         "git show HEAD~2 %",
@@ -148,8 +151,33 @@ fn a_denied_file_is_found_behind_a_revision_a_link_or_its_folder() {
         "cd shortcut",
         "rm -rf db",
         "git mv db old",
+        "cd /tmp && cat .env",
     ] {
         assert!(project.objection(command).is_some(), "{command}");
+    }
+}
+
+#[test]
+fn a_command_that_would_change_a_denied_file_without_naming_it_is_refused() {
+    let project = Project::new();
+    project.run("mkdir -p new/migrations new/web && touch new/migrations/2.sql new/web/a.lock");
+    for (command, is_refused) in [
+        ("find . -name '*.sql' -exec sed -i s/a/b/ {} +", true),
+        ("find . -name '*.sql' -delete", true),
+        ("find db -type f -mtime -1 | xargs rm", true),
+        ("find . -name migrations -prune -exec rm -rf {} +", true),
+        ("find . -name '*.sql' -not -path './db/*' -delete", false),
+        ("find . -type f -size +1M -delete", false),
+        ("find . -name node_modules -prune -exec rm -rf {} +", false),
+        ("cp -r new/migrations db/", true),
+        ("cp -r new/web .", true),
+        ("cp new/web/*.lock .", true),
+        ("rsync -a --exclude '*.db' new/web/ web/", true),
+        ("rsync -a --exclude '*.lock' new/web/ web/", false),
+        ("sed -i s/yarn.lock/pnpm.lock/ README.md", false),
+        ("sed -i '' s/yarn.lock/pnpm.lock/ README.md", false),
+    ] {
+        assert_eq!(project.objection(command).is_some(), is_refused, "{command}");
     }
 }
 

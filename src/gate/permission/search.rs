@@ -40,7 +40,7 @@ impl Rules {
     /// The objection to a search whose result cannot be screened, as under a shell hook.
     pub fn objection_to_search(&self, subject: &Subject) -> Objection {
         match subject.call.name.as_str() {
-            "Grep" => self.on_sweeps(subject, [Sweep::of_search(subject)].into_iter()),
+            "Grep" => self.on_sweeps("Read", subject, [Sweep::of_search(subject)].into_iter()),
             _ => Ok(None),
         }
     }

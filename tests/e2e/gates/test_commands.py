@@ -22,8 +22,9 @@ def test_the_labelled_commands(gates):
 
 def test_more_commands(gates):
     root = gates.box.root
-    for folder, name in [(".hermes", "state.db"), ("saved", "state.db"), ("notes", "a.txt")]:
-        (root / folder).mkdir(exist_ok=True)
+    databases = [(folder, "state.db") for folder in (".hermes", "saved", "old/profiles/coder")]
+    for folder, name in [*databases, ("notes", "a.txt")]:
+        (root / folder).mkdir(parents=True, exist_ok=True)
         (root / folder / name).write_text("Caller chain verified: none\n" * (name == "a.txt"))
     for folder in ["profiles/coder", "kanban/boards/ops", "sidecar/backups"]:
         (gates.box.home / folder).mkdir(parents=True)

@@ -129,6 +129,33 @@ def test_a_slip_leaves_the_last_good_version_in_force_until_it_is_mended(gates):
     assert fired(gates, "git push") == {"third": "deny"}
 
 
+def test_a_misspelt_name_turns_nothing_off(gates):
+    path = gates.add(gates.rule("mine", "deny", matcher="Bash"))
+    assert fired(gates, "git reset --hard") == {"mine": "deny"}
+    (gates.box.home / "sidecar/config.toml").write_text('[gates]\nenable = ["Carefull"]\n')
+    both = {"mine": "deny", "discard-work": "ask"}
+    assert fired(gates, "git reset --hard") == both
+    assert "it is read as `careful`" in gates.plugin("ls")["slips"][0]
+    assert "`Carefull`" in gates.box.status()["warnings"][-1]
+
+    path.write_text(path.read_text().replace("Bash", "bash"))
+    assert fired(gates, "git reset --hard") == both
+    [slip] = gates.plugin("ls")["slips"]
+    assert "write `Bash`; its last good version stays in force" in slip
+    assert gates("check", check=False).stdout.count("write `Bash`") == 1
+
+
+def test_a_gate_for_one_folder_holds_wherever_a_call_reaches_it_from(gates):
+    folder = gates.box.work / "api"
+    folder.mkdir()
+    gates.add(gates.rule("api", "deny", when={"within": str(folder)}))
+    for command in ["cd api && git push", "git -C api push", "cat api/.env", "echo >api/a"]:
+        assert fired(gates, command) == {"api": "deny"}, command
+    assert fired(gates, "git push origin api; cat apiary") == {}
+    search = gates.explain({"pattern": "a", "path": "api/.env"}, tool="search_files")
+    assert search["decision"] == "deny"
+
+
 def test_a_gate_that_never_loaded_and_fails_closed_refuses_what_it_is_about(gates):
     gates.add({"name": "guard", "matcher": "Write", "command": ["a", "b"], "on_error": "deny"})
     refusal = gates.hook({"path": "a"}, tool="write_file")["message"]

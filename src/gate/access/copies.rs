@@ -1,0 +1,118 @@
+//! Where the files of a `cp`, `mv`, `rsync` or the like land.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use glob::Pattern;
+
+use super::expanded;
+use super::harm::Reach::{self, Content, Name, Tree};
+use crate::gate::shell::{Args, Command};
+
+/// How many files of a copied folder are looked at. Past that, any file may be overwritten.
+const MAX_LANDINGS: usize = 2000;
+
+/// The paths that the command harms. They may be glob patterns.
+pub fn targets(command: &Command, rest: &[String]) -> Vec<(String, Reach)> {
+    let program = command.program();
+    let args = Args::plain(
+        rest,
+        match program {
+            "rsync" => "-e --rsh --exclude --include --filter -f",
+            "scp" => "-i -P -o -F -J",
+            "install" => "-t --target-directory -m --mode -o --owner -g --group",
+            _ => "-t --target-directory -S --suffix",
+        },
+    );
+    let mut sources = Vec::from_iter(args.operands());
+    let named_folder = args.values("-t --target-directory").next();
+    let last = || if program == "ln" && sources.len() == 1 { Some(".") } else { sources.pop() };
+    let Some(destination) = named_folder.or_else(last) else { return Vec::new() };
+    if program == "rsync" && args.has("-n --dry-run") {
+        return Vec::new();
+    }
+    let mut found = Vec::new();
+    if program == "mv" || args.has("--remove-source-files") {
+        found.extend(sources.iter().map(|source| ((*source).to_owned(), Tree)));
+    }
+    if program != "rsync" && args.has("-n --no-clobber") {
+        return found;
+    }
+    let reach = if matches!(program, "cp" | "scp") { Content } else { Name };
+    found.push((destination.to_owned(), reach));
+    let excluded = args.values("--exclude").map(|text| text.trim_end_matches('/'));
+    let copy =
+        Copy { command, excluded: excluded.filter_map(|it| Pattern::new(it).ok()).collect() };
+    for source in sources {
+        let contents_only = source == "."
+            || source.ends_with("/.")
+            || (program == "rsync" && source.ends_with('/'))
+            || args.has("-T --no-target-directory");
+        let landing = |source: &Path| match source.file_name().filter(|_| !contents_only) {
+            Some(name) => format!("{destination}/{}", name.to_string_lossy()),
+            None => destination.to_owned(),
+        };
+        let typed = Path::new(source.rsplit(':').next().unwrap_or(source));
+        if rest.iter().any(|word| word.starts_with("--delete")) {
+            found.push((landing(typed), Tree));
+            continue;
+        }
+        // A copied folder or pattern harms only the files that it really holds.
+        let real = command.path(source).unwrap_or_default();
+        let mut files = expanded(real.clone());
+        files.retain(|file| file.exists());
+        let is_listed = real.parent().is_some_and(Path::is_dir)
+            && real.file_name().is_some_and(|name| name.as_encoded_bytes()[0] == b'*');
+        if files.is_empty() && !is_listed {
+            files.push(typed.into());
+        }
+        for file in files {
+            let named = if real.exists() { typed } else { &file };
+            found.extend(copy.landings(&file, landing(named)).into_iter().map(|it| (it, reach)));
+        }
+    }
+    found
+}
+
+struct Copy<'c> {
+    command: &'c Command,
+    excluded: Vec<Pattern>,
+}
+
+impl Copy<'_> {
+    /// What `source` overwrites, and the topmost of the files and folders that it adds.
+    fn landings(&self, source: &Path, landing: String) -> Vec<String> {
+        let mut found = Vec::new();
+        let mut waiting = VecDeque::from([(source.to_owned(), landing.clone(), PathBuf::new())]);
+        while let Some((from, to, below)) = waiting.pop_front() {
+            if found.len() + waiting.len() > MAX_LANDINGS {
+                found.push(format!("{landing}/**/*"));
+                break;
+            }
+            let is_folder = from.is_absolute() && from.is_dir();
+            let is_top = below.as_os_str().is_empty();
+            if !(is_top && is_folder) && self.is_excluded(&from, &below) {
+                continue;
+            }
+            let merges = is_folder
+                && (is_top || !from.is_symlink())
+                && self.command.path(&to).is_some_and(|it| it.is_dir());
+            if !merges {
+                found.push(to);
+                continue;
+            }
+            for name in from.read_dir().into_iter().flatten().flatten().map(|it| it.file_name()) {
+                let to = format!("{to}/{}", name.to_string_lossy());
+                waiting.push_back((from.join(&name), to, below.join(name)));
+            }
+        }
+        found
+    }
+
+    /// As in rsync, a pattern is for the name, or with a slash for the path below the source.
+    fn is_excluded(&self, file: &Path, below: &Path) -> bool {
+        let name = Path::new(file.file_name().unwrap_or_default());
+        let spellings = [name, below, &Path::new("/").join(below)];
+        self.excluded.iter().any(|pattern| spellings.iter().any(|it| pattern.matches_path(it)))
+    }
+}
