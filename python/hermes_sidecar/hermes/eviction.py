@@ -9,14 +9,13 @@ import contextlib
 from collections.abc import Callable
 from typing import Any
 
-from .lookup import Missing, NotLoaded, required
+from .lookup import wrap_if_there
 
 _RETRIES = 100
 
 
 def attach() -> None:
-    with contextlib.suppress(Missing, NotLoaded):
-        required("evict_modules").wrap(_repeated, "eviction")
+    wrap_if_there("evict_modules", _repeated, "eviction")
 
 
 def _repeated(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

@@ -1,5 +1,6 @@
 """Fetching a row of the table from the running Hermes, by looking and never by version number."""
 
+import contextlib
 import functools
 import importlib
 import sys
@@ -157,6 +158,12 @@ def required(name: str) -> Site:
     if site is None:
         raise Missing(TABLE[name])
     return site
+
+
+def wrap_if_there(name: str, wrapper: Callable[..., Any], tag: str) -> None:
+    """Wrap a symbol, unless this Hermes lacks it or has not loaded it yet."""
+    with contextlib.suppress(Missing, NotLoaded):
+        required(name).wrap(wrapper, tag)
 
 
 def rows_for(feature: str) -> list[Symbol]:

@@ -17,7 +17,7 @@ from ..switch import is_on
 from . import index
 from .index import cache
 from .layout import process_root
-from .lookup import Missing, NotLoaded, is_imported, module_of, required
+from .lookup import is_imported, module_of, wrap_if_there
 
 _TAG = "manifests"
 _FILE = "manifests"
@@ -76,8 +76,7 @@ def attach(module: str) -> None:
         ("load_plugins", _load_plugins),
     ):
         if (home := module_of(row)) == module or is_imported(home):
-            with contextlib.suppress(Missing, NotLoaded):
-                required(row).wrap(wrapper, _TAG)
+            wrap_if_there(row, wrapper, _TAG)
 
 
 def _parse_manifest(original: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:

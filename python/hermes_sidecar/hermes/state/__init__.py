@@ -3,7 +3,6 @@
 Each wrapper passes a call through unchanged unless it concerns a served state.db.
 """
 
-import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -46,8 +45,7 @@ def attach(module: str | None = None) -> None:
     wrappers = _BESIDE_THE_DAEMON | ({} if _lacking(module) else _BEHIND_THE_DAEMON)
     for name, wrapper in wrappers.items():
         if _has_run(lookup.module_of(name), module):
-            with contextlib.suppress(lookup.Missing, lookup.NotLoaded):
-                lookup.required(name).wrap(wrapper, "state")
+            lookup.wrap_if_there(name, wrapper, "state")
 
 
 def unsupported() -> str | None:
