@@ -1,16 +1,14 @@
 //! `--profile`, which every command takes.
 
+use crate::hermes::home::ROOT_PROFILE;
 use crate::install::homes;
-
-/// Hermes's name for the root among its profiles.
-const ROOT: &str = "default";
 
 /// Makes the profile the home of this process and of those that it starts.
 ///
 /// Call it before any thread is started.
 pub fn enter(name: &str) -> anyhow::Result<()> {
     let (root, name) = (homes::root()?, name.trim());
-    let path = if name.eq_ignore_ascii_case(ROOT) {
+    let path = if name.eq_ignore_ascii_case(ROOT_PROFILE) {
         root.root().to_owned()
     } else {
         homes::profile(&root, name)?;

@@ -34,7 +34,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         ensure!(path.symlink_metadata().is_err(), "{} exists; choose another name", path.display());
     }
     let folder = output.parent().context("--output must name a file")?;
-    let rule = history::nul_ended_trigrams(&Home::from_env()?);
+    let home = Home::from_env()?;
+    let rule = history::nul_ended_trigrams(&home);
     let Salvaged { file, report } = progress::with_bar(|progress| {
         progress(Progress::Verifying);
         salvage(&args.file, folder, rule)
@@ -47,7 +48,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     } else {
         print(&report)?;
         let name = output.to_string_lossy();
-        say!("To put it in place: hermes-sidecar restore {}", shlex::try_quote(&name)?);
+        say!("To put it in place: {} {}", home.command("restore"), shlex::try_quote(&name)?);
     }
     Ok(ExitCode::SUCCESS)
 }

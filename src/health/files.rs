@@ -6,12 +6,10 @@ use crate::state::history::time;
 
 /// The command that puts a file or a folder back as it was at this time.
 pub fn restore_command(home: &Home, path: &str, at: i64) -> String {
-    let quoted = |text: &str| shlex::try_quote(text).map_or(String::new(), String::from);
-    let profile = home.profile().map(|name| format!(" --profile {}", quoted(&name)));
     let path =
         if path.is_empty() || path.starts_with('-') { format!("./{path}") } else { path.into() };
-    let (profile, path, at) = (profile.unwrap_or_default(), quoted(&path), time::text(at));
-    format!("hermes-sidecar restore{profile} --file {path} --at {at}")
+    let (path, at) = (shlex::try_quote(&path).unwrap_or_default(), time::text(at));
+    format!("{} --file {path} --at {at}", home.command("restore"))
 }
 
 /// What happened, and the way back.

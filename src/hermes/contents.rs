@@ -5,6 +5,8 @@
 use std::fs;
 use std::path::Path;
 
+use serde_json::Value;
+
 use super::home::Home;
 
 /// The list of Hermes's quick backup, less its credentials and what it rewrites at each start,
@@ -178,15 +180,34 @@ pub fn count_items(path: &str, bytes: &[u8]) -> Option<u64> {
             let text = text(bytes).replace("\r\n", "\n");
             text.split(MEMORY_SEPARATOR).filter(|entry| !entry.trim().is_empty()).count()
         }
-        Treasure::CronJobs => {
-            // Hermes reads a bare list too, and control characters inside of strings.
-            let text = text(bytes).replace(char::is_control, " ");
-            let file: serde_json::Value = serde_json::from_str(&text).ok()?;
-            let jobs = file.get("jobs").unwrap_or(&file);
-            jobs.as_array().map(Vec::len).or(jobs.as_object().map(|by_id| by_id.len()))?
-        }
+        Treasure::CronJobs => jobs(bytes)?.len(),
     };
     Some(count as u64)
+}
+
+fn jobs(bytes: &[u8]) -> Option<Vec<Value>> {
+    // Hermes reads a bare list too, and control characters inside of strings.
+    let file: Value = serde_json::from_str(&text(bytes).replace(char::is_control, " ")).ok()?;
+    match file.get("jobs").unwrap_or(&file) {
+        Value::Object(by_id) => Some(by_id.values().cloned().collect()),
+        other => other.as_array().cloned(),
+    }
+}
+
+/// The cron jobs as they were set up, without what the scheduler notes at each run.
+pub fn jobs_as_set_up(bytes: &[u8]) -> Option<Vec<Value>> {
+    let is_noted = |key: &str| {
+        ["last_", "latest_", "_"].iter().any(|start| key.starts_with(start))
+            || key.ends_with("_claim")
+            || ["next_run_at", "execution_id", "failure_streak", "monitor_state", "state"]
+                .contains(&key)
+    };
+    let mut jobs = jobs(bytes)?;
+    for job in jobs.iter_mut().filter_map(Value::as_object_mut) {
+        job.retain(|key, _| !is_noted(key));
+        job.get_mut("repeat").and_then(Value::as_object_mut).and_then(|it| it.remove("completed"));
+    }
+    Some(jobs)
 }
 
 /// Whether these bytes cannot be what a file of this name is meant to hold.

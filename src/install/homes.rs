@@ -92,6 +92,15 @@ pub fn other_store(home: &Home) -> Option<String> {
     provider.filter(|name| !["", "sqlite"].contains(&name.as_str()))
 }
 
+/// After how many idle days Hermes deletes a conversation, unless config.yaml turns that off.
+pub fn pruned_after_days(home: &Home) -> Option<f64> {
+    const BY_DEFAULT: f64 = 90.0;
+    let setting = |key| plugin_list::text_at(&hermes_config(home), "sessions", key);
+    let is_off = |text: String| ["false", "no", "off"].contains(&text.to_lowercase().as_str());
+    let days = setting("retention_days").and_then(|it| it.parse().ok()).unwrap_or(BY_DEFAULT);
+    Some(days).filter(|days| *days >= 0.0 && !setting("auto_prune").is_some_and(is_off))
+}
+
 /// Turns the sidecar on.
 pub fn enable(home: &Home, environment: &Environment, account: &mut Account) -> anyhow::Result<()> {
     turn_on(home, environment, true, account)

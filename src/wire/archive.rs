@@ -14,7 +14,7 @@ pub enum ArchiveCall {
     Show { id: String, at: Option<i64> },
     /// [`SessionPlan`].
     PlanRestore { origin: Origin, id: String, at: Option<i64> },
-    /// [`crate::state::archive::Undo`].
+    /// [`crate::state::archive::RestoredSession`].
     Restore(Box<SessionPlan>),
     /// [`crate::state::archive::Forgettable`].
     CheckForgettable { id: String },

@@ -79,7 +79,7 @@ fn undo(home: &Home, args: &Args) -> anyhow::Result<Value> {
         for file in &files {
             say!("Reverted {}", printable(file));
         }
-        eprintln!("`hermes-sidecar edit undo {id}` brings edit {undone} back.");
+        eprintln!("`{} {id}` brings edit {undone} back.", home.command("edit undo"));
     }
     Ok(result)
 }

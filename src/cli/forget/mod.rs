@@ -2,6 +2,7 @@
 
 mod remains;
 mod secret;
+mod typed;
 
 use std::process::ExitCode;
 
@@ -46,6 +47,9 @@ fn conversation(home: &Home, id: &str, yes: bool) -> anyhow::Result<bool> {
         progress::with_bar(|progress| client.forget(&found.sessions, progress))
     })?;
     say!("Removed it from {} snapshots and {} logged commits.", done.snapshots, done.records);
+    if phrases.is_empty() {
+        say!("No prompt of it was long enough to look for in other files.");
+    }
     conclude(home, &done, &Mask::of_all(&phrases), &found.sessions)
 }
 

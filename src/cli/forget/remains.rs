@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use crate::cli::output::say;
 use crate::cli::text::one_line;
 use crate::hermes::home::Home;
-use crate::state::remote;
+use crate::state::{files, remote};
 use crate::sys::mask::Mask;
 
 /// Folders in our cache whose files are made again, or not missed.
 const PASSING: [&str; 2] = ["transcripts", "gate-messages"];
-/// Folders of a home that hold programs, other homes, or what has just been rewritten.
+/// Folders of a home that hold programs, other homes, or our own packed copies.
 const PASSED_OVER: [&str; 8] = [
     "hermes-agent",
     "installs",
@@ -48,9 +48,17 @@ pub fn report(home: &Home, text: &Mask, sessions: &[String]) -> anyhow::Result<(
     }
     name("These files, which the sidecar does not edit, still have some of the text:", &holding)?;
     if holding.contains(&home.state_db()) && !sessions.is_empty() {
-        say!(
-            "Another conversation has it too, such as a branch; `hermes-sidecar history search` finds that."
-        );
+        let search = home.command("history search");
+        say!("Another conversation has it too, such as a branch; `{search}` finds that.");
+    }
+    if !sessions.is_empty() {
+        let kept =
+            Vec::from_iter(files::find_text(home, text)?.into_iter().map(|it| it.path.into()));
+        let forget = home.command("forget");
+        name(
+            &format!("Kept versions of these files have some of it; `{forget} --text` masks that:"),
+            &kept,
+        )?;
     }
     name("These archives were not searched:", &archives)?;
     if remote::has_repository(home) {

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Read};
 
 use anyhow::{Context, ensure};
 
-use super::remains;
+use super::{remains, typed};
 use crate::cli::output::{confirm, say};
 use crate::cli::progress;
 use crate::cli::text::one_line;
@@ -50,16 +50,14 @@ pub fn forget(current: &Home, yes: bool) -> anyhow::Result<bool> {
 
 /// Each line counts by itself, since a tool may have numbered or indented the lines of a key file.
 fn read_secret() -> anyhow::Result<Vec<String>> {
-    let mut secret = String::new();
+    let mut secret = Vec::new();
     if io::stdin().is_terminal() {
-        secret = rpassword::prompt_password("The text to forget (not shown): ")?;
+        secret = typed::read("The text to forget (not shown): ").context("cannot read the text")?;
     } else {
-        io::stdin()
-            .take(MAX_BYTES + 1)
-            .read_to_string(&mut secret)
-            .context("cannot read the text")?;
+        io::stdin().take(MAX_BYTES + 1).read_to_end(&mut secret).context("cannot read the text")?;
     }
     ensure!(secret.len() as u64 <= MAX_BYTES, "the text may have {} KiB at most", MAX_BYTES >> 10);
+    let secret = String::from_utf8(secret).ok().context("the text is not UTF-8")?;
     let lines = secret.trim_start_matches('\u{feff}').lines().map(str::trim);
     let lines =
         Vec::from_iter(lines.filter(|line| line.chars().count() >= MIN_CHARS).map(String::from));
@@ -104,6 +102,12 @@ fn mask_in(home: &Home, lines: &[String], mask: &Mask) -> anyhow::Result<bool> {
         done.snapshots,
         done.records
     );
-    done.left.extend(files::mask_text(home, mask)?);
-    super::conclude(home, &done, mask, &[])
+    let left = files::mask_text(home, mask)?;
+    done.left.extend(left.failures);
+    for path in &left.in_use {
+        let (path, what) =
+            (home.root().join(path), "may be using it as a key, and so is kept with it");
+        eprintln!("error: {} {what}; change the key there, then run this again", path.display());
+    }
+    Ok(super::conclude(home, &done, mask, &[])? && left.in_use.is_empty())
 }

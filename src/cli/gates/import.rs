@@ -48,8 +48,8 @@ pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
     if args.json {
         output::json(&report)?;
     } else {
-        packs.iter().try_for_each(|pack| print_pack(pack, &args))?;
-        print_marketplace(&report, &args)?;
+        packs.iter().try_for_each(|pack| print_pack(home, pack, &args))?;
+        print_marketplace(home, &report, &args)?;
         if packs.iter().all(|pack| pack.imported.is_empty()) {
             say!("Nothing was imported.");
         }
@@ -61,7 +61,7 @@ pub fn run(home: &Home, args: Args) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn print_pack(report: &ImportedPack, args: &Args) -> anyhow::Result<()> {
+fn print_pack(home: &Home, report: &ImportedPack, args: &Args) -> anyhow::Result<()> {
     let verb = if args.dry_run { "would import" } else { "imported" };
     for gate in &report.imported {
         match gate.rules.as_slice() {
@@ -88,12 +88,12 @@ fn print_pack(report: &ImportedPack, args: &Args) -> anyhow::Result<()> {
             }
         };
         say!("Wrote {}. Its {reach}.", file.display());
-        say!("To turn them off: hermes-sidecar gates disable {}", report.pack);
+        say!("To turn them off: {} {}", home.command("gates disable"), report.pack);
     }
     Ok(())
 }
 
-fn print_marketplace(report: &ImportedPack, args: &Args) -> anyhow::Result<()> {
+fn print_marketplace(home: &Home, report: &ImportedPack, args: &Args) -> anyhow::Result<()> {
     let Some(width) = report.marketplace.iter().map(|offer| offer.plugin.len()).max() else {
         return Ok(());
     };
@@ -106,6 +106,6 @@ fn print_marketplace(report: &ImportedPack, args: &Args) -> anyhow::Result<()> {
         };
         say!("  {:width$}  {about}", offer.plugin);
     }
-    say!("To import some: hermes-sidecar gates import {} PLUGIN...", args.path.display());
+    say!("To import some: {} {} PLUGIN...", home.command("gates import"), args.path.display());
     Ok(())
 }

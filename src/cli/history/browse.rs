@@ -36,10 +36,10 @@ pub fn list(home: &Home, text: Option<&str>, only_deleted: bool, json: bool) -> 
     }
     let is_lost =
         |it: &&Conversation| it.state != Standing::Live && it.is_hit_current != Some(true);
-    match found[..count].iter().find(is_lost).or(found.first()) {
-        Some(conversation) => {
-            print_way_back(conversation, conversation.restore_at.as_deref(), is_lost(&conversation))
-        }
+    let lost = || found[..count].iter().filter(is_lost);
+    let deleted = lost().find(|it| it.state == Standing::Deleted);
+    match deleted.or_else(|| lost().next()).or(found.first()) {
+        Some(it) => print_way_back(home, it, it.restore_at.as_deref(), is_lost(&it)),
         None => Ok(say!("The history has no such conversation.")),
     }
 }
@@ -71,7 +71,12 @@ pub fn show(home: &Home, id: &str, at: Option<Timestamp>, json: bool) -> anyhow:
     }
     let (conversation, at) = (&shown.conversation, at.map(|at| format!("{at:.6}")));
     let is_lost = at.is_some() || conversation.state != Standing::Live;
-    print_way_back(conversation, at.as_deref().or(conversation.restore_at.as_deref()), is_lost)
+    print_way_back(
+        home,
+        conversation,
+        at.as_deref().or(conversation.restore_at.as_deref()),
+        is_lost,
+    )
 }
 
 fn print_heading(it: &Conversation) -> anyhow::Result<()> {
@@ -108,15 +113,26 @@ fn print_message(message: &Said) -> anyhow::Result<()> {
 }
 
 fn print_way_back(
+    home: &Home,
     conversation: &Conversation,
     at: Option<&str>,
     is_lost: bool,
 ) -> anyhow::Result<()> {
-    let (id, at) =
-        (shell_word(&conversation.id), at.map(|at| format!(" --at {at}")).unwrap_or_default());
-    match is_lost {
-        true => say!("\nTo bring it back: hermes-sidecar restore --session {id}{at}"),
-        false => say!("\nNothing of this is lost. To go on with it: hermes --resume {id}"),
+    let (id, restore) = (shell_word(&conversation.id), home.command("restore"));
+    match at {
+        _ if !is_lost => {
+            say!(
+                "\nNothing of this is lost. To go on with it: {} --resume {id}",
+                home.hermes_command()
+            )
+        }
+        Some(at) if conversation.state != Standing::Deleted => {
+            say!(
+                "\nTo put it back as it was, without what came later: {restore} --session {id} --at {at}"
+            )
+        }
+        Some(at) => say!("\nTo bring it back: {restore} --session {id} --at {at}"),
+        None => say!("\nTo bring it back: {restore} --session {id}"),
     }
     Ok(())
 }

@@ -108,7 +108,10 @@ fn restore_history(fetched: &Fetched, home: &Home, at: Option<i64>) -> anyhow::R
     let past = if is_new { ", with their past" } else { "" };
     say!("  {} sessions and {} messages{past}", counts.0, counts.1);
     if let Some(at) = restored.undo_at.filter(|_| !is_new) {
-        say!("  It keeps the history that it had here. `restore --at {at}` goes back to that.");
+        say!(
+            "  It keeps the history that it had here. `{} --at {at}` goes back to that.",
+            home.command("restore")
+        );
     }
     if let Some(kept) = restored.kept {
         say!("  The database as it was is in {}", kept.path.display());

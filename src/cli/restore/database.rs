@@ -20,7 +20,7 @@ const UNREADABLE: &str = "state.db is missing or unreadable";
 pub fn from_best_source(home: &Home, at: Option<i64>, yes: bool) -> anyhow::Result<()> {
     let plan = Client::connect_or_start(home)?.plan_history_restore(at)?;
     if let Some(kept) = state::unmended_loss(home).filter(|_| at.is_none()) {
-        let (what, remedy) = crate::health::history::loss(&kept);
+        let (what, remedy) = crate::health::history::loss(home, &kept);
         say!("Note: {what}, and the last commit lacks them too. {remedy}");
     }
     let is_newer = |snapshot: &Snapshot| {
@@ -50,9 +50,12 @@ fn from_history(home: &Home, plan: &Plan, wants_latest: bool, yes: bool) -> anyh
     super::warn_of(plan.gap.as_ref())?;
     confirm(CAN_BE_UNDONE, yes)?;
     let moment = (!wants_latest).then_some(plan.moment);
-    conclude(interrupt::call(Client::connect_or_start(home)?, |client| {
-        progress::with_bar(|progress| client.restore_from_history(moment, progress))
-    })?)
+    conclude(
+        home,
+        interrupt::call(Client::connect_or_start(home)?, |client| {
+            progress::with_bar(|progress| client.restore_from_history(moment, progress))
+        })?,
+    )
 }
 
 pub fn from_snapshot(home: &Home, snapshot: &Path, yes: bool) -> anyhow::Result<()> {
@@ -66,14 +69,17 @@ pub fn from_file(home: &Home, file: &Path, what: &str, yes: bool) -> anyhow::Res
     say!("  now:    {}", plan.present.as_ref().map_or(UNREADABLE.into(), describe));
     say!("  after:  {}", describe(&plan.snapshot));
     confirm(CAN_BE_UNDONE, yes)?;
-    conclude(interrupt::call(Client::connect_or_start(home)?, |client| {
-        progress::with_bar(|progress| client.restore(file, progress))
-    })?)
+    conclude(
+        home,
+        interrupt::call(Client::connect_or_start(home)?, |client| {
+            progress::with_bar(|progress| client.restore(file, progress))
+        })?,
+    )
 }
 
-fn conclude(restored: Restored) -> anyhow::Result<()> {
+fn conclude(home: &Home, restored: Restored) -> anyhow::Result<()> {
     match restored.undo_at {
-        Some(at) => say!("Restored. To undo it: hermes-sidecar restore --at {at}"),
+        Some(at) => say!("Restored. To undo it: {} --at {at}", home.command("restore")),
         None => say!("Restored."),
     }
     if let Some(kept) = restored.kept {

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use crate::client::{Client, Result};
 use crate::state::Progress;
 use crate::state::archive::{
-    Cleaned, Conversation, Forgettable, Occurrences, Origin, SessionPlan, Shown, Undo,
+    Cleaned, Conversation, Forgettable, Occurrences, Origin, RestoredSession, SessionPlan, Shown,
 };
 use crate::wire::{ArchiveCall, Call};
 
@@ -34,7 +34,7 @@ impl Client {
         self.ask_archive(ArchiveCall::PlanRestore { origin, id: id.into(), at }, progress)
     }
 
-    pub fn restore_session(&mut self, plan: SessionPlan) -> Result<Undo> {
+    pub fn restore_session(&mut self, plan: SessionPlan) -> Result<RestoredSession> {
         self.ask_archive(ArchiveCall::Restore(Box::new(plan)), &mut |_| {})
     }
 

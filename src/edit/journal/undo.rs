@@ -34,7 +34,7 @@ impl<'a> Undo<'a> {
         disk.recover();
         let mut client = open(home)?;
         let journal = read(&mut client)?;
-        let (position, edit) = choose(&journal, id)?;
+        let (position, edit) = choose(&journal, id, &home.command("edit undo"))?;
         let (later, undoes) = (&journal[..position], journal[position].id);
         let paths: Vec<_> = edit.files.iter().map(|file| file.change.path.clone()).collect();
         let locked = disk.lock(&paths)?;
@@ -152,26 +152,28 @@ impl<'a> Undo<'a> {
 }
 
 /// The entry to take back, and its position.
-fn choose(journal: &[Logged], id: Option<i64>) -> Result<(usize, &Entry), String> {
+fn choose<'j>(
+    journal: &'j [Logged],
+    id: Option<i64>,
+    command: &str,
+) -> Result<(usize, &'j Entry), String> {
     let is_undo =
         |logged: &Logged| logged.entry.as_ref().is_some_and(|e| e.origin.undoes.is_some());
     let position = match id {
         Some(id) => journal.iter().position(|logged| logged.id == id).ok_or_else(|| {
-            format!("the journal has no edit {id}. `hermes-sidecar edit undo --list` shows them.")
+            format!("the journal has no edit {id}. `{command} --list` shows them.")
         })?,
         None => (journal.iter().position(|logged| logged.undone_by.is_none() && !is_undo(logged)))
             .ok_or("nothing to undo: no edit in the journal still stands.")?,
     };
     let Logged { id, entry, undone_by, .. } = &journal[position];
     let refusal = |cause: &str| {
-        format!(
-            "edit {id} cannot be undone: {cause}. `hermes-sidecar edit undo --list` shows others."
-        )
+        format!("edit {id} cannot be undone: {cause}. `{command} --list` shows others.")
     };
     match (entry, undone_by) {
-        (_, Some(undo)) => Err(format!(
-            "edit {id} is already undone. `hermes-sidecar edit undo {undo}` brings it back."
-        )),
+        (_, Some(undo)) => {
+            Err(format!("edit {id} is already undone. `{command} {undo}` brings it back."))
+        }
         (None, _) => Err(refusal("a later version journaled it, or its entry is damaged")),
         (Some(entry), _) => match entry.unkept.first() {
             Some(file) => Err(refusal(&format!("{} was not kept, as {}", file.path, file.reason))),

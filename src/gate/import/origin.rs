@@ -57,27 +57,27 @@ pub fn changed_sources(home: &Home) -> Vec<ChangedSource> {
                 checked.push(origin);
                 change(origin, home, pack)
             }
-            None => unrecorded(pack),
+            None => unrecorded(home, pack),
         };
         changed.extend(found.filter(|new| changed.iter().all(|old| old.what != new.what)));
     }
     changed
 }
 
-fn unrecorded(pack: &Pack) -> Option<ChangedSource> {
+fn unrecorded(home: &Home, pack: &Pack) -> Option<ChangedSource> {
     let path = pack.manifest.description.strip_prefix(DESCRIPTION)?;
     Some(ChangedSource {
         what: format!(
             "the pack `{}` was imported by a release that left out permission rules and most events",
             pack.name
         ),
-        remedy: import_again(&[path]),
+        remedy: import_again(home, &[path]),
     })
 }
 
-fn import_again(words: &[&str]) -> String {
+fn import_again(home: &Home, words: &[&str]) -> String {
     let words = shlex::try_join(words.iter().copied()).unwrap_or_default();
-    format!("Run `hermes-sidecar gates import {words}`.")
+    format!("Run `{} {words}`.", home.command("gates import"))
 }
 
 fn change(origin: &Origin, home: &Home, pack: &Pack) -> Option<ChangedSource> {
@@ -91,7 +91,7 @@ fn change(origin: &Origin, home: &Home, pack: &Pack) -> Option<ChangedSource> {
         Ok(source) if digest(&source.parts) == origin.digest => None,
         Ok(_) => Some(ChangedSource {
             what: format!("{name} has changed since it was imported"),
-            remedy: import_again(&words),
+            remedy: import_again(home, &words),
         }),
         Err(cause) => Some(ChangedSource {
             what: format!("{name} was imported, and can no longer be read: {cause}"),

@@ -63,6 +63,5 @@ pub fn heading(home: &Home) -> String {
 
 /// Where to find what a shared chat is not told.
 pub fn footer(home: &Home) -> String {
-    let profile = home.profile().map(|name| format!(" --profile {name}")).unwrap_or_default();
-    format!("For the details, and what to do, run `hermes-sidecar status{profile}`.")
+    format!("For the details, and what to do, run `{}`.", home.command("status"))
 }

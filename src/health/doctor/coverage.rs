@@ -65,7 +65,10 @@ pub fn daemon(home: &Home) -> Vec<Finding> {
                 holder => {
                     let pid = holder.and_then(|it| it.pid()).map(|pid| pid.to_string());
                     let pid = pid.as_deref().unwrap_or("unknown");
-                    format!("Run `hermes-sidecar stop`. If that fails, kill it: its pid is {pid}.")
+                    format!(
+                        "Run `{}`. If that fails, kill it: its pid is {pid}.",
+                        home.command("stop")
+                    )
                 }
             };
             return vec![Finding::problem(CHECK, error.to_string(), remedy)];
@@ -140,7 +143,8 @@ pub fn features(features: &Features) -> Vec<Finding> {
 }
 
 pub fn gates(home: &Home) -> Vec<Finding> {
-    let remedy = "Correct it, or turn it off with `hermes-sidecar gates disable NAME`.";
+    let remedy =
+        &format!("Correct it, or turn it off with `{} NAME`.", home.command("gates disable"));
     match gate::problems(home) {
         none if none.is_empty() => vec![Finding::ok("gates", "none is broken")],
         faults => {

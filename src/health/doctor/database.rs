@@ -23,7 +23,7 @@ pub fn check(home: &Home) -> Vec<Finding> {
     // Asked first, since the other checks may checkpoint and so touch the file.
     let freshness = backups(home, &home.state_db(), backup.as_ref());
     let history = history::ask(home);
-    let way_back = way_back(history.as_ref().ok(), backup.as_ref());
+    let way_back = way_back(home, history.as_ref().ok(), backup.as_ref());
     let mut findings = file(home, way_back);
     findings.extend(home.state_db().exists().then_some(freshness));
     findings.extend(history::check(home, history));
@@ -37,21 +37,25 @@ fn file(home: &Home, way_back: Option<String>) -> Vec<Finding> {
     let what = if db.exists() { "state.db is empty" } else { "state.db is missing" };
     match way_back {
         _ if db_bytes > 0 => {
-            vec![integrity(home, way_back), sizes(db_bytes, wal_bytes), space(&db, db_bytes)]
+            vec![integrity(home, way_back), sizes(home, db_bytes, wal_bytes), space(&db, db_bytes)]
         }
         Some(remedy) => vec![Finding::problem("integrity", what, remedy)],
         None => vec![Finding::ok("integrity", "there is no state.db yet")],
     }
 }
 
-fn way_back(history: Option<&HistoryReport>, backup: Option<&Snapshot>) -> Option<String> {
+fn way_back(
+    home: &Home,
+    history: Option<&HistoryReport>,
+    backup: Option<&Snapshot>,
+) -> Option<String> {
     let to = match history.and_then(|report| report.local.spans.last()) {
         Some(span) if backup.is_none_or(|backup| backup.taken_at < span.to) => {
             format!("the commit of {}", span.to)
         }
         _ => format!("the backup of {} ago", HumanDuration(backup?.age())),
     };
-    Some(format!("Run `hermes-sidecar restore` to go back to {to}."))
+    Some(format!("Run `{}` to go back to {to}.", home.command("restore")))
 }
 
 fn integrity(home: &Home, way_back: Option<String>) -> Finding {
@@ -70,28 +74,39 @@ fn integrity(home: &Home, way_back: Option<String>) -> Finding {
     let (what, remedy) = match way_back {
         _ if faults.iter().all(|fault| fault.contains(state::IndexGap::WORDS)) => (
             "a full-text index",
-            "No message is lost. Run `hermes-sidecar vacuum`, which rebuilds the index.".into(),
+            format!(
+                "No message is lost. Run `{}`, which rebuilds the index.",
+                home.command("vacuum")
+            ),
         ),
         _ if faults.iter().all(|fault| fault.to_lowercase().contains("fts")) => (
             "a full-text index",
-            "Run `hermes sessions repair`, which rebuilds it from the messages.".into(),
+            format!(
+                "Run `{} sessions repair`, which rebuilds it from the messages.",
+                home.hermes_command()
+            ),
         ),
         Some(remedy) => ("state.db", remedy),
         None => (
             "state.db",
-            "There is no backup. Stop Hermes, and run `hermes-sidecar salvage` on state.db.".into(),
+            format!(
+                "There is no backup. Stop Hermes, and run `{}` on state.db.",
+                home.command("salvage")
+            ),
         ),
     };
     Finding::problem(CHECK, format!("{what} is damaged:\n  {}", faults.join("\n  ")), remedy)
 }
 
-fn sizes(db_bytes: u64, wal_bytes: u64) -> Finding {
+fn sizes(home: &Home, db_bytes: u64, wal_bytes: u64) -> Finding {
     let sizes = format!("database {}, WAL {}", HumanBytes(db_bytes), HumanBytes(wal_bytes));
     if wal_bytes <= LARGE_WAL {
         return Finding::ok("size", sizes);
     }
-    let remedy = "End any program that keeps a transaction open on state.db, then run \
-                  `hermes-sidecar checkpoint --mode truncate`.";
+    let remedy = format!(
+        "End any program that keeps a transaction open on state.db, then run `{} --mode truncate`.",
+        home.command("checkpoint")
+    );
     Finding::problem("size", format!("{sizes}: the WAL is not being emptied"), remedy)
 }
 
@@ -112,7 +127,7 @@ fn space(db: &Path, db_bytes: u64) -> Finding {
 /// A backup is overdue only if Hermes has written long after it, since an idle home gets none.
 fn backups(home: &Home, db: &Path, newest: Option<&Snapshot>) -> Finding {
     const CHECK: &str = "backup";
-    const REMEDY: &str = "Run `hermes-sidecar backup`.";
+    let remedy = format!("Run `{}`.", home.command("backup"));
     let age = |path: &Path| {
         let changed = path.metadata().and_then(|file| file.modified()).ok()?;
         Some(SystemTime::now().duration_since(changed).unwrap_or_default())
@@ -131,13 +146,13 @@ fn backups(home: &Home, db: &Path, newest: Option<&Snapshot>) -> Finding {
         None if config.history.enabled => {
             Finding::ok(CHECK, format!("{message}; the history takes the place of daily ones"))
         }
-        None => Finding::note(CHECK, format!("{message}; automatic backups are off"), REMEDY),
+        None => Finding::note(CHECK, format!("{message}; automatic backups are off"), remedy),
         Some(interval) if unsaved > interval * MISSED_BACKUPS => {
             let message =
                 format!("{message}, though Hermes wrote for {} more", HumanDuration(unsaved));
-            Finding::problem(CHECK, message, REMEDY)
+            Finding::problem(CHECK, message, remedy)
         }
-        Some(_) if newest.is_none() => Finding::note(CHECK, message, REMEDY),
+        Some(_) if newest.is_none() => Finding::note(CHECK, message, remedy),
         Some(_) => Finding::ok(CHECK, message),
     }
 }

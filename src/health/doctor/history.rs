@@ -19,16 +19,17 @@ pub fn ask(home: &Home) -> crate::client::Result<HistoryReport> {
 
 pub fn check(home: &Home, asked: crate::client::Result<HistoryReport>) -> Vec<Finding> {
     let mut findings = match asked {
-        Ok(report) => {
-            [Some(reach(&report.local)), report.remote.map(copy)].into_iter().flatten().collect()
-        }
+        Ok(report) => [Some(reach(&report.local)), report.remote.map(|it| copy(home, it))]
+            .into_iter()
+            .flatten()
+            .collect(),
         Err(error) => {
             let remedy = "Remove the cause, then run `doctor` again.";
             vec![Finding::problem("history", format!("cannot be checked: {error}"), remedy)]
         }
     };
     findings.extend(state::unmended_loss(home).map(|kept| {
-        let (what, remedy) = crate::health::history::loss(&kept);
+        let (what, remedy) = crate::health::history::loss(home, &kept);
         Finding::problem("loss", what, remedy)
     }));
     findings.extend(state::lost_reach(home).map(|notice| {
@@ -61,19 +62,19 @@ fn reach(report: &state::recovery::Coverage) -> Finding {
     }
 }
 
-fn copy(report: remote::Shipping) -> Finding {
+fn copy(home: &Home, report: remote::Shipping) -> Finding {
     const CHECK: &str = "remote";
-    const SHIP: &str = "`hermes-sidecar history --wait` ships now.";
+    let ship = format!("`{} --wait` ships now.", home.command("history"));
     let lag = Duration::from_secs(report.lag_seconds);
     let behind = format!("the copy off the machine is {} behind", HumanDuration(lag));
     match report.error {
         Some(error) => Finding::problem(
             CHECK,
             format!("{behind}: {error}"),
-            format!("Remove the cause. {SHIP}"),
+            format!("Remove the cause. {ship}"),
         ),
-        None if lag > LONGEST_LAG => Finding::problem(CHECK, behind, SHIP),
-        None if report.shipped_at.is_none() => Finding::note(CHECK, "not shipped yet", SHIP),
+        None if lag > LONGEST_LAG => Finding::problem(CHECK, behind, ship),
+        None if report.shipped_at.is_none() => Finding::note(CHECK, "not shipped yet", ship),
         None if lag.is_zero() => Finding::ok(CHECK, "the copy off the machine has every commit"),
         None => Finding::ok(CHECK, behind),
     }

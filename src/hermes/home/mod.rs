@@ -1,5 +1,6 @@
 //! Where things are in a Hermes home.
 
+mod commands;
 mod inherited;
 pub mod installs;
 mod last_good;
@@ -9,8 +10,8 @@ mod switch;
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use commands::ROOT_PROFILE;
 pub use last_good::LastGood;
-pub use stores::KANBAN_DB;
 pub use switch::switched_off;
 
 use crate::sys::files;

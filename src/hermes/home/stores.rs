@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::Home;
 
-pub const KANBAN_DB: &str = "kanban.db";
+const KANBAN_DB: &str = "kanban.db";
 
 impl Home {
     /// This home first, then the other homes of its root.
@@ -24,13 +24,13 @@ impl Home {
         boards.map(|board| board.join(KANBAN_DB)).chain(setting("HERMES_KANBAN_DB")).collect()
     }
 
-    fn shared_root(&self) -> Home {
+    pub(super) fn shared_root(&self) -> Home {
         self.parent().unwrap_or_else(|| self.clone())
     }
 }
 
 /// Hidden ones, such as the marks of deleted profiles, do not count.
-fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+pub(super) fn folders_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let entries = folder.read_dir().into_iter().flatten().flatten();
     entries
         .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))

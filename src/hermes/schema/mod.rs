@@ -10,6 +10,7 @@ pub mod ownership;
 pub mod past;
 pub mod reading;
 pub mod results;
+pub mod resuming;
 pub mod rows;
 pub mod runtime;
 pub mod salvage;

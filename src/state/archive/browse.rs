@@ -4,7 +4,7 @@ use regex::bytes::{Regex, RegexBuilder};
 use serde::{Deserialize, Serialize};
 
 use super::catalog::Family;
-use super::census::{self, Happening, Occasion};
+use super::census::{Happening, Occasion};
 use super::restore::parts_at;
 use super::source::{Origin, catch_up, with_source};
 use crate::hermes::clock;
@@ -88,9 +88,7 @@ pub fn list(
     // Hermes deletes a session in which nothing was said.
     families
         .retain(|family| family.parts().any(|part| part.exists || part.last_message_at.is_some()));
-    let mut all = Vec::from_iter(
-        families.iter().map(|it| (last_activity(it), describe(it, needle.as_ref()))),
-    );
+    let mut all = Vec::from_iter(families.iter().map(|it| (last_activity(it), describe(it))));
     all.retain(|(_, conversation)| needle.is_none() || conversation.excerpt.is_some());
     all.sort_by(|(one, _), (other, _)| other.total_cmp(one));
     Ok(all.into_iter().map(|(_, conversation)| conversation).collect())
@@ -103,13 +101,15 @@ fn needle(text: &str) -> Result<Regex> {
             "the text to look for must have 1 to {MAX_SEARCH_BYTES} bytes"
         )));
     }
-    let mut letters = text.chars();
-    let capitalised =
-        letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect();
-    let cases = [text.into(), text.to_lowercase(), text.to_uppercase(), capitalised];
-    let mut all = Vec::from_iter(cases.iter().flat_map(|it: &String| spellings(it)));
-    all.retain(|spelling| spelling == text || !cases.contains(spelling));
-    let pattern = Vec::from_iter(all.iter().map(|it| regex::escape(it))).join("|");
+    let any_spelling = |letter: char| {
+        let cases =
+            [letter.into(), letter.to_lowercase().collect(), letter.to_uppercase().collect()];
+        let mut all = Vec::from_iter(cases.iter().flat_map(|it: &String| spellings(it)));
+        all.retain(|spelling| !cases.contains(spelling));
+        all.push(letter.into());
+        format!("(?:{})", Vec::from_iter(all.iter().map(|it| regex::escape(it))).join("|"))
+    };
+    let pattern: String = text.chars().map(any_spelling).collect();
     RegexBuilder::new(&pattern)
         .case_insensitive(true)
         .build()
@@ -129,7 +129,7 @@ fn occasions(family: &Family) -> Vec<Occasion> {
     all
 }
 
-fn describe(family: &Family, needle: Option<&Regex>) -> Conversation {
+fn describe(family: &Family) -> Conversation {
     let occasions = occasions(family);
     let last = |what| occasions.iter().rfind(|it| it.what == what);
     let (state, change) = match last(Happening::Rewritten) {
@@ -148,7 +148,7 @@ fn describe(family: &Family, needle: Option<&Regex>) -> Conversation {
         Some((part, until)) => Some(until).filter(|_| part.deleted_after() != Some(until)),
         None => change.filter(|it| it.what == Happening::Rewritten).map(|it| it.before),
     };
-    let in_title = needle.and_then(|needle| census::excerpt(needle, family.title().as_bytes()));
+    let in_title = family.parts().filter_map(|part| part.title_hit.clone()).last();
     let excerpt = hit.map(|(_, hit)| hit.excerpt.clone()).or(in_title);
     let first = &family.main[0].facts;
     Conversation {
@@ -211,6 +211,6 @@ pub fn show(
             before: time::text(it.before.at),
         };
         let events = occasions(&family).into_iter().map(event).collect();
-        Ok(Shown { conversation: describe(&family, None), parts, events })
+        Ok(Shown { conversation: describe(&family), parts, events })
     })
 }

@@ -49,6 +49,8 @@ pub struct Part {
     pub messages: u32,
     pub occasions: Vec<Occasion>,
     pub hit: Option<Hit>,
+    /// The last of its titles that has the text that is looked for.
+    pub title_hit: Option<String>,
     /// What the records since the last moment have made of it.
     rows: u32,
     message_rows: u32,
@@ -170,10 +172,13 @@ impl<'n> Census<'n> {
         let Some(index) = index else { return };
         self.take_session(change.new_rowid);
         self.sessions.insert(change.new_rowid, index);
+        let needle = self.needle;
         let part = self.touch(index);
         let was_compressed = part.facts.was_compressed;
         part.rows += 1;
         part.facts.update(columns);
+        let in_title = || excerpt(needle?, part.facts.title.as_ref()?.as_bytes());
+        part.title_hit = in_title().or(part.title_hit.take());
         if part.exists && part.facts.was_compressed && !was_compressed {
             part.pending = Some(Happening::Compressed);
         }
@@ -276,7 +281,7 @@ impl Part {
     }
 }
 
-pub fn excerpt(needle: &Regex, text: &[u8]) -> Option<String> {
+fn excerpt(needle: &Regex, text: &[u8]) -> Option<String> {
     let found = needle.find(text)?;
     let around = &text
         [found.start().saturating_sub(EXCERPT_BYTES)..text.len().min(found.end() + EXCERPT_BYTES)];

@@ -19,7 +19,9 @@ use crate::state::recovery::{Compare, Live, Recovery};
 use crate::state::sqlite::{Action, RowChange};
 
 /// A prompt is looked for in other files by its start, if that is long enough to be its own.
-const PHRASE_CHARS: std::ops::RangeInclusive<usize> = 16..=60;
+/// The least is in bytes, since a few Chinese characters say as much as a line of letters.
+const MIN_PHRASE_BYTES: usize = 16;
+const MAX_PHRASE_CHARS: usize = 60;
 const MAX_PHRASES: usize = 200;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -163,8 +165,8 @@ fn read_history(
 }
 
 fn phrase(prompt: &str) -> Option<String> {
-    let start: String = prompt.lines().next()?.chars().take(*PHRASE_CHARS.end()).collect();
-    PHRASE_CHARS.contains(&start.chars().count()).then_some(start)
+    let start: String = prompt.lines().next()?.chars().take(MAX_PHRASE_CHARS).collect();
+    (start.len() >= MIN_PHRASE_BYTES).then_some(start)
 }
 
 /// Turns each change to the conversation's rows into a deletion, so that any mix of old and new

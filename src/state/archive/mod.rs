@@ -18,5 +18,5 @@ pub use census::Happening;
 pub use copies::Cleaned;
 pub use forget::{Forgettable, check_forgettable, forget};
 pub use mask::{Occurrences, find_text, mask_text};
-pub use restore::{SessionPlan, Undo, plan, restore};
+pub use restore::{RestoredSession, SessionPlan, Undo, plan, restore};
 pub use source::Origin;

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::catalog::Family;
 use super::source::{Origin, Source, catch_up, with_source};
-use crate::hermes::schema::conversation;
 use crate::hermes::schema::runtime::Runtime;
+use crate::hermes::schema::{conversation, resuming};
 use crate::state::db::{Cancel, Progress};
 use crate::state::error::{Error, Result};
 use crate::state::history::{Moment, time};
@@ -29,6 +29,16 @@ pub struct SessionPlan {
     pub present: Counts,
     pub after: Counts,
     pub gap: Option<Gap>,
+    /// The caller's to set: it is pinned if Hermes would prune it again within a day.
+    pub pruned_after_days: Option<f64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct RestoredSession {
+    pub undo: Undo,
+    /// The sessions that continued it after a compression which is now undone.
+    pub split_off: Vec<String>,
+    pub is_pinned: bool,
 }
 
 /// How the restore of a conversation can be undone.
@@ -114,6 +124,7 @@ pub fn plan(
                 present: Counts::default(),
                 after,
                 gap,
+                pruned_after_days: None,
             },
             all,
         ))
@@ -142,7 +153,11 @@ fn counts(conn: &rusqlite::Connection, sessions: &[String]) -> Result<Counts> {
 }
 
 /// Copies the conversation in one transaction, which is logged like any other.
-pub fn restore(recovery: &Recovery, plan: &SessionPlan, cancel: &Cancel) -> Result<Undo> {
+pub fn restore(
+    recovery: &Recovery,
+    plan: &SessionPlan,
+    cancel: &Cancel,
+) -> Result<RestoredSession> {
     recovery.db.require_file()?;
     let turn = recovery.catch_up.turn();
     // What stands in the way of this matters only if something is replaced, and shows below.
@@ -169,6 +184,7 @@ pub fn restore(recovery: &Recovery, plan: &SessionPlan, cancel: &Cancel) -> Resu
         };
         drop(before);
         let runtime = Runtime::read(conn)?;
+        let continuations = resuming::continuations(conn, &sessions)?;
         // The newest part comes first, since it has the best claim to the title.
         for ((_, sessions), source) in plan.parts.iter().zip(&sources).rev() {
             conversation::carry(source, conn, sessions)?;
@@ -176,7 +192,11 @@ pub fn restore(recovery: &Recovery, plan: &SessionPlan, cancel: &Cancel) -> Resu
         plan.links
             .iter()
             .try_for_each(|(id, parent)| conversation::link(conn, id, parent.as_deref()))?;
+        let split_off = resuming::split_off(conn, continuations)?;
+        let cutoff = |days: f64| (time::now() as f64 - (days - 1.0) * time::DAY as f64) / 1e6;
+        let pin = |days| resuming::pin_if_old(conn, &sessions, cutoff(days));
+        let is_pinned = plan.pruned_after_days.map_or(Ok(false), pin)?;
         runtime.carry_into(conn)?;
-        live.commit(conn).map(|()| undo)
+        live.commit(conn).map(|()| RestoredSession { undo, split_off, is_pinned })
     })
 }

@@ -29,6 +29,15 @@ pub struct Holder {
     pub is_present: bool,
 }
 
+/// What still holds a secret that was to be masked.
+#[derive(Debug, Default, PartialEq)]
+pub struct Left {
+    /// The files in which it may be a key in use. They stay as they are, with their present version.
+    pub in_use: Vec<String>,
+    /// The others, each with the cause.
+    pub failures: Vec<(String, String)>,
+}
+
 /// Keeps the present, and returns the index with it. `None` if the home's files were never kept.
 fn catch_up(home: &Home) -> Result<Option<(Store, fs::File, Index)>> {
     if Store::of(home).revision().is_none() {
@@ -73,12 +82,12 @@ fn holding(store: &Store, index: &Index, mask: &Mask) -> BTreeMap<String, Conten
     all
 }
 
-/// Masks the secret in the home's files and in every version. Returns what still holds it, and why.
+/// Masks the secret in the home's files and in every version.
 ///
 /// One new index replaces all versions at once. After a kill, the next look removes the old contents.
-pub fn mask_text(home: &Home, mask: &Mask) -> Result<Vec<(String, String)>> {
-    let Some((store, _turn, mut index)) = catch_up(home)? else { return Ok(Vec::new()) };
-    let (mut left, mut masked) = (Vec::new(), BTreeMap::new());
+pub fn mask_text(home: &Home, mask: &Mask) -> Result<Left> {
+    let Some((store, _turn, mut index)) = catch_up(home)? else { return Ok(Left::default()) };
+    let (mut left, mut in_use, mut masked) = (Vec::new(), Vec::new(), BTreeMap::new());
     for (old, content) in holding(&store, &index, mask) {
         masked.insert(old, mask_content(&store, &content, mask));
     }
@@ -89,9 +98,7 @@ pub fn mask_text(home: &Home, mask: &Mask) -> Result<Vec<(String, String)>> {
         match &present {
             Some(state @ State::Kept(content)) => match masked.get(&content.sha256) {
                 None => {}
-                Some(_) if contents::may_hold_keys(path) => {
-                    leave("a key may be in use there, and each new version would keep it".into());
-                }
+                Some(_) if contents::may_hold_keys(path) => in_use.push(path.clone()),
                 Some(_) if content.kind == Kind::Database => {
                     let done = database::open_to_write(&home.root().join(path));
                     done.and_then(|it| mask_database(&it, mask))
@@ -107,7 +114,8 @@ pub fn mask_text(home: &Home, mask: &Mask) -> Result<Vec<(String, String)>> {
             Some(State::Damaged) => leave("it is damaged".into()),
             _ => {}
         }
-        for version in &mut versions.0 {
+        let stays = present.filter(|_| in_use.contains(path));
+        for version in versions.0.iter_mut().filter(|it| Some(&it.state) != stays.as_ref()) {
             let State::Kept(content) = &mut version.state else { continue };
             match masked.get(&content.sha256) {
                 Some(Ok(new)) => (content.sha256, content.bytes) = new.clone(),
@@ -122,7 +130,7 @@ pub fn mask_text(home: &Home, mask: &Mask) -> Result<Vec<(String, String)>> {
     store.save(&index)?;
     store.sweep(&index)?;
     left.dedup();
-    Ok(left)
+    Ok(Left { in_use, failures: left })
 }
 
 /// Stores the content with the secret masked, and returns its hash and its length.

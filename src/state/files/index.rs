@@ -25,6 +25,9 @@ pub struct Version {
     pub at: i64,
     /// When the look that found it began. The versions of one look are one change.
     pub seen: i64,
+    /// Whether a restore made it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub restored: bool,
     #[serde(flatten)]
     pub state: State,
 }

@@ -42,6 +42,7 @@ pub enum Purpose {
     /// It also checks the stored copy of each file.
     Command,
     /// It may use the last part of the disk. No version is dated before `since`, and none expires.
+    /// That is 0 before the restore.
     Restore {
         since: i64,
     },
@@ -333,7 +334,8 @@ impl Look<'_> {
             let since = if let Purpose::Restore { since } = self.purpose { since } else { 0 };
             let earliest = last.map_or(0, |last| last.seen + 1).max(since);
             let at = changed.max(earliest).min(time::now());
-            self.changes.push((path.into(), Version { at, seen: self.now, state }));
+            self.changes
+                .push((path.into(), Version { at, seen: self.now, restored: since > 0, state }));
         }
     }
 }

@@ -12,7 +12,8 @@ use super::look::{Memory, Purpose, look};
 use super::selection::{SET_ASIDE_MARK, link_above};
 use super::store::Store;
 use super::{database, overwrite};
-use crate::hermes::contents;
+use crate::config::Config;
+use crate::hermes::contents::{self, Treasure};
 use crate::hermes::home::Home;
 use crate::state::db::Cancel;
 use crate::state::error::{Error, Result};
@@ -71,10 +72,17 @@ pub fn plan(home: &Home, path: &str, wanted: Wanted) -> Result<Plan> {
         let list = "`hermes-sidecar history files` lists what is";
         return Err(Error::NotFound(format!("no version of {path:?} is kept; {list}")));
     }
-    let lost_at = |versions: &Versions| versions.way_back().map(|back| versions.0[back + 1].seen);
-    let last_loss = files.iter().filter_map(|(_, versions)| lost_at(versions)).max();
-    let changed_at = |it: &Versions| previous(it).and(it.0.last()).map(|newest| newest.seen);
-    let last_change = files.iter().filter_map(|(_, versions)| changed_at(versions)).max();
+    let previous = |path: &str, versions: &Versions| previous(&store, path, versions);
+    let changed_at =
+        |path: &str, it: &Versions| previous(path, it).and(it.0.last()).map(|it| it.seen);
+    let files_before = || files.iter().filter(|_| matches!(wanted, Wanted::Before));
+    let last_change =
+        files_before().filter_map(|(path, versions)| changed_at(path, versions)).max();
+    // A loss comes before a later change, unless it has stood for so long that it was surely meant.
+    let keep = Config::in_force(home).history.keep_micros();
+    let last_loss = files_before().filter_map(|(_, versions)| lost_at(versions)).max();
+    let is_recent = |lost: &i64| last_change.is_none_or(|changed| changed - lost <= keep as i64);
+    let last_loss = last_loss.filter(|lost| files.len() == 1 || is_recent(lost));
 
     let mut plan = Plan::default();
     for (path, versions) in files {
@@ -82,7 +90,9 @@ pub fn plan(home: &Home, path: &str, wanted: Wanted) -> Result<Plan> {
             Wanted::Before if last_loss.is_some() => {
                 versions.way_back().filter(|_| lost_at(versions) == last_loss)
             }
-            Wanted::Before => previous(versions).filter(|_| changed_at(versions) == last_change),
+            Wanted::Before => {
+                previous(path, versions).filter(|_| changed_at(path, versions) == last_change)
+            }
             Wanted::At(at) => {
                 let is_known = |it: &Version| matches!(it.state, State::Kept(_) | State::Missing);
                 let place = versions.until(at).0.iter().rposition(is_known);
@@ -103,10 +113,27 @@ pub fn plan(home: &Home, path: &str, wanted: Wanted) -> Result<Plan> {
     Ok(plan)
 }
 
-/// The place of the newest sound version that differs from the present.
-fn previous(versions: &Versions) -> Option<usize> {
-    let now = &versions.0.last()?.state;
-    versions.0.iter().rposition(|it| it.sound_content().is_some() && it.state != *now)
+/// When the file went missing, or was damaged or emptied. One that lost most of its items counts
+/// until it is changed on a later day.
+fn lost_at(versions: &Versions) -> Option<i64> {
+    let (lost, newest) = (versions.0[versions.way_back()? + 1].seen, versions.0.last()?);
+    let is_in_use = newest.sound_content().is_some_and(|it| it.items > Some(0));
+    Some(lost).filter(|lost| !is_in_use || newest.seen.abs_diff(*lost) < time::DAY)
+}
+
+/// The place of the newest sound version that differs from the present, by more than a job's run.
+fn previous(store: &Store, path: &str, versions: &Versions) -> Option<usize> {
+    let jobs = |version: &Version| {
+        let content = version.content().filter(|_| Treasure::at(path) == Some(Treasure::CronJobs));
+        contents::jobs_as_set_up(&store.read(content?).ok()?)
+    };
+    let newest = versions.0.last()?;
+    let now = jobs(newest);
+    versions.0.iter().rposition(|it| {
+        it.sound_content().is_some()
+            && it.state != newest.state
+            && (now.is_none() || jobs(it) != now)
+    })
 }
 
 /// Carries out a plan. Each file changes whole or not at all, and only once its present is kept.

@@ -66,10 +66,11 @@ pub fn expire(index: &mut Index, sizes: &Sizes, keep: u64, budget: u64, now: i64
     drop_versions(index, |version, next| {
         let age = ages[&version.seen].min(ages[&next.seen]);
         // A busy database has a new version at each look. The last of each hour stays for a day,
-        // and then the last of each day.
+        // and then the last of each day. What a restore replaced stays, for its undo.
         let period = if age > DAY { DAY } else { HOUR } as i64;
         let is_database = |it: &Version| it.content().is_some_and(|it| it.kind == Kind::Database);
         let is_thinned = age > HOUR
+            && !(version.restored || next.restored)
             && is_database(version)
             && is_database(next)
             && version.seen / period == next.seen / period;

@@ -61,6 +61,15 @@ impl Lab {
         conn
     }
 
+    /// Makes every version older by this much.
+    fn wait(&self, micros: u64) {
+        let mut index = self.look();
+        for version in index.files.values_mut().flat_map(|versions| &mut versions.0) {
+            (version.at, version.seen) = (version.at - micros as i64, version.seen - micros as i64);
+        }
+        Store::of(&self.home).save(&index).unwrap();
+    }
+
     fn losses(&self) -> Vec<String> {
         let losses = losses(&self.home, &self.look());
         losses.iter().map(|loss| format!("{} {}", loss.path, loss.what)).collect()
@@ -214,6 +223,53 @@ fn reading_a_database_leaves_its_files_as_they_are() {
 }
 
 #[test]
+fn the_restore_of_a_board_can_be_undone_days_later() {
+    let lab = Lab::new();
+    let conn = lab.board(2);
+    lab.look();
+    conn.execute("INSERT INTO tasks VALUES ('new')", []).unwrap();
+    let undo_at = lab.restore("kanban.db", Wanted::Before).undo_at;
+    conn.execute("UPDATE tasks SET title = 'later'", []).unwrap();
+    for _ in 0..3 {
+        lab.wait(DAY);
+    }
+    assert_eq!(tasks(&conn), 2);
+    lab.restore("kanban.db", Wanted::At(undo_at - 3 * DAY as i64));
+    assert_eq!(tasks(&conn), 3);
+}
+
+#[test]
+fn without_a_time_an_old_loss_or_a_run_of_a_job_does_not_hide_the_last_mistake() {
+    let lab = Lab::new();
+    let job = |id, run| {
+        format!(r#"{{"id": {id}, "last_run_at": {run}, "repeat": {{"completed": {run}}}}}"#)
+    };
+    let jobs = |ids: &[u8], run| {
+        format!("[{}]", Vec::from_iter(ids.iter().map(|id| job(*id, run))).join(","))
+    };
+    lab.write(MEMORY, ["x"; 20].join("\n§\n"));
+    lab.write("skills/a/old.md", "old");
+    lab.write("skills/a/SKILL.md", "good");
+    lab.write(JOBS, jobs(&[1, 2, 3], 0));
+    lab.look();
+    lab.write(MEMORY, "merged");
+    fs::remove_file(lab.path("skills/a/old.md")).unwrap();
+    lab.wait(10 * DAY);
+    lab.write("skills/a/SKILL.md", "ruined");
+    for (run, memory) in [(0, "merged, and more"), (1, "ruined")] {
+        lab.write(JOBS, jobs(&[1, 2], run));
+        lab.write(MEMORY, memory);
+        lab.look();
+    }
+    for path in ["skills/a", MEMORY, JOBS] {
+        lab.restore(path, Wanted::Before);
+    }
+    let texts = ["skills/a/old.md", "skills/a/SKILL.md", MEMORY, JOBS].map(|it| lab.read(it));
+    let expected = [None, Some("good"), Some("merged, and more"), Some(&jobs(&[1, 2, 3], 0))];
+    assert_eq!(texts.each_ref().map(Option::as_deref), expected);
+}
+
+#[test]
 fn a_look_at_an_idle_home_writes_nothing() {
     let (lab, mut memory) = (Lab::new(), Memory::default());
     let _open = lab.board(1);
@@ -237,7 +293,7 @@ fn expired(kind: Kind, versions: &[(f64, Option<u64>)], today: f64, budget: u64)
         let sha256 = day.to_string();
         let content = Content { kind, sha256, bytes: 1, mode: 0, items, garbled: false };
         let state = items.map_or(State::Missing, |_| State::Kept(content));
-        Version { at: micros(day), seen: micros(day), state }
+        Version { at: micros(day), seen: micros(day), restored: false, state }
     };
     let mut index = Index::default();
     index.files.insert("x".into(), Versions(versions.iter().map(version).collect()));
@@ -298,7 +354,7 @@ fn the_store_outlives_damage_to_itself_and_a_newer_one_is_left_alone() {
 
 #[test]
 fn format_1_reads_and_is_written_the_same() {
-    let json = r#"{"files":{"a":[{"at":1,"seen":2,"state":"kept","kind":"database","sha256":"ab","bytes":3,"mode":384,"items":4},{"at":5,"seen":5,"state":"kept","kind":"file","sha256":"cd","bytes":3,"mode":384,"garbled":true},{"at":6,"seen":6,"state":"kept","kind":"link","sha256":"ef","bytes":3,"mode":511},{"at":7,"seen":7,"state":"missing"},{"at":8,"seen":8,"state":"damaged"},{"at":9,"seen":9,"state":"left_out","cause":"x"},{"at":10,"seen":10,"state":"excluded"}]},"credentials":{".env":["A"]}}"#;
+    let json = r#"{"files":{"a":[{"at":1,"seen":2,"state":"kept","kind":"database","sha256":"ab","bytes":3,"mode":384,"items":4},{"at":5,"seen":5,"state":"kept","kind":"file","sha256":"cd","bytes":3,"mode":384,"garbled":true},{"at":6,"seen":6,"restored":true,"state":"kept","kind":"link","sha256":"ef","bytes":3,"mode":511},{"at":7,"seen":7,"state":"missing"},{"at":8,"seen":8,"state":"damaged"},{"at":9,"seen":9,"state":"left_out","cause":"x"},{"at":10,"seen":10,"state":"excluded"}]},"credentials":{".env":["A"]}}"#;
     let index: Index = serde_json::from_str(json).unwrap();
     assert_eq!(serde_json::to_string(&index).unwrap(), json);
 }
@@ -324,7 +380,7 @@ fn a_secret_is_masked_in_every_version_and_in_the_files_themselves() {
     let found = Vec::from_iter(found.iter().map(|it| (&*it.path, it.versions, it.is_present)));
     assert_eq!(found, [("SOUL.md", 1, false), ("kanban.db", 1, true), (MEMORY, 2, true)]);
 
-    assert_eq!(mask_text(&lab.home, &mask).unwrap(), []);
+    assert_eq!(mask_text(&lab.home, &mask).unwrap(), Default::default());
     assert_eq!(find_text(&lab.home, &mask).unwrap(), []);
     let stored = fs::read_dir(Store::of(&lab.home).folder().join("contents")).unwrap();
     for bytes in stored.map(|entry| fs::read(entry.unwrap().path()).unwrap()) {
@@ -337,6 +393,10 @@ fn a_secret_is_masked_in_every_version_and_in_the_files_themselves() {
     assert_eq!(title, long.replace(SECRET, "******************"));
 
     lab.write("config.yaml", format!("api_key: {SECRET}"));
-    assert!(mask_text(&lab.home, &mask).unwrap()[0].0.ends_with("config.yaml"));
+    assert_eq!(mask_text(&lab.home, &mask).unwrap().in_use, ["config.yaml"]);
     assert!(lab.read("config.yaml").unwrap().contains(SECRET));
+    assert_eq!(lab.look().files["config.yaml"].0.len(), 1, "no version that it never had");
+    lab.write("config.yaml", "api_key: another");
+    assert_eq!(mask_text(&lab.home, &mask).unwrap(), Default::default());
+    assert_eq!(find_text(&lab.home, &mask).unwrap(), []);
 }

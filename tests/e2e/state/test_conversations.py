@@ -2,16 +2,18 @@
 
 import json
 import os
+import pty
 import shlex
 import signal
 import sqlite3
+import termios
 from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
 import zstandard
 from support.drive_hermes import calling
-from support.environments import BINARY
+from support.environments import BINARY, at_least
 from support.lab import Hermes
 from support.processes import wait_for_exit
 from support.restic import restic_path
@@ -128,6 +130,11 @@ def test_the_history_lists_searches_and_shows_what_became_of_each(lab, hermes):
     assert deleted["sessions"] == ["trip-1", "next", "helper"]
     assert [each["id"] for each in report(box, "search", "éVORA")] == ["trip-1"]
     assert report(box, "search", "nowhere") == []
+    call = [{"id": "c", "function": {"name": "f", "arguments": json.dumps({"to": "Иван Петров"})}}]
+    hermes.run("db.append_message('trip-2', 'assistant', '', tool_calls=arg)", call)
+    hermes.run("db.set_session_title('trip-2', 'Porto'); db.set_session_title('trip-2', 'Away')")
+    for text in ("иван петров", "porto"):
+        assert [each["id"] for each in report(box, "search", text)] == ["trip-2"]
 
     shown = box.sidecar("history", "show", "nex")
     order = [shown.stdout.index(text) for text in ("tiles made", "Évora", "a subagent", "Look up")]
@@ -162,6 +169,63 @@ def test_a_conversation_comes_back_whole_and_linked(lab, hermes, origin):
     assert "after:  3 messages in 3 sessions" in done.stdout and box.stored(LINKS) == links
     assert_same(conversations(box), before)
     assert lab.intact() and hermes.value("len(db.search_messages('Évora'))") == 1
+
+
+def test_going_back_before_a_compression_is_what_hermes_resumes(lab):
+    box, hermes = lab.box, Hermes(lab)
+    before, _, after = FAMILY.partition("db.end_session")
+    hermes.run(before)
+    box.sidecar("history", "--wait")
+    time = now()
+    hermes.run("db.end_session" + after)
+    links = box.stored(LINKS)
+    done = box.sidecar("restore", "--session", "trip-1", "--at", time, "--yes")
+    assert "next, is now a conversation of its own" in done.stdout
+    assert hermes.value("db.resolve_resume_session_id('trip-1')") == "trip-1"
+    box.sidecar(*way_back(done), "--yes")
+    assert box.stored(LINKS) == links
+
+
+@pytest.mark.skipif(not at_least(22), reason="an older Hermes does not prune by default")
+def test_what_hermes_pruned_comes_back_to_its_profile_and_stays(lab):
+    box = lab.box
+    box.hermes("profile", "create", "work", "--no-alias")
+    hermes = Hermes(lab, env={"HERMES_HOME": str(lab.home / "profiles/work")})
+    hermes.run("db.create_session('old', 'cli'); db.append_message('old', 'user', 'Lisbon')")
+    hermes.run("db.end_session('old', 'cli_close')")
+    for table in ["messages SET timestamp = 1e9", "sessions SET started_at = 1e9"]:
+        hermes.run("db._conn.execute(arg)", f"UPDATE {table}")
+    box.sidecar("history", "--wait", "--profile", "work")
+    assert hermes.value("db.prune_sessions(90)") == 1
+    found = box.sidecar("--profile", "work", "history", "search", "lisbon")
+    done = box.sidecar(*way_back(found), "--yes")
+    assert "pinned" in done.stdout and "hermes --profile work --resume old" in done.stdout
+    assert hermes.value("db.prune_sessions(90), len(db.get_messages('old'))") == [0, 1]
+
+
+def test_all_lines_of_a_pasted_key_are_masked_and_none_reaches_the_shell(lab, hermes):
+    key = "-----BEGIN KEY-----\nfirst zqx line\nlast zqx line"
+    hermes.run("db.append_message('trip-2', 'user', arg)", key)
+    keyboard, terminal = pty.openpty()
+    command = lab.box.spawn(BINARY, "forget", "--text", "--yes", stdin=terminal, stderr=-1)
+    assert command.stderr.read(4) == b"The "
+    os.write(keyboard, key.replace("\n", "\r").encode())
+    assert command.wait() == 0
+    assert set(hermes.value("db.get_messages('trip-2')[-1]['content']")) == {"*", "\n"}
+    assert termios.tcgetattr(terminal)[3] & termios.ECHO
+    os.write(keyboard, b"\r")
+    assert (os.read(terminal, 99), os.read(keyboard, 99)) == (b"\n", b"\r\n")
+
+
+def test_forgetting_names_the_kept_versions_that_have_a_prompt(lab, hermes):
+    memory, prompt = lab.home / "memories/MEMORY.md", "我的诊断结果请保密"
+    hermes.run("db.append_message('trip-2', 'user', arg); db.delete_session('trip-2')", prompt)
+    memory.parent.mkdir(exist_ok=True)
+    memory.write_text(prompt)
+    lab.box.sidecar("history", "files")
+    memory.write_text("Nothing.")
+    done = lab.box.sidecar("forget", "trip-2", "--yes")
+    assert "--text` masks that:\n  memories/MEMORY.md" in done.stdout
 
 
 @pytest.mark.parametrize("what", ["conversation", "text"])

@@ -37,7 +37,8 @@ def of_session(tables, session):
     # Hermes's own trigger fills in the order of a message that is put back.
     messages = [row for row in tables["messages"] if row["session_id"] == session]
     messages = [row | {"display_order": None} for row in messages]
-    return [row for row in tables["sessions"] if row["id"] == session], messages
+    # A restored conversation is pinned once it is old enough for Hermes to prune.
+    return [row | {"pinned": 0} for row in tables["sessions"] if row["id"] == session], messages
 
 
 def test_each_moment_restores_in_any_order(old, moments):
