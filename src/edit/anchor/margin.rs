@@ -92,7 +92,7 @@ fn opens_a_block(line: &Line, next: &Line) -> bool {
 /// As `run: |`, `text: >-`, `base: &base` and `set: !!set` do, whose value is on the next lines.
 fn ends_in_a_yaml_header(code: &str) -> bool {
     let is_header = |word: &str| {
-        word.starts_with(['&', '!'])
+        (word.starts_with(['&', '!']) && word.ends_with(char::is_alphanumeric))
             || matches!(word.trim_end_matches(|c: char| "+-123456789".contains(c)), "|" | ">")
     };
     let value = code.rsplit_once(": ").map(|(_, value)| value).or(code.strip_prefix("- "));

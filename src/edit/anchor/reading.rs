@@ -69,7 +69,10 @@ impl Reading {
         let core = |lines: &[Line]| {
             lines[head..lines.len() - tail].iter().map(|l| l.text).collect::<Vec<_>>().join("\n")
         };
-        (head + tail > 0).then(|| Self {
+        // A blank line that is left at the edge would match a mere line end, and join two lines.
+        let is_open = (head > 0 && find[head].is_blank())
+            || (tail > 0 && find[find.len() - tail - 1].is_blank());
+        (head + tail > 0 && !is_open).then(|| Self {
             pin: self.pin.map(|pin| Pin { line: pin.line + head, ..pin }),
             from_line_start: self.from_line_start || head > 0,
             to_line_end: self.to_line_end || tail > 0,

@@ -402,6 +402,7 @@ fn a_match_inside_the_indentation_gives_new_lines_the_margin() {
         [LOOP, "    a(x)", "    b(x)", &with("        b(x)\n")],
         [LOOP, "a(x)", "a(x)\n        b(x)", &with("        a(x)\n        b(x)\n")],
         [LOOP, "a(x)", "if x:\n            a(x)", &with("        if x:\n            a(x)\n")],
+        ["{\n  a: u8,\n}", "a: u8,", "a: &str,\n  b: u8,", "{\n  a: &str,\n  b: u8,\n}"],
         ["s:\n  a: 1\n", "a: 1", "a: !env A  # B.\n  b: 2", "s:\n  a: !env A  # B.\n  b: 2\n"],
         ["  a\n  b\n", "a\n  b", "a\n  b\n\nc", "  a\n  b\n\nc\n"],
     ]);
@@ -426,6 +427,11 @@ fn a_match_inside_the_indentation_gives_new_lines_the_margin() {
             ["    a\n    b\n", "  a\n    b", "  a\n    b\n  c"],
         ],
     );
+}
+
+#[test]
+fn a_blank_line_that_is_not_there_joins_no_lines() {
+    refuses(Reason::NotFound, &[["a\nb\n", "a\n\n", "c\n"], ["a\nb\n", "\n\nb", "\nc"]]);
 }
 
 #[test]

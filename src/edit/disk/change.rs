@@ -41,6 +41,11 @@ impl Change {
         change
     }
 
+    /// The change that replaces all of `old`.
+    pub fn whole(path: PathBuf, old: &[u8], new: &[u8]) -> Self {
+        Self::new(path, old, [(0..old.len(), new)].into_iter())
+    }
+
     /// The new content, as slices of the old and of the hunks. A large file is never copied.
     pub fn pieces<'a>(&'a self, content: &'a [u8]) -> Option<Vec<&'a [u8]>> {
         let (mut pieces, mut copied) = (Vec::new(), 0);

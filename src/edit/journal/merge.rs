@@ -28,11 +28,31 @@ pub fn differences<'a>(old: &[u8], new: &'a [u8]) -> Vec<(Range<usize>, &'a [u8]
     found
 }
 
-/// The change that takes `edit` out of `now`. `then` is the file as the edit left it.
+/// The [`differences`] that a change made to `old`, found within the lines of each of its passages.
+fn differences_by<'a>(change: &Change, old: &[u8], new: &'a [u8]) -> Vec<(Range<usize>, &'a [u8])> {
+    let (mut runs, mut shift) = (Vec::<[Range<usize>; 2]>::new(), 0isize);
+    for (at, from, to) in change.passages() {
+        let start = memchr::memrchr(b'\n', &old[..at]).map_or(0, |it| it + 1);
+        let end = at + from.len();
+        let end = memchr::memchr(b'\n', &old[end..]).map_or(old.len(), |it| end + it + 1);
+        let earlier = runs.pop_if(|[run, _]| start < run.end).map(|runs| runs.map(|it| it.start));
+        let [start, new_start] = earlier.unwrap_or([start, start.wrapping_add_signed(shift)]);
+        shift += to.len() as isize - from.len() as isize;
+        runs.push([start..end, new_start..end.wrapping_add_signed(shift)]);
+    }
+    let within = |[from, to]: [Range<usize>; 2]| {
+        let found = differences(&old[from.clone()], &new[to]).into_iter();
+        found.map(move |(span, text)| (from.start + span.start..from.start + span.end, text))
+    };
+    runs.into_iter().flat_map(within).collect()
+}
+
+/// The change that takes `edit` out of `now`. `then` is the file as the edit left it, and `later`
+/// leads from there to `now`.
 ///
-/// None if the lines of the edit have changed between the two.
-pub fn take_back(edit: &Change, then: &[u8], now: &[u8]) -> Option<Change> {
-    let (inverse, later) = (edit.inverse(), differences(then, now));
+/// None if `later` changed the lines of the edit.
+pub fn take_back(edit: &Change, later: &Change, then: &[u8], now: &[u8]) -> Option<Change> {
+    let (inverse, later) = (edit.inverse(), differences_by(later, then, now));
     let slides = Vec::from_iter(later.iter().map(|(span, text)| slide(then, span, text)));
     let mut later = later.iter().peekable();
     let (mut splices, mut shift) = (Vec::new(), 0isize);
@@ -87,10 +107,10 @@ mod tests {
     use super::*;
 
     fn undone(before: &str, then: &str, now: &str) -> Option<String> {
-        let whole = [(0..before.len(), then.as_bytes())].into_iter();
-        let edit = Change::new("a".into(), before.as_bytes(), whole);
-        let change = take_back(&edit, then.as_bytes(), now.as_bytes())?;
-        String::from_utf8(change.apply(now.as_bytes())?).ok()
+        let [before, then, now] = [before, then, now].map(str::as_bytes);
+        let whole = |old, new| Change::whole("a".into(), old, new);
+        let change = take_back(&whole(before, then), &whole(then, now), then, now)?;
+        String::from_utf8(change.apply(now)?).ok()
     }
 
     #[test]

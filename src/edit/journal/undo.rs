@@ -215,15 +215,44 @@ fn reverse(
 
 /// Plays the later entries backwards to find the file as `edit` left it, and merges from there.
 fn around_later_edits(edit: &Change, now: &[u8], later: &[Logged]) -> Result<Change, String> {
-    let files = later.iter().filter_map(|logged| logged.entry.as_ref()).flat_map(|e| &e.files);
-    let (inverse, mut then) = (edit.inverse(), now.to_vec());
-    for file in files.filter(|file| file.change.path == edit.path) {
-        // An entry that does not fit was never written, or was reverted by hand.
-        then = file.change.inverse().apply(&then).unwrap_or(then);
-        if inverse.starts_from(&then) {
-            let merged = merge::take_back(edit, &then, now);
-            return merged.ok_or("a later edit changed the same lines. Undo that first.".into());
+    let (inverse, mut then, mut steps) = (edit.inverse(), now.to_vec(), Vec::new());
+    for logged in later {
+        let files = logged.entry.iter().flat_map(|entry| &entry.files);
+        for file in files.filter(|file| file.change.path == edit.path) {
+            // An entry that does not fit was never written, or was reverted by hand.
+            let Some(earlier) = file.change.inverse().apply(&then) else { continue };
+            then = earlier;
+            steps.push((&file.change, logged.undone_by.is_some()));
+            if inverse.starts_from(&then) {
+                let merged = step_by_step(edit, &then, &steps, now);
+                return merged
+                    .ok_or("a later edit changed the same lines. Undo that first.".into());
+            }
         }
     }
     Err("the file has changed since the edit, in a way that the journal does not hold.".into())
+}
+
+/// Carries the undo past each later change, since one diff of them all may take a new line for the
+/// edit's own. `steps` are newest first, each with whether it has been undone.
+fn step_by_step(
+    edit: &Change,
+    then: &[u8],
+    steps: &[(&Change, bool)],
+    now: &[u8],
+) -> Option<Change> {
+    let (mut edit, mut text) = (edit.clone(), then.to_vec());
+    for (step, is_undone) in steps.iter().rev() {
+        let next = step.apply(&text)?;
+        match merge::take_back(&edit, step, &text, &next) {
+            Some(undo) => (edit, text) = (undo.inverse(), next),
+            // The lines have come back since, which only a diff shows.
+            None if *is_undone => {
+                let rest = Change::whole(edit.path.clone(), &text, now);
+                return merge::take_back(&edit, &rest, &text, now);
+            }
+            None => return None,
+        }
+    }
+    Some(edit.inverse())
 }

@@ -168,3 +168,17 @@ def test_no_daemon_is_started_where_the_sidecar_is_off(editor):
     assert not editor.patch("a", "one", "two")["undoable"]
     assert "only while the sidecar is on" in editor.undo().stderr
     assert not editor.box.status()["running"]
+
+
+def test_an_undo_follows_its_own_line_past_a_later_one_like_it(journaled):
+    file = journaled.file("a.py", "def a():\n    return 1\n")
+    journaled.patch(file, "return 1", "return 2")
+    journaled.patch(file, "def a():", "def b():\n    return 2\n\ndef a():")
+    journaled.patch(file, "def a():\n    return 2", "def a():\n    return 3")
+    last, _, first = (str(edit["id"]) for edit in journaled.journal())
+    assert "Undo that first" in journaled.undo(first, "--yes").stderr
+    journaled.patch(file, "def b():", "def c():")
+    assert (
+        journaled.undo(last, "--yes").returncode == journaled.undo(first, "--yes").returncode == 0
+    )
+    assert file.read_text() == "def c():\n    return 2\n\ndef a():\n    return 1\n"
