@@ -9,21 +9,27 @@ use super::expanded;
 use super::harm::Reach::{self, Content, Name, Tree};
 use crate::gate::shell::{Args, Command};
 
-/// How many files of a copied folder are looked at. Past that, any file may be overwritten.
+/// After this many files no further folder is listed, and any file in one may be overwritten.
 const MAX_LANDINGS: usize = 2000;
+const RSYNC_VALUES: &str = "-e --rsh -f --filter --exclude --exclude-from --include --include-from \
+    --files-from --chmod --chown --link-dest --compare-dest --copy-dest --backup-dir --suffix -T \
+    --temp-dir --partial-dir --log-file --out-format --info --bwlimit --timeout --port --max-size \
+    --min-size --max-delete --rsync-path --password-file --modify-window -B --block-size";
 
-/// The paths that the command harms. They may be glob patterns.
-pub fn targets(command: &Command, rest: &[String]) -> Vec<(String, Reach)> {
-    let program = command.program();
-    let args = Args::plain(
-        rest,
-        match program {
-            "rsync" => "-e --rsh --exclude --include --filter -f",
-            "scp" => "-i -P -o -F -J",
-            "install" => "-t --target-directory -m --mode -o --owner -g --group",
-            _ => "-t --target-directory -S --suffix",
-        },
-    );
+pub fn args(command: &Command) -> Args<'_> {
+    let values = match command.program() {
+        "rsync" => RSYNC_VALUES,
+        "scp" => "-i -P -o -F -J -c -l -S",
+        "install" => "-t --target-directory -m --mode -o --owner -g --group",
+        _ => "-t --target-directory -S --suffix",
+    };
+    Args::plain(&command.words[1..], values)
+}
+
+/// The paths that the command harms, and if `with_harmless` those that it only makes where nothing
+/// is. They may be glob patterns.
+pub fn targets(command: &Command, with_harmless: bool) -> Vec<(String, Reach)> {
+    let (program, args) = (command.program(), args(command));
     let mut sources = Vec::from_iter(args.operands());
     let named_folder = args.values("-t --target-directory").next();
     let last = || if program == "ln" && sources.len() == 1 { Some(".") } else { sources.pop() };
@@ -35,7 +41,7 @@ pub fn targets(command: &Command, rest: &[String]) -> Vec<(String, Reach)> {
     if program == "mv" || args.has("--remove-source-files") {
         found.extend(sources.iter().map(|source| ((*source).to_owned(), Tree)));
     }
-    if program != "rsync" && args.has("-n --no-clobber") {
+    if program != "rsync" && args.has("-n --no-clobber") && !with_harmless {
         return found;
     }
     let reach = if matches!(program, "cp" | "scp") { Content } else { Name };
@@ -47,13 +53,13 @@ pub fn targets(command: &Command, rest: &[String]) -> Vec<(String, Reach)> {
         let contents_only = source == "."
             || source.ends_with("/.")
             || (program == "rsync" && source.ends_with('/'))
-            || args.has("-T --no-target-directory");
+            || (program != "rsync" && args.has("-T --no-target-directory"));
         let landing = |source: &Path| match source.file_name().filter(|_| !contents_only) {
             Some(name) => format!("{destination}/{}", name.to_string_lossy()),
             None => destination.to_owned(),
         };
         let typed = Path::new(source.rsplit(':').next().unwrap_or(source));
-        if rest.iter().any(|word| word.starts_with("--delete")) {
+        if command.words.iter().any(|word| word.starts_with("--delete")) {
             found.push((landing(typed), Tree));
             continue;
         }
@@ -83,12 +89,8 @@ impl Copy<'_> {
     /// What `source` overwrites, and the topmost of the files and folders that it adds.
     fn landings(&self, source: &Path, landing: String) -> Vec<String> {
         let mut found = Vec::new();
-        let mut waiting = VecDeque::from([(source.to_owned(), landing.clone(), PathBuf::new())]);
+        let mut waiting = VecDeque::from([(source.to_owned(), landing, PathBuf::new())]);
         while let Some((from, to, below)) = waiting.pop_front() {
-            if found.len() + waiting.len() > MAX_LANDINGS {
-                found.push(format!("{landing}/**/*"));
-                break;
-            }
             let is_folder = from.is_absolute() && from.is_dir();
             let is_top = below.as_os_str().is_empty();
             if !(is_top && is_folder) && self.is_excluded(&from, &below) {
@@ -99,6 +101,9 @@ impl Copy<'_> {
                 && self.command.path(&to).is_some_and(|it| it.is_dir());
             if !merges {
                 found.push(to);
+                continue;
+            } else if found.len() > MAX_LANDINGS {
+                found.push(format!("{to}/**/*"));
                 continue;
             }
             for name in from.read_dir().into_iter().flatten().flatten().map(|it| it.file_name()) {

@@ -4,13 +4,15 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
+use regex::{Regex, RegexBuilder};
 
-use super::expanded;
+use super::{expanded, reads};
 use crate::gate::shell::{Command, UNKNOWN, find};
+use crate::gate::text::posix;
 
 /// Tests that are not worked out here, and that take a value.
 const OTHER_TESTS: &str = "-amin -anewer -atime -cmin -cnewer -ctime -fstype -gid -group -ilname \
-    -inum -iregex -links -lname -newer -perm -regex -samefile -uid -used -user";
+    -inum -links -lname -newer -perm -samefile -uid -used -user";
 /// How deeply parentheses and negations are followed.
 const MAX_NESTING: usize = 32;
 
@@ -18,6 +20,8 @@ pub struct Selection {
     /// Each starting point, and how `find` spells it in the paths that it tests.
     roots: Vec<(PathBuf, PathBuf)>,
     expression: Test,
+    /// What each `grep` that its results pass through asks of a path.
+    filters: Vec<Test>,
     min_depth: usize,
     pub max_depth: Option<usize>,
     pub follows_links: bool,
@@ -41,6 +45,7 @@ enum Test {
         is_for_path: bool,
         case_sensitive: bool,
     },
+    Matches(Regex),
     Type(String),
     Empty,
     /// Each has a number such as `+7`. That of a size has its unit in bytes.
@@ -63,16 +68,23 @@ struct Outcome {
 impl Selection {
     /// That of the `find` whose results `word` stands for: `command` itself, or one before it.
     pub fn behind(word: &str, command: &Command, before: &[Command]) -> Option<Self> {
-        let is_its_result = |find: &&Command| {
+        let gives_it = |find: &Command| {
             find.program() == "find" && find::results(&find.words[1..]).iter().any(|it| it == word)
         };
-        let mut candidates = before.iter().chain([command]).rev().take(find::MAX_DISTANCE);
-        let find = word.contains(find::ANY_DEPTH).then(|| candidates.find(is_its_result))??;
-        Some(Self::of(find, command.program() == "find"))
+        if !word.contains(find::ANY_DEPTH) {
+            return None;
+        } else if gives_it(command) {
+            return Some(Self::of(command, true));
+        }
+        let near = &before[before.len().saturating_sub(find::MAX_DISTANCE)..];
+        let (find, between) = near[near.iter().rposition(gives_it)?..].split_first()?;
+        let is_fed = |it: &&Command| it.stdin.as_deref().is_some_and(|text| text.contains(word));
+        let filters = between.iter().filter(is_fed).filter_map(grep).collect();
+        Some(Self { filters, ..Self::of(find, false) })
     }
 
     /// What `find` deletes by itself, or else what it prints or hands to `-exec`.
-    pub fn of(find: &Command, by_deleting: bool) -> Self {
+    fn of(find: &Command, by_deleting: bool) -> Self {
         let (roots, tests) = find::split(&find.words[1..]);
         let spelt = |word: &str| {
             let found = find.path(word).map(expanded).unwrap_or_default();
@@ -88,6 +100,7 @@ impl Selection {
         Self {
             roots: roots.into_iter().flat_map(spelt).collect(),
             expression,
+            filters: Vec::new(),
             min_depth: parser.min_depth,
             max_depth: parser.max_depth,
             follows_links: find.words.iter().any(|word| word == "-L" || word == "-follow"),
@@ -136,6 +149,8 @@ impl Selection {
             if depth >= self.min_depth {
                 let spelt = if depth == 0 { typed.clone() } else { typed.join(below) };
                 self.expression.run(entry, &spelt, true, &mut outcome);
+                let passes = |it: &Test| it.run(entry, &spelt, true, &mut Outcome::default());
+                outcome.may_act &= self.filters.iter().all(|it| passes(it) != Some(false));
             }
             self.max_depth.is_none_or(|most| depth <= most).then_some(outcome)
         })
@@ -163,7 +178,10 @@ impl Test {
                 let options = MatchOptions { case_sensitive, ..MatchOptions::new() };
                 Some(pattern.matches_with(&name.to_string_lossy(), options))
             }
+            Self::Matches(regex) => Some(regex.is_match(&spelt.to_string_lossy())),
             Self::Type(kinds) => Some(kinds.contains(if entry.is_folder { 'd' } else { 'f' })),
+            // A folder without metadata is one on the way to a file.
+            Self::Empty if entry.is_folder && entry.about.is_none() => Some(false),
             Self::Empty if entry.is_folder => Some(entry.path.read_dir().ok()?.next().is_none()),
             Self::Empty => Some(entry.about?.len() == 0),
             Self::Size(number, unit) => compare(entry.about?.len().div_ceil(*unit), number),
@@ -185,6 +203,37 @@ impl Test {
     }
 }
 
+/// The test of a `grep` that picks lines from its input.
+fn grep(command: &Command) -> Option<Test> {
+    let escaped = match command.program() {
+        "grep" | "fgrep" => posix::BASIC,
+        "egrep" | "rg" => "",
+        _ => return None,
+    };
+    let (args, files) = reads::filter(command);
+    if !files.is_empty() || args.has("-q --quiet -c --count -f --file -A -B -C") {
+        return None;
+    }
+    let translate = |text: &str| match escaped {
+        _ if command.program() == "fgrep" || args.has("-F --fixed-strings") => regex::escape(text),
+        _ if args.has("-E --extended-regexp -P") => text.into(),
+        escaped => posix::translate(text, escaped),
+    };
+    let any = Vec::from_iter(args.values("-e --regexp").chain(args.operands()).map(translate));
+    let any = match any.join("|") {
+        any if args.has("-x --line-regexp") => format!("^(?:{any})$"),
+        any if args.has("-w --word-regexp") => format!(r"\b{{start-half}}(?:{any})\b{{end-half}}"),
+        any => any,
+    };
+    let test = matching(&any, args.has("-i --ignore-case"));
+    Some(if args.has("-v --invert-match") { Test::Not(test.into()) } else { test })
+}
+
+fn matching(expression: &str, in_any_case: bool) -> Test {
+    let built = RegexBuilder::new(expression).case_insensitive(in_any_case).build();
+    built.ok().filter(|_| !expression.contains(UNKNOWN)).map_or(Test::Fixed(None), Test::Matches)
+}
+
 fn compare(value: u64, number: &str) -> Option<bool> {
     let bound: u64 = number.trim_start_matches(['+', '-']).parse().ok()?;
     Some(match number.as_bytes()[0] {
@@ -199,6 +248,7 @@ struct Parser<'w> {
     rest: &'w [String],
     by_deleting: bool,
     has_action: bool,
+    is_extended: bool,
     min_depth: usize,
     max_depth: Option<usize>,
 }
@@ -239,6 +289,16 @@ impl<'w> Parser<'w> {
                 let pattern = text.and_then(|it| Pattern::new(&it.replace("**", "*")).ok());
                 let like = |pattern| Test::Like { pattern, is_for_path, case_sensitive };
                 pattern.map_or(Test::Fixed(None), like)
+            }
+            test @ ("-regex" | "-iregex") => {
+                let escaped = if self.is_extended { "" } else { posix::EMACS };
+                let whole = format!("^(?:{})$", posix::translate(self.next(), escaped));
+                matching(&whole, test == "-iregex")
+            }
+            "-regextype" => {
+                let kind = self.next();
+                self.is_extended = ["extended", "egrep", "awk"].iter().any(|it| kind.contains(it));
+                Test::Fixed(Some(true))
             }
             "-type" | "-xtype" => Test::Type(self.next().into()),
             "-empty" => Test::Empty,
@@ -293,7 +353,8 @@ mod tests {
     use super::*;
 
     const FILES: [&str; 6] = ["a.py", ".env", "src/B.PY", "src/empty", "src/lib/a.py", "lib/.env"];
-    const TESTS: [&str; 14] = [
+    const TESTS: [&str; 15] = [
+        r"-regex .*\.\(py\|env\)",
         "-name *.py",
         "-iname b*",
         "-name .*",

@@ -54,7 +54,7 @@ pub fn targets(command: &Command) -> Vec<(String, Reach)> {
         "gzip" | "gunzip" | "bzip2" | "bunzip2" | "xz" | "unxz" | "zstd" | "unzstd" => {
             compressor(command.program(), &args("-o -S --suffix"))
         }
-        "cp" | "mv" | "ln" | "install" | "rsync" | "scp" => copies::targets(command, rest),
+        "cp" | "mv" | "ln" | "install" | "rsync" | "scp" => copies::targets(command, false),
         "sqlite3" | "sqlite" => {
             sqlite_shell::written(command, rest).into_iter().map(|file| (file, Content)).collect()
         }
@@ -72,6 +72,9 @@ pub fn touched(command: &Command) -> Vec<(String, Reach)> {
         // A mode such as `-x` reads as an option.
         "chmod" if command.args().has("-x -w -r") => ("", 0),
         "chmod" | "chown" | "chgrp" => ("", 1),
+        "cp" | "mv" if command.args().has("-n --no-clobber") => {
+            return copies::targets(command, true);
+        }
         "patch" => ("-i --input -p --strip -d --directory", 0),
         _ => return Vec::new(),
     };

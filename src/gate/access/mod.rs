@@ -41,7 +41,7 @@ pub fn read(subject: &Subject) -> Vec<PathBuf> {
             let mut files =
                 Vec::from_iter(subject.reading().inputs.iter().cloned().flat_map(expanded));
             for command in &subject.reading().commands {
-                for path in paths(command, reads::sources(command)) {
+                for path in paths(subject, command, reads::sources(command)) {
                     // `grep word *` and `wc -l *` pass over the folders that `*` finds.
                     let is_read = |file: &PathBuf| {
                         !path.to_string_lossy().contains('*')
@@ -60,7 +60,7 @@ pub fn read(subject: &Subject) -> Vec<PathBuf> {
 /// The files that the call looks at without showing their content, as `ls` and `stat` do.
 pub fn inspected(subject: &Subject) -> Vec<PathBuf> {
     let commands = subject.reading().commands.iter();
-    let named = commands.flat_map(|command| paths(command, reads::inspected(command)));
+    let named = commands.flat_map(|command| paths(subject, command, reads::inspected(command)));
     named.map(|path| toolmap::absolute(&path.to_string_lossy(), None)).collect()
 }
 
@@ -118,7 +118,7 @@ pub fn searched(subject: &Subject) -> Vec<PathBuf> {
 fn changed<'a>(subject: &'a Subject) -> impl Iterator<Item = (PathBuf, Reach)> + 'a {
     subject.reading().commands.iter().flat_map(|command| {
         let words = changed_by(command).into_iter();
-        words.filter_map(|(word, reach)| Some((command.path(&word)?, reach)))
+        words.filter_map(|(word, reach)| Some((path(subject, command, &word)?, reach)))
     })
 }
 
@@ -131,8 +131,17 @@ fn guessed(subject: &Subject) -> Vec<PathBuf> {
     paths.iter().map(|path| subject.absolute(path)).collect()
 }
 
-fn paths(command: &Command, words: Vec<String>) -> impl Iterator<Item = PathBuf> {
-    words.into_iter().filter_map(|word| command.path(&word))
+fn paths(subject: &Subject, command: &Command, words: Vec<String>) -> Vec<PathBuf> {
+    words.iter().filter_map(|word| path(subject, command, word)).collect()
+}
+
+/// After a `cd` to an unknown folder, a file that is named outright counts as in the call's own.
+fn path(subject: &Subject, command: &Command, word: &str) -> Option<PathBuf> {
+    let is_plain = Path::new(word).file_name().is_some() && !word.contains(['*', '?', '[']);
+    let may_guess = is_plain && command.cwd.is_none() && !command.remote;
+    let in_own_folder =
+        || Command { cwd: subject.cwd.as_deref().map(Into::into), ..Command::default() };
+    command.path(word).or_else(|| may_guess.then(in_own_folder)?.path(word))
 }
 
 /// The file and, if it does not exist, those that `read_file` would take it for.

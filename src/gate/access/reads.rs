@@ -1,6 +1,6 @@
 //! Which files a command reads the content of, going by its arguments.
 
-use super::git;
+use super::{copies, git};
 use crate::gate::shell::{Args, Command, find};
 
 /// Programs that read each operand.
@@ -19,6 +19,10 @@ const RG_VALUES: &str = "-e --regexp -f --file -A -B -C -m --max-count --after-c
     --before-context --context -g --glob --iglob -t --type -T --type-not --type-add -r --replace -d \
     --max-depth -M --max-columns -j --threads -E --encoding --color --sort --max-filesize \
     --ignore-file --ignore --ignore-dir";
+const GREP_NAMES_ONLY: &str =
+    "-l -L -c -q --files-with-matches --files-without-match --count --quiet";
+const RG_NO_CONTENT: &str = "-l -c -q --files --files-with-matches --files-without-match --count \
+    --count-matches --quiet -h --help -V --version --type-list";
 const COPIERS: &str = "cp mv scp rsync install";
 /// Options of curl and wget that send a file.
 const UPLOADS: &str = "-T --upload-file --post-file --body-file";
@@ -55,8 +59,7 @@ pub fn sources(command: &Command) -> Vec<String> {
             files.into_iter().chain(args.values("-f --file")).collect()
         }
         _ if is_among(COPIERS) => {
-            let own = if program == "scp" { "-i -F -o -P" } else { "-t --target-directory" };
-            let args = Args::plain(rest, &format!("{own} -e --exclude"));
+            let args = copies::args(command);
             let has_destination = program == "rsync" || !args.has("-t --target-directory");
             args.operands().rev().skip(usize::from(has_destination)).collect()
         }
@@ -103,9 +106,13 @@ pub fn takes_folders(command: &Command) -> bool {
 
 /// Whether it prints what is in the files that it reads.
 pub(super) fn prints(command: &Command) -> bool {
-    (is_among(command, READERS) || is_among(command, FILTERS))
-        && !is_among(command, "wc cmp gzip gunzip tar zip")
-        && !(command.program() == "sed" && command.args().has("-i --in-place"))
+    match command.program() {
+        "grep" | "egrep" | "fgrep" => !filter(command).0.has(GREP_NAMES_ONLY),
+        "rg" | "ag" | "ack" => !filter(command).0.has(RG_NO_CONTENT),
+        "sed" => !command.args().has("-i --in-place"),
+        "wc" | "cmp" | "gzip" | "gunzip" | "tar" | "zip" => false,
+        _ => is_among(command, READERS) || is_among(command, FILTERS),
+    }
 }
 
 fn is_among(command: &Command, programs: &str) -> bool {

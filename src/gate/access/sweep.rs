@@ -53,9 +53,11 @@ impl Sweep {
     pub fn printing(subject: &Subject) -> impl Iterator<Item = Self> {
         let commands = &subject.reading().commands;
         let local = commands.iter().enumerate().filter(|(_, command)| !command.remote);
-        local.filter_map(|(index, command)| match command.program() {
-            "git" => Listing::of(command, &commands[..index]).map(Box::new).map(Self::Git),
-            _ => Tree::of(command, &commands[..index]).map(Box::new).map(Self::Tree),
+        local.flat_map(|(index, command)| {
+            let before = &commands[..index];
+            let listing = (command.program() == "git").then(|| Listing::of(command, before));
+            let trees = Tree::printed_by(command, before).into_iter().map(Box::new).map(Self::Tree);
+            trees.chain(listing.flatten().map(Box::new).map(Self::Git))
         })
     }
 
@@ -63,7 +65,7 @@ impl Sweep {
     pub fn changing(subject: &Subject) -> impl Iterator<Item = Self> {
         let commands = &subject.reading().commands;
         let local = commands.iter().enumerate().filter(|(_, command)| !command.remote);
-        let trees = local.filter_map(|(index, it)| Tree::changed_by(it, &commands[..index]));
+        let trees = local.flat_map(|(index, it)| Tree::changed_by(it, &commands[..index]));
         trees.map(Box::new).map(Self::Tree)
     }
 

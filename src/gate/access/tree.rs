@@ -16,11 +16,6 @@ use crate::gate::shell::find::ANY_DEPTH;
 use crate::gate::shell::{Args, Command};
 use crate::hermes::toolmap;
 
-const GREP_NAMES_ONLY: &str =
-    "-l -L -c -q --files-with-matches --files-without-match --count --quiet";
-const RG_NO_CONTENT: &str = "-l -c -q --files --files-with-matches --files-without-match --count \
-    --count-matches --quiet -h --help -V --version --type-list";
-
 /// Whose options leave a file out.
 #[derive(Clone, Copy, Default)]
 enum Style {
@@ -47,8 +42,8 @@ pub struct Tree {
     /// Patterns for a file's name, and whether each takes it in. As in grep, the last match counts.
     names: Vec<(Pattern, bool)>,
     skipped_folders: Vec<Pattern>,
-    /// Patterns for a whole path, of which a file must match one if there are any.
-    selected: Vec<Pattern>,
+    /// A pattern for the whole path.
+    selected: Option<Pattern>,
     find: Option<Arc<Selection>>,
     /// Whether it acts on the folders that `find` selects, too.
     takes_folders: bool,
@@ -59,22 +54,39 @@ fn patterns<'a>(texts: impl Iterator<Item = &'a str>) -> impl Iterator<Item = Pa
 }
 
 impl Tree {
-    /// What `command` walks, if anything. `before` are the commands before it in the script.
-    pub fn of(command: &Command, before: &[Command]) -> Option<Self> {
+    /// Those from which `command` prints. `before` are the commands before it in the script.
+    pub fn printed_by(command: &Command, before: &[Command]) -> Vec<Self> {
+        let is_given_some = command.words.iter().any(|it| it.contains(ANY_DEPTH));
+        let words = match is_given_some && reads::prints(command) {
+            true => reads::sources(command),
+            false => Vec::new(),
+        };
+        Self::walked_by(command).into_iter().chain(Self::behind(words, command, before)).collect()
+    }
+
+    /// Those in which `command` changes files.
+    pub fn changed_by(command: &Command, before: &[Command]) -> Vec<Self> {
+        let words = changed_by(command).into_iter().map(|(word, _)| word).collect();
+        let trees = Self::behind(words, command, before).into_iter();
+        trees.map(|tree| Self { takes_folders: true, ..tree }).collect()
+    }
+
+    /// What a recursive command walks by itself.
+    fn walked_by(command: &Command) -> Option<Self> {
         let rest = command.words.get(1..)?;
         let (mut tree, operands) = match command.program() {
             "grep" | "egrep" | "fgrep" => match reads::filter(command) {
-                (args, _) if args.has(GREP_NAMES_ONLY) => return None,
+                _ if !reads::prints(command) => return None,
                 (args, files)
                     if args.has("-r -R --recursive --dereference-recursive")
                         || args.gives("-d=recurse") =>
                 {
                     (Self::grep(&args), files)
                 }
-                _ => return Self::found(command, before),
+                _ => return None,
             },
             "rg" | "ag" | "ack" => match reads::filter(command) {
-                (args, _) if args.has(RG_NO_CONTENT) => return None,
+                _ if !reads::prints(command) => return None,
                 (_, files) if files.is_empty() && command.stdin.is_some() => return None,
                 (args, files) => (Self::ripgrep(command.program(), &args), files),
             },
@@ -94,7 +106,7 @@ impl Tree {
                 )
             }
             "tar" => return Self::tar(command, rest),
-            _ => return Self::found(command, before),
+            _ => return None,
         };
         let operands = if operands.is_empty() { vec!["."] } else { operands };
         tree.roots =
@@ -169,41 +181,27 @@ impl Tree {
         Some(Self { roots, ..Self::excluding(&args, "--exclude") })
     }
 
-    /// The files that `command` changes by way of a `find` or a pattern with `**`, if any.
-    pub fn changed_by(command: &Command, before: &[Command]) -> Option<Self> {
-        let words = changed_by(command).into_iter().map(|(word, _)| word).collect();
-        Some(Self { takes_folders: true, ..Self::behind(words, command, before)? })
-    }
-
-    /// The files that `command` prints in the same way.
-    fn found(command: &Command, before: &[Command]) -> Option<Self> {
-        let may_be =
-            command.words.iter().any(|it| it.contains(ANY_DEPTH)) && reads::prints(command);
-        Self::behind(may_be.then(|| reads::sources(command))?, command, before)
-    }
-
-    /// The files that these words of `command` stand for. The shell reader puts a pattern with `**`
-    /// for the results of a `find`.
-    fn behind(words: Vec<String>, command: &Command, before: &[Command]) -> Option<Self> {
-        if let Some(find) = words.iter().find_map(|word| Selection::behind(word, command, before)) {
-            return Some(Self {
-                roots: find.roots().cloned().collect(),
-                style: Style::Find,
-                follows_links: find.follows_links,
-                max_depth: find.max_depth,
-                find: Some(find.into()),
-                ..Self::default()
-            });
-        }
-        let mut tree = Self { cwd: command.path(".")?, ..Self::default() };
-        let folder = Pattern::escape(&tree.cwd.to_string_lossy());
-        for word in words {
-            let Some((root, _)) = word.split_once(ANY_DEPTH) else { continue };
-            let whole = toolmap::absolute(&word, Some(Path::new(&folder)));
-            tree.roots.extend(command.path(root).into_iter().flat_map(expanded));
-            tree.selected.extend(Pattern::new(&whole.to_string_lossy()));
-        }
-        Some(tree).filter(|tree| !tree.selected.is_empty())
+    /// The files that the words with `**` stand for. The shell reader puts such a pattern for the
+    /// results of a `find`.
+    fn behind(words: Vec<String>, command: &Command, before: &[Command]) -> Vec<Self> {
+        let tree = |word: &String| {
+            let (root, _) = word.split_once(ANY_DEPTH)?;
+            if let Some(find) = Selection::behind(word, command, before) {
+                return Some(Self {
+                    roots: find.roots().cloned().collect(),
+                    style: Style::Find,
+                    follows_links: find.follows_links,
+                    max_depth: find.max_depth,
+                    find: Some(find.into()),
+                    ..Self::default()
+                });
+            }
+            let folder = Pattern::escape(&command.path(".")?.to_string_lossy());
+            let whole = toolmap::absolute(word, Some(Path::new(&folder)));
+            let selected = Some(Pattern::new(&whole.to_string_lossy()).ok()?);
+            Some(Self { roots: expanded(command.path(root)?), selected, ..Self::default() })
+        };
+        words.iter().filter_map(tree).collect()
     }
 
     pub fn each_file(
@@ -292,7 +290,7 @@ impl Tree {
         let fits = |pattern: &Pattern| pattern.matches_path(file);
         (kind.is_file() || (kind.is_dir() && self.takes_folders))
             && by_name
-            && (self.selected.is_empty() || self.selected.iter().any(fits))
+            && self.selected.iter().all(fits)
             && self.find.iter().all(is_found)
     }
 

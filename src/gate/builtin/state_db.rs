@@ -36,12 +36,6 @@ pub fn check(subject: &Subject) -> Objection {
         folders
     });
     let commands = &subject.reading().commands;
-    let removes_unknown = LazyCell::new(|| {
-        let is_unknown = |word: &String| word.contains(UNKNOWN);
-        commands
-            .iter()
-            .any(|it| it.program() == "rm" && it.repeated && it.words.iter().any(is_unknown))
-    });
     let by_find = |find: &Selection, reach| {
         let reaches = |file: &Path| find.reaches(file, reach == Reach::Tree);
         let is_near = |folder: &Path| {
@@ -85,13 +79,6 @@ pub fn check(subject: &Subject) -> Objection {
                 }
             };
             let in_archive = || unpacked_over(command, &Unpacking::by(command)?, subject, &live);
-            // As in `find FOLDER | sort | xargs rm`.
-            let through_a_filter = || {
-                let is_one = command.program() == "find" && *removes_unknown;
-                let find = is_one.then(|| Selection::of(command, false))?;
-                let is_aimed = find.roots().any(|root| is_aimed(root));
-                is_aimed.then(|| by_find(&find, Reach::Name))?
-            };
             let in_cleaning = || {
                 let root = resolved(&cleaned_folder(command)?);
                 let holds = |it: &&PathBuf| {
@@ -102,7 +89,6 @@ pub fn check(subject: &Subject) -> Objection {
             };
             (harm::targets(command).into_iter().find_map(on_target))
                 .or_else(|| in_archive().map(|file| about_database(file)))
-                .or_else(through_a_filter)
                 .or_else(|| in_cleaning().map(|folder| about_kept(folder)))
         }),
     }

@@ -18,7 +18,7 @@ pub fn mistakes(gate: &Gate) -> Vec<String> {
 /// What is wrong with the gate as it is written.
 pub fn slips(gate: &Gate) -> Vec<String> {
     let mut found = Vec::new();
-    let filtered = gate.filter.as_ref().map(|filter| filter.tool());
+    let filtered = gate.filter.as_ref().map(|filter| filter.tool.as_str());
     if let Some((name, tool)) = filtered.and_then(|name| Some((name, meant_tool(name)?))) {
         found.push(format!("`{name}` in its `if` matches no tool; write `{tool}`"));
     }

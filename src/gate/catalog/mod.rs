@@ -167,8 +167,11 @@ impl Catalog {
                 | GateKind::Builtin { action, .. }
                 | GateKind::Permissions { action, .. } = &mut gate.kind
                 {
-                    let chosen = settings.decisions.get(&gate.name);
-                    *action = *chosen.or_else(|| roots_choice?.get(&gate.name)).unwrap_or(action);
+                    let names = [&gate.name, &pack.name];
+                    let mut choices = std::iter::once(&settings.decisions).chain(roots_choice);
+                    let chosen =
+                        choices.find_map(|it| names.into_iter().find_map(|name| it.get(name)));
+                    *action = *chosen.unwrap_or(action);
                 }
             }
         }

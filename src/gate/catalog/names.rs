@@ -17,14 +17,16 @@ pub fn mend(settings: &mut config::Gates, own_packs: &[Pack], files: &OwnFiles) 
     let unknown = Vec::from_iter(given.filter(|name| !is_known(name)).cloned());
     let problem = |name: String| {
         let shipped = shipped_packs(|_, _| true);
-        let outcome = match spelling::meant(&name, names_in(&shipped).chain(names_in(own_packs))) {
+        // The user's own names may be one letter apart, and this may be that of a deleted pack.
+        let own = names_in(own_packs).find(|own| own.eq_ignore_ascii_case(&name));
+        let outcome = match own.or_else(|| spelling::meant(&name, names_in(&shipped))) {
             Some(meant) => {
                 settings.enable.extend(settings.enable.contains(&name).then(|| meant.into()));
                 let decision = settings.decisions.remove(&name);
                 settings.decisions.extend(decision.map(|action| (meant.into(), action)));
                 format!("it is read as `{meant}`")
             }
-            None => "see `hermes-sidecar gates list`".into(),
+            None => "correct it or take it out".into(),
         };
         let path = files.config_file();
         format!("{}, [gates]: no gate or pack is named `{name}`; {outcome}", path.display())

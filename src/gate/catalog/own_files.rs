@@ -7,7 +7,7 @@ use super::Pack;
 use super::fail_closed::{self, Stamp};
 use super::parsed::{self, Parsed};
 use crate::config::{self, Config, Slip};
-use crate::gate::manifest::partial;
+use crate::gate::manifest::{Manifest, partial};
 use crate::gate::text::json;
 use crate::hermes::home::{Home, LastGood};
 
@@ -75,33 +75,46 @@ impl<'a> OwnFiles<'a> {
         };
         copied.iter().filter(|path| !listed.contains(path)).for_each(|path| copies.forget(path));
         let load = |path: &PathBuf| {
-            let (pack, slip) = pack(path, &copies);
-            problems.extend(slip.map(|slip| slip.to_string()));
+            let (pack, slips) = pack(path, &copies);
+            problems.extend(slips.iter().map(Slip::to_string));
             pack
         };
         listed.iter().filter(is_manifest).map(load).collect()
     }
 }
 
-fn pack(path: &Path, copies: &LastGood) -> (Pack, Option<Slip>) {
+fn pack(path: &Path, copies: &LastGood) -> (Pack, Vec<Slip>) {
     let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     let bytes = json::read_bytes(path);
-    let loaded = bytes.clone().and_then(|bytes| parsed::manifest(path, &bytes));
-    let (problem, as_it_is) = match loaded {
-        Ok(Parsed { manifest, slip }) => (slip, Some(manifest)),
-        Err(problem) => (Some(problem), None),
-    };
+    let loaded = bytes.as_ref().map_err(Clone::clone).and_then(|it| parsed::manifest(path, it));
     let bytes = bytes.unwrap_or_default();
-    let last_good = match problem {
-        Some(_) => copies.read(path).and_then(|kept| json::parse_file(path, &kept).ok()),
-        None => {
+    let last_good =
+        || copies.read(path).and_then(|kept| json::parse_file::<Manifest>(path, &kept).ok());
+    let (manifest, slips) = match loaded {
+        Ok(Parsed { manifest, slips }) if slips.is_empty() => {
             copies.keep(path, &bytes);
-            None
+            (manifest, Vec::new())
+        }
+        // Only the gates with a slip go back to what they were.
+        Ok(Parsed { mut manifest, slips }) => {
+            let good = last_good().unwrap_or_default().gates;
+            let go_back = |(place, problem): (usize, String)| {
+                let gate = &mut manifest.gates[place];
+                let mut earlier = good.iter().filter(|it| it.name == gate.name);
+                let only = earlier.next().filter(|_| earlier.next().is_none());
+                only.into_iter().for_each(|earlier| *gate = earlier.clone());
+                Slip { problem, has_last_good: only.is_some() }
+            };
+            let slips = slips.into_iter().map(go_back).collect();
+            (manifest, slips)
+        }
+        Err(problem) => {
+            let good = last_good();
+            let slips = vec![Slip { problem, has_last_good: good.is_some() }];
+            (good.unwrap_or_else(|| partial::read(&name, &bytes)), slips)
         }
     };
-    let slip = problem.map(|problem| Slip { problem, has_last_good: last_good.is_some() });
-    let manifest = last_good.or(as_it_is).unwrap_or_else(|| partial::read(&name, &bytes));
-    (Pack { name, path: Some(path.to_owned()), is_inherited: false, manifest }, slip)
+    (Pack { name, path: Some(path.to_owned()), is_inherited: false, manifest }, slips)
 }
 
 fn name_of(path: &Path) -> std::borrow::Cow<'_, str> {

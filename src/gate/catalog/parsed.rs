@@ -5,14 +5,16 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::mistakes::slips;
+use super::{about, admits_host};
 use crate::gate::manifest::Manifest;
+use crate::gate::manifest::matcher::meant_tool;
 use crate::gate::text::json;
 
 #[derive(Clone)]
 pub struct Parsed {
     pub manifest: Manifest,
-    /// The first misspelling in it that keeps a gate from firing, with the file and the gate.
-    pub slip: Option<String>,
+    /// The gates that a misspelling would keep from firing, each by its place, with the cause.
+    pub slips: Vec<(usize, String)>,
 }
 
 thread_local! {
@@ -30,14 +32,21 @@ pub fn manifest(path: &Path, bytes: &[u8]) -> Result<Parsed, String> {
     })
 }
 
+/// A misspelt tool is read as it was meant.
 fn parse(path: &Path, bytes: &[u8]) -> Result<Parsed, String> {
-    let manifest: Manifest = json::parse_file(path, bytes)?;
-    // An import has named those of its source, and must replace what it wrote before.
-    let mut meant = manifest.gates.iter().filter(|gate| {
-        manifest.source.is_none()
-            && gate.enabled != Some(false)
-            && [&manifest.hosts, &gate.hosts].iter().all(|it| super::admits_host(it.as_deref()))
-    });
-    let slip = meant.find_map(|gate| Some(super::about(path, gate, slips(gate).first()?)));
-    Ok(Parsed { manifest, slip })
+    let (mut manifest, mut found): (Manifest, _) = (json::parse_file(path, bytes)?, Vec::new());
+    // An import has named the slips of its source, where those hooks never ran either.
+    let is_checked = manifest.source.is_none() && admits_host(manifest.hosts.as_deref());
+    for (place, gate) in manifest.gates.iter_mut().enumerate() {
+        if !is_checked || gate.enabled == Some(false) || !admits_host(gate.hosts.as_deref()) {
+            continue;
+        }
+        let Some(slip) = slips(gate).into_iter().next() else { continue };
+        found.push((place, about(path, gate, &slip)));
+        gate.matcher.respell();
+        if let Some(filter) = &mut gate.filter {
+            filter.tool = meant_tool(&filter.tool).unwrap_or(&filter.tool).into();
+        }
+    }
+    Ok(Parsed { manifest, slips: found })
 }

@@ -105,7 +105,17 @@ impl Matcher {
     /// A listed name that no call has, and the name that it stands for here.
     pub fn near_miss(&self) -> Option<(&str, &'static str)> {
         let Self::Names(listed) = self else { return None };
-        listed.iter().find_map(|name| Some((name.as_str(), meant_tool(name)?)))
+        let mut misses = listed.iter().filter_map(|name| Some((name.as_str(), meant_tool(name)?)));
+        misses.find(|(_, tool)| !listed.iter().any(|name| name == tool))
+    }
+
+    /// Has it also select the tools that its misspelt names stand for.
+    pub fn respell(&mut self) {
+        if let Self::Names(listed) = self {
+            listed.extend(Vec::from_iter(
+                listed.iter().filter_map(|it| meant_tool(it)).map(String::from),
+            ));
+        }
     }
 
     /// The Claude tools that it selects, unless it may select a tool under another name too.

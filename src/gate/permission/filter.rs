@@ -13,7 +13,7 @@ use crate::hermes::toolmap::names;
 #[derive(Clone, Debug, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Filter {
-    tool: String,
+    pub tool: String,
     pattern: Option<String>,
 }
 
@@ -28,10 +28,6 @@ impl TryFrom<String> for Filter {
 }
 
 impl Filter {
-    pub fn tool(&self) -> &str {
-        &self.tool
-    }
-
     /// Whether the hook should run. In doubt it does, since it then decides for itself.
     /// A `/path` pattern starts at `root`, or else where Hermes started.
     pub fn admits(&self, subject: &Subject, root: Option<&Path>) -> bool {

@@ -93,6 +93,10 @@ fn a_command_that_would_print_a_denied_file_is_refused_and_the_advice_works() {
         "tar c % .",
         "find . -name '*.txt' % -exec cat {} +",
         "find . -type f % | xargs grep word",
+        "find . -type f % | grep -v node_modules | sort | xargs grep word",
+        r"find . -regex '.*\.\(txt\|md\)' % -exec cat {} +",
+        "cat $(find src -name '*.py') $(find . -name '*.txt' %)",
+        "cd src && cd $(git rev-parse --show-toplevel) && grep -r word . %",
         "find . -maxdepth 1 -type f % -exec grep word {} +",
         "find . -path ./node_modules -prune -o -type f % -exec grep word {} +",
         "find . -type f -size -100k -mtime -1 % | xargs grep word",
@@ -152,6 +156,7 @@ fn a_denied_file_is_found_behind_a_revision_a_link_or_its_folder() {
         "rm -rf db",
         "git mv db old",
         "cd /tmp && cat .env",
+        "cd $APP && cat .env",
     ] {
         assert!(project.objection(command).is_some(), "{command}");
     }
@@ -161,6 +166,7 @@ fn a_denied_file_is_found_behind_a_revision_a_link_or_its_folder() {
 fn a_command_that_would_change_a_denied_file_without_naming_it_is_refused() {
     let project = Project::new();
     project.run("mkdir -p new/migrations new/web && touch new/migrations/2.sql new/web/a.lock");
+    project.run("mkdir many && touch many/{0..2100}.html");
     for (command, is_refused) in [
         ("find . -name '*.sql' -exec sed -i s/a/b/ {} +", true),
         ("find . -name '*.sql' -delete", true),
@@ -171,6 +177,11 @@ fn a_command_that_would_change_a_denied_file_without_naming_it_is_refused() {
         ("find . -name node_modules -prune -exec rm -rf {} +", false),
         ("cp -r new/migrations db/", true),
         ("cp -r new/web .", true),
+        ("cp -n README.md db/migrations/2.sql", true),
+        ("rsync -a new/web/ web/ --chmod 755", true),
+        ("find . -name '*.sql' | sort | xargs sed -i s/a/b/", true),
+        ("find . -type f | grep -E '[.](py|md)$' | xargs sed -i s/a/b/", false),
+        ("cp -r many/. .", false),
         ("cp new/web/*.lock .", true),
         ("rsync -a --exclude '*.db' new/web/ web/", true),
         ("rsync -a --exclude '*.lock' new/web/ web/", false),

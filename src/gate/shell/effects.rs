@@ -4,10 +4,15 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use super::walk::Walker;
-use super::{Args, Command, UNKNOWN, locate, words};
+use super::{Args, Command, UNKNOWN, find, locate, words};
 use crate::hermes::toolmap;
 
 const MAX_PRINTF_BYTES: usize = 1 << 20;
+/// Any of the results of a `find` may come out of these.
+const LINE_FILTERS: [&str; 14] = [
+    "sort", "uniq", "head", "tail", "tac", "shuf", "tr", "cut", "awk", "sed", "grep", "egrep",
+    "fgrep", "rg",
+];
 
 impl Walker {
     pub fn change_folder(&mut self, folder: &str) {
@@ -101,7 +106,16 @@ impl Walker {
                     command.program() == "ls" && !names.iter().all(|n| n.contains('*'));
                 return if lists_folder { UNKNOWN.to_owned() } else { names.join("\n") };
             }
-            "find" => return super::find::results(rest).join("\n"),
+            "find" => return find::results(rest).join("\n"),
+            program if LINE_FILTERS.contains(&program) => {
+                let found = command.stdin.as_deref().filter(|text| text.contains(find::ANY_DEPTH));
+                return found.map_or(format!("{UNKNOWN}\n"), String::from);
+            }
+            "git" if rest == ["rev-parse", "--show-toplevel"] && !command.remote => {
+                let mut above = command.cwd.iter().flat_map(|cwd| cwd.ancestors());
+                let top = above.find(|folder| folder.join(".git").exists());
+                return top.and_then(Path::to_str).unwrap_or(UNKNOWN).into();
+            }
             _ => return format!("{UNKNOWN}\n"),
         }
         String::new()

@@ -130,7 +130,7 @@ def test_a_slip_leaves_the_last_good_version_in_force_until_it_is_mended(gates):
 
 
 def test_a_misspelt_name_turns_nothing_off(gates):
-    path = gates.add(gates.rule("mine", "deny", matcher="Bash"))
+    gates.add(gates.rule("mine", "deny", matcher="Bash"))
     assert fired(gates, "git reset --hard") == {"mine": "deny"}
     (gates.box.home / "sidecar/config.toml").write_text('[gates]\nenable = ["Carefull"]\n')
     both = {"mine": "deny", "discard-work": "ask"}
@@ -138,11 +138,23 @@ def test_a_misspelt_name_turns_nothing_off(gates):
     assert "it is read as `careful`" in gates.plugin("ls")["slips"][0]
     assert "`Carefull`" in gates.box.status()["warnings"][-1]
 
-    path.write_text(path.read_text().replace("Bash", "bash"))
-    assert fired(gates, "git reset --hard") == both
-    [slip] = gates.plugin("ls")["slips"]
-    assert "write `Bash`; its last good version stays in force" in slip
+    gates.add(
+        gates.rule("mine", "deny", matcher="Bash", when={"fields": {"toolinput.command": "."}}),
+        gates.rule("new", "ask", matcher="Bsah"),
+        gates.rule("sound", "ask", matcher="Bash|bash"),
+    )
+    assert fired(gates, "git reset --hard") == both | {"new": "ask", "sound": "ask"}
+    mine, new = gates.plugin("ls")["slips"]
+    assert "write `tool_input`; its last good version" in mine and "write `Bash`" in new
     assert gates("check", check=False).stdout.count("write `Bash`") == 1
+
+
+def test_a_decision_may_be_for_a_whole_pack(gates):
+    gates.add()
+    settings = 'enable = ["careful"]\ndecisions = { careful = "deny", force-push = "ask" }\n'
+    (gates.box.home / "sidecar/config.toml").write_text("[gates]\n" + settings)
+    expected = {"discard-work": "deny", "force-push": "ask"}
+    assert fired(gates, "git reset --hard; git push -f") == expected
 
 
 def test_a_gate_for_one_folder_holds_wherever_a_call_reaches_it_from(gates):
