@@ -204,12 +204,12 @@ def test_what_hermes_pruned_comes_back_to_its_profile_and_stays(lab):
 
 
 def test_all_lines_of_a_pasted_key_are_masked_and_none_reaches_the_shell(lab, hermes):
-    key = "-----BEGIN KEY-----\nfirst zqx line\nlast zqx line"
+    key = f"{os.urandom(3000).hex()}\nfirst zqx line\nlast zqx line"
     hermes.run("db.append_message('trip-2', 'user', arg)", key)
     keyboard, terminal = pty.openpty()
     command = lab.box.spawn(BINARY, "forget", "--text", "--yes", stdin=terminal, stderr=-1)
     assert command.stderr.read(4) == b"The "
-    os.write(keyboard, key.replace("\n", "\r").encode())
+    os.write(keyboard, ("é\x7f" + key).replace("\n", "\r").encode())
     assert command.wait() == 0
     assert set(hermes.value("db.get_messages('trip-2')[-1]['content']")) == {"*", "\n"}
     assert termios.tcgetattr(terminal)[3] & termios.ECHO
