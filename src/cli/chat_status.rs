@@ -1,10 +1,9 @@
 //! What `/sidecar` answers. Others may read the chat, so it holds no title, path or error text.
 
-use indicatif::{HumanBytes, HumanDuration};
-use jiff::Timestamp;
+use indicatif::HumanBytes;
 
 use super::output::say;
-use super::status;
+use super::{status, when};
 use crate::health::alerts;
 use crate::hermes::home::Home;
 use crate::state::remote;
@@ -44,7 +43,6 @@ pub fn print(home: &Home) -> anyhow::Result<()> {
     Ok(())
 }
 
-fn age(time: &str) -> Option<HumanDuration> {
-    let age = Timestamp::now().duration_since(time.parse().ok()?);
-    Some(HumanDuration(age.try_into().unwrap_or_default()))
+fn age(time: &str) -> Option<String> {
+    time.parse().ok().map(when::age)
 }

@@ -155,10 +155,9 @@ fn print(report: &Overview) -> anyhow::Result<()> {
     }
     match report.history_from.as_deref().map(str::parse::<jiff::Timestamp>).transpose()? {
         Some(from) => {
-            let age = jiff::Timestamp::now().duration_since(from).try_into().unwrap_or_default();
-            say!("History      you can go back {}, to {}", HumanDuration(age), when::show(from));
+            say!("History      you can go back {}, to {}", when::age(from), when::show(from));
         }
-        None => say!("History      none; it starts once Hermes has run, unless it is turned off"),
+        None => say!("History      none; it starts once Hermes has run, if it is on and has room"),
     }
     say!("On disk      {} beside the database", HumanBytes(report.disk.total));
     if let Some(snapshot) = &report.last_backup {

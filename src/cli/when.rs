@@ -16,6 +16,15 @@ pub fn show(time: Timestamp) -> String {
     time.to_zoned_datetime(TimeZone::system()).strftime("%Y-%m-%d %H:%M:%S%:z").to_string()
 }
 
+/// How long ago `time` was, rounded down, since it says how far back one can go.
+pub fn age(time: Timestamp) -> String {
+    let seconds = Timestamp::now().duration_since(time).as_secs().max(0);
+    let units = [(24 * 3600, "day"), (3600, "hour"), (60, "minute")];
+    let (size, unit) =
+        units.into_iter().find(|(size, _)| seconds >= 2 * size).unwrap_or((1, "second"));
+    format!("{} {unit}{}", seconds / size, if seconds == 1 { "" } else { "s" })
+}
+
 /// A time in the past. Without an offset it is local, and a day alone means its start.
 pub fn parse(text: &str) -> Result<Timestamp, String> {
     parse_at(text, &ZonedDateTime::now())
@@ -59,14 +68,17 @@ fn local(words: &[&str], now: &ZonedDateTime) -> Option<Timestamp> {
 }
 
 fn date(text: &str, today: Date) -> Option<Date> {
-    let read = |text: &str| DATES.iter().find_map(|format| Date::strptime(format, text).ok());
+    // Without a space, "jan 2027" reads as the 20th of January of the year 27.
+    let read = |text: &str| {
+        let mut dates = DATES.iter().filter_map(|format| Date::strptime(format, text).ok());
+        dates.find(|date| date.year() >= 1970)
+    };
     match text {
         "" | "today" => Some(today),
         "yesterday" => today.yesterday().ok(),
         _ => {
             let in_year = |year: i16| read(&format!("{text} {year}")).filter(|date| *date <= today);
-            let dated = read(text).filter(|date| date.year() >= 1970);
-            dated.or_else(|| in_year(today.year())).or_else(|| in_year(today.year() - 1))
+            read(text).or_else(|| in_year(today.year())).or_else(|| in_year(today.year() - 1))
         }
     }
 }
@@ -108,6 +120,8 @@ mod tests {
         assert_eq!(read("10m ago").unwrap(), "2026-03-10T13:50:00Z");
         assert_eq!(read("9:05").unwrap(), "2026-03-10T08:05:00Z");
         assert_eq!(read("2026-03-09").unwrap(), "2026-03-08T23:00:00Z");
+        assert_eq!(read("Mar 1 2pm").unwrap(), "2026-03-01T13:00:00Z");
+        assert_eq!(read("March 1, 9:30").unwrap(), "2026-03-01T08:30:00Z");
         assert_eq!(read("31 Dec").unwrap(), "2025-12-30T23:00:00Z");
     }
 
@@ -117,6 +131,12 @@ mod tests {
             assert!(read(text).unwrap_err().starts_with("write it like"), "{text}");
         }
         assert!(read("16:00").unwrap_err().ends_with("is in the future"));
+    }
+
+    #[test]
+    fn an_age_is_never_rounded_up() {
+        let ago = |hours| age(Timestamp::now() - SignedDuration::from_hours(hours));
+        assert_eq!([ago(263), ago(47)], ["10 days", "47 hours"]);
     }
 
     #[test]

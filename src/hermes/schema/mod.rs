@@ -53,6 +53,16 @@ pub fn last_message_id(conn: &Connection) -> rusqlite::Result<i64> {
     conn.query_row(sql, [MESSAGES], |row| row.get(0))
 }
 
+/// Whether `conn` has the newest message of `other`, under any id.
+pub fn has_last_message_of(conn: &Connection, other: &Connection) -> rusqlite::Result<bool> {
+    let mut last =
+        other.prepare("SELECT session_id, timestamp FROM messages ORDER BY id DESC LIMIT 1")?;
+    let mut rows = last.query([])?;
+    let Some(row) = rows.next()? else { return Ok(true) };
+    let sql = "SELECT 1 FROM messages WHERE session_id = ? AND timestamp IS ?";
+    conn.prepare(sql)?.exists((row.get_ref(0)?, row.get_ref(1)?))
+}
+
 /// The highest id among the messages that are there; 0 if none is.
 pub fn newest_message_id(conn: &Connection) -> rusqlite::Result<i64> {
     conn.query_row("SELECT ifnull(max(id), 0) FROM messages", [], |row| row.get(0))

@@ -18,24 +18,38 @@ use crate::state::history::{Cause, Event, Fingerprints, Gap, Past};
 use crate::state::sqlite::{self, Access, Action};
 use crate::sys::files;
 
-/// The file that names the snapshot of the last loss that a restore has followed.
+/// The file that names the snapshot of the last loss that a restore has followed. The name comes
+/// after [`NOT`] if that restore did not bring the messages back.
 fn mended_path(home: &Home) -> PathBuf {
     home.cache_dir().join("loss-mended")
 }
 
-/// What was kept of a loss that no restore has followed.
+const NOT: &str = "not ";
+
+/// What was kept of a loss that no restore has mended.
 pub fn unmended_loss(home: &Home) -> Option<Snapshot> {
-    let kinds = [SnapshotKind::BeforeLoss, SnapshotKind::BeforeRestore];
-    let newest = snapshots(home).into_iter().find(|snapshot| kinds.contains(&snapshot.kind))?;
-    let is_mended = fs::read_to_string(mended_path(home)).is_ok_and(|name| name == newest.name());
-    (newest.kind == SnapshotKind::BeforeLoss && !is_mended).then_some(newest)
+    let mut all = snapshots(home);
+    let place = all.iter().position(|it| it.kind == SnapshotKind::BeforeLoss)?;
+    let was_restored = all[..place].iter().any(|it| it.kind == SnapshotKind::BeforeRestore);
+    let (loss, note) = (all.swap_remove(place), fs::read_to_string(mended_path(home)).ok());
+    let is_mended = match note.as_deref().and_then(|note| note.strip_suffix(&loss.name())) {
+        Some(start) => start != NOT,
+        None => was_restored,
+    };
+    (!is_mended).then_some(loss)
 }
 
-/// Takes note of a restore of the whole database.
-pub fn note_restore(home: &Home) {
-    let Some(loss) = unmended_loss(home) else { return };
-    if let Err(error) = files::replace(&mended_path(home), loss.name().as_bytes(), files::PRIVATE) {
-        tracing::warn!(%error, "cannot note that the loss is mended");
+/// Takes note of a restore of the whole database. It has mended the loss if it brought back the
+/// last message that was lost.
+pub fn note_restore(db: &Database, loss: &Snapshot) {
+    let is_back = || -> Result<bool> {
+        let lost = sqlite::open(&loss.path, Access::ReadOnly)?;
+        let found = db.read(&Cancel::default(), |conn| schema::has_last_message_of(conn, &lost))?;
+        Ok(found == Some(true))
+    };
+    let note = format!("{}{}", if is_back().unwrap_or(false) { "" } else { NOT }, loss.name());
+    if let Err(error) = files::replace(&mended_path(db.home()), note.as_bytes(), files::PRIVATE) {
+        tracing::warn!(%error, "cannot note whether the loss is mended");
     }
 }
 

@@ -107,6 +107,7 @@ pub fn restore(
     }
     // What stands in the way of this shows again below, and the present is then kept as a file.
     let _ = catch_up.now(&turn, Compare::IfSuspected);
+    let unmended = loss::unmended_loss(db.home());
     // Going back in time is no reason to read every page, unless damage has been seen.
     let needs_check = !matches!(source, Source::Moment(_)) || damage_warning(db.home()).is_some();
     let exists = files::size(db.file().path()) > 0;
@@ -123,7 +124,7 @@ pub fn restore(
     }
     db.damage().clear();
     catch_up.clear_failure();
-    loss::note_restore(db.home());
+    unmended.inspect(|kept| loss::note_restore(db, kept));
     tracing::info!("restored state.db");
     // A failure is reported as the history's, and the restore has happened all the same.
     let _ = catch_up.now(&turn, Compare::IfSuspected);

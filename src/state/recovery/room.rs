@@ -158,6 +158,8 @@ impl Room {
             if !compaction::remove_all(&self.history)? {
                 return Ok(false);
             }
+            self.note_lost_reach(&format!("{why}, and that part was all of it"));
+            return Ok(true);
         }
         self.note_lost_reach(why);
         Ok(true)

@@ -226,6 +226,9 @@ def test_a_sudden_loss_is_reported_and_the_full_database_is_kept(lab, has_histor
         box.stored("INSERT INTO state_meta VALUES (?, '')", f"outside {number}")
         history(box, "--wait")
     box.sidecar("backup")
+    # A restore that brings none of it back mends nothing.
+    box.sidecar("restore", box.sidecar("backup").stdout.strip(), "--yes")
+    assert loss["message"] in str(box.status()["warnings"])
     box.sidecar(*loss["remedy"].split("`")[1].split()[1:], "--yes")
     assert box.status()["warnings"] == []
     lab.assert_whole()
