@@ -1,6 +1,7 @@
 //! Bringing back a root and all its profiles from the restic repository.
 
 use std::fs::File;
+use std::path::PathBuf;
 
 use anyhow::{Context, bail, ensure};
 use jiff::Timestamp;
@@ -13,31 +14,42 @@ use crate::client::Client;
 use crate::hermes::home::Home;
 use crate::install::{daemons, discover, homes, upkeep};
 use crate::state::files::{self, Wanted};
-use crate::state::remote::{Fetched, Repository, Shipment};
+use crate::state::remote::{self, Fetched, Repository, Shipment};
 use crate::wire::{CatchUp, address};
 
 /// A running Hermes starts its daemon again, and may be quicker.
 const STOP_ATTEMPTS: u32 = 5;
 
-pub fn restore(at: Option<i64>, yes: bool) -> anyhow::Result<()> {
+pub fn restore(id: Option<PathBuf>, at: Option<i64>, yes: bool) -> anyhow::Result<()> {
     let root = create(&homes::root()?)?;
-    let repository = Repository::open(&root)?;
-    let of_root = repository.choose(None, None, at).ok();
-    let deleted = Vec::from_iter(of_root.iter().flat_map(|it| it.shipment.deleted_profiles()));
+    let mut repository = Repository::open(&root)?;
+    id.map(|id| repository.narrow_to(&id.to_string_lossy())).transpose()?;
+    let of_root = match at {
+        Some(at) => repository.of_root_before(at).cloned(),
+        None => repository.choose(None, None, None).ok().map(|it| it.shipment),
+    };
+    let deleted = Vec::from_iter(of_root.iter().flat_map(Shipment::deleted_profiles));
     let mut chosen = Vec::new();
     for profile in repository.profiles() {
-        let (choice, name) = (repository.choose(profile, None, at)?, name(profile));
+        let name = name(profile);
         if profile.is_some_and(|profile| deleted.contains(&profile)) {
-            say!("Leaving out {name}, which was deleted.");
+            say!("Leaving out {name}, which was deleted. With --at, an earlier time has it.");
+            continue;
+        } else if let Some(new) = profile.and_then(|profile| repository.new_name_of(profile)) {
+            say!("Leaving out {name}, which is now called {}.", printable(new));
             continue;
         }
+        let Ok(choice) = repository.choose(profile, None, at) else {
+            say!("Leaving out {name}, of which no copy reaches back to that time.");
+            continue;
+        };
         let (from, time) = (&choice.shipment, Timestamp::from_microsecond(choice.shipment.at())?);
         let (id, host) = (&from.short_id, printable(&from.hostname));
         say!("Restoring {name}: the copy {id} from {host}, shipped {}", when::show(time));
         note_passed_over(&choice)?;
         chosen.push((profile, choice.shipment));
     }
-    ensure!(!chosen.is_empty(), "the repository has no snapshot of hermes-sidecar's");
+    ensure!(!chosen.is_empty(), "the repository has no snapshot of hermes-sidecar's to restore");
     confirm("This replaces each one's state.db and files. What is there now is kept.", yes)?;
 
     // The root comes last, since its settings make the profiles ship.
@@ -76,6 +88,10 @@ fn restore_home(
         false => Ok(()),
     };
     let files = restore_files(&fetched, home, at);
+    remote::note_restored(home, shipment)?;
+    for file in remote::missing_files(home) {
+        say!("  Enter again, for restic: {}", printable(&file.to_string_lossy()));
+    }
     if let Some(environment) = discover::recorded(root).first() {
         upkeep::adopt(root, home, environment)?;
     }

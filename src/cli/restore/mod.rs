@@ -40,7 +40,7 @@ pub struct Args {
     #[arg(long)]
     from_remote: bool,
     /// With --from-remote: the root and every profile, each with its files and its past.
-    #[arg(long, requires = "from_remote", conflicts_with_all = ["snapshot", "file", "session"])]
+    #[arg(long, requires = "from_remote", conflicts_with_all = ["file", "session"])]
     all: bool,
     /// Do not ask.
     #[arg(long, short)]
@@ -58,7 +58,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     match (args.snapshot, args.session) {
-        _ if args.all => all::restore(at, args.yes)?,
+        (name, _) if args.all => all::restore(name, at, args.yes)?,
         (name, Some(id)) if args.from_remote => {
             let home = remote::create(&home)?;
             let (_, fetched) = remote::fetch(&home, name, at)?;

@@ -34,6 +34,8 @@ pub struct Frozen {
     /// `None` if the history has no base, and the folder is empty.
     pub extent: Option<Extent>,
     pub counters: super::Counters,
+    /// The time of its oldest moment.
+    pub since: Option<i64>,
 }
 
 impl Frozen {
@@ -41,7 +43,8 @@ impl Frozen {
     /// Only one may exist at a time.
     pub fn new(history: &History) -> Result<Self> {
         let folder = history.store.frozen_path();
-        let mut frozen = Self { folder, extent: None, counters: super::Counters::new() };
+        let mut frozen =
+            Self { folder, extent: None, counters: super::Counters::new(), since: None };
         if Extent::of(history).is_none() {
             history.store.create()?;
             return frozen.create().map(|()| frozen);
@@ -55,6 +58,7 @@ impl Frozen {
             (Extent { snapshot: newest.base.moment.seq, record: past.last_seq() }, newest.end);
         let last = past.fingerprints(end.seq)?;
         (frozen.extent, frozen.counters) = (Some(extent), last.counters.clone());
+        frozen.since = past.timeline.moments().next().map(|moment| moment.at);
         past.keep(last);
         frozen.create()?;
         history.recorder().close_segment();

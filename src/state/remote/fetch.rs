@@ -5,57 +5,15 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use jiff::Timestamp;
-use serde::Deserialize;
-
+use super::choice::{self, Choice, Shipment};
 use super::restic::Restic;
-use super::{AS_OF_TAG, DELETED_TAG, FILES_TAG, LAST_MESSAGE_TAG, PROFILE_TAG, ROOT, TAG};
+use super::{PROFILE_TAG, ROOT, TAG};
 use crate::hermes::home::Home;
 use crate::state::db::{Cancel, Progress};
 use crate::state::error::{Error, Result};
 use crate::state::files::Store;
 use crate::state::history::{self, Exported};
 use crate::sys::files;
-
-/// A row of `restic snapshots --json`.
-#[derive(Clone, Deserialize)]
-pub struct Shipment {
-    pub id: String,
-    pub short_id: String,
-    #[serde(default)]
-    pub hostname: String,
-    time: String,
-    #[serde(default)]
-    tags: Vec<String>,
-}
-
-impl Shipment {
-    /// The time up to which it has every commit. Shipments of 0.1.0 have only restic's own time.
-    pub fn at(&self) -> i64 {
-        let started = || self.time.parse().map_or(0, Timestamp::as_microsecond);
-        self.number(AS_OF_TAG).unwrap_or_else(started)
-    }
-
-    /// The profiles that had been deleted from the root that shipped this.
-    pub fn deleted_profiles(&self) -> impl Iterator<Item = &str> {
-        self.values(DELETED_TAG)
-    }
-
-    fn values(&self, prefix: &str) -> impl Iterator<Item = &str> {
-        self.tags.iter().filter_map(move |tag| tag.strip_prefix(prefix))
-    }
-
-    fn number(&self, prefix: &str) -> Option<i64> {
-        self.values(prefix).find_map(|value| value.parse().ok())
-    }
-}
-
-/// The shipment to restore.
-pub struct Choice {
-    pub shipment: Shipment,
-    /// The newest shipment, if it was passed over for lacking most of the history.
-    pub passed_over: Option<Shipment>,
-}
 
 /// A shipment's files. They are removed when this is dropped.
 pub struct Fetched {
@@ -131,10 +89,37 @@ impl Repository {
 
     /// The names of the profiles that have shipped. The root's is `None`.
     pub fn profiles(&self) -> BTreeSet<Option<&str>> {
-        let names = self.shipments.iter().flat_map(|shipment| shipment.values(PROFILE_TAG));
         // A name becomes a folder's.
-        let names = names.filter(|it| !it.is_empty() && !it.starts_with('.') && !it.contains('/'));
-        names.map(|name| (name != ROOT).then_some(name)).collect()
+        let is_name = |it: &str| !it.is_empty() && !it.starts_with('.') && !it.contains('/');
+        self.shipments.iter().map(Shipment::profile).filter(|it| it.is_none_or(is_name)).collect()
+    }
+
+    fn of_profile(&self, profile: Option<&str>) -> Vec<&Shipment> {
+        self.shipments.iter().filter(|it| it.profile() == profile).collect()
+    }
+
+    /// The root's last shipment by this time.
+    pub fn of_root_before(&self, at: i64) -> Option<&Shipment> {
+        self.of_profile(None).into_iter().rfind(|it| it.at() <= at)
+    }
+
+    /// The name under which a profile's history has gone on, if the profile was renamed.
+    pub fn new_name_of(&self, profile: &str) -> Option<&str> {
+        let last = *self.of_profile(Some(profile)).last()?;
+        self.shipments.iter().find(|it| it.is_renamed_from(last))?.profile()
+    }
+
+    /// Leaves only the shipment with this id, and for each other profile the newest that its
+    /// machine shipped of a history that had begun by then.
+    pub fn narrow_to(&mut self, id: &str) -> Result<()> {
+        let named = self.choose(None, Some(id), None)?.shipment;
+        let goes_with_it = |it: &&Shipment| {
+            it.hostname == named.hostname && it.since().unwrap_or(it.at()) <= named.at()
+        };
+        let others = self.profiles().into_iter().filter(|profile| *profile != named.profile());
+        let others = others.filter_map(|it| self.of_profile(it).into_iter().rfind(goes_with_it));
+        self.shipments = others.chain([&named]).cloned().collect();
+        Ok(())
     }
 
     /// The shipment whose id starts with `id`, or else the profile's best one for `at`.
@@ -144,14 +129,19 @@ impl Repository {
         id: Option<&str>,
         at: Option<i64>,
     ) -> Result<Choice> {
-        let tag = format!("{PROFILE_TAG}{}", profile.unwrap_or(ROOT));
-        let is_meant =
-            |it: &&Shipment| id.map_or(it.tags.contains(&tag), |id| it.id.starts_with(id));
-        let all = Vec::from_iter(self.shipments.iter().filter(is_meant));
-        let shipment = best(&all, at).ok_or_else(|| {
+        let all = match id {
+            Some(id) => self.shipments.iter().filter(|it| it.id.starts_with(id)).collect(),
+            None => self.of_profile(profile),
+        };
+        let best = at.map_or_else(|| choice::newest(&all), |at| choice::as_of(&all, at));
+        let shipment = best.ok_or_else(|| {
+            let what = match id {
+                _ if !all.is_empty() => "that reaches back to that time".into(),
+                Some(id) => id.into(),
+                None => format!("with the tag {PROFILE_TAG}{}", profile.unwrap_or(ROOT)),
+            };
             Error::NotFound(format!(
-                "the repository has no snapshot {}; `restic snapshots` lists those that you can name",
-                id.map_or(format!("with the tag {tag}"), Into::into)
+                "the repository has no snapshot {what}; `restic snapshots` lists those that you can name"
             ))
         })?;
         let passed_over = all.last().filter(|newest| at.is_none() && newest.id != shipment.id);
@@ -179,19 +169,4 @@ impl Repository {
         }
         Ok(fetched)
     }
-}
-
-/// Without a time, the newest that has had at least half as many messages as any: a new machine's
-/// Hermes may have run, and shipped its empty history, before anyone thought of restoring. For a
-/// home that never had a message, its files are counted.
-fn best<'a>(oldest_first: &[&'a Shipment], at: Option<i64>) -> Option<&'a Shipment> {
-    let mut all = oldest_first.iter().copied();
-    if let Some(at) = at {
-        return all.find(|it| it.at() >= at).or(oldest_first.last().copied());
-    }
-    let has_messages = all.clone().any(|it| it.number(LAST_MESSAGE_TAG) > Some(0));
-    let tag = if has_messages { LAST_MESSAGE_TAG } else { FILES_TAG };
-    let size = |shipment: &Shipment| shipment.number(tag).unwrap_or(0);
-    let most = all.clone().map(size).max()?;
-    all.rfind(|shipment| size(shipment).saturating_mul(2) >= most)
 }

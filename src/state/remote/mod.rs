@@ -4,6 +4,7 @@
 //! other files in `files/`. None changes once it is closed, so restic sends only what is
 //! new. No writer ever waits for any of this.
 
+mod choice;
 mod fetch;
 mod profiles;
 mod receipt;
@@ -16,8 +17,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use serde::{Deserialize, Serialize};
 
-pub use fetch::{Choice, Fetched, Repository, Shipment};
-pub use profiles::has_repository;
+pub use choice::{Choice, Shipment};
+pub use fetch::{Fetched, Repository};
+pub use profiles::{has_repository, missing_files};
 pub use ssh_agent::share_ssh_agent;
 
 use super::db::{Cancel, Database, Phase};
@@ -42,7 +44,7 @@ const UNSET_INTERVAL: Duration = Duration::from_secs(120);
 const PROBE_LIMIT: Duration = Duration::from_secs(30);
 const SHIPMENT_LIMIT: Duration = Duration::from_secs(12 * 3600);
 
-/// How often a root looks for profiles that have not shipped.
+/// How often a root looks for profiles that have something to ship.
 const DORMANT_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// The restic tag that every shipment has. The others end in a value.
@@ -54,6 +56,10 @@ const LAST_MESSAGE_TAG: &str = "last-message=";
 const FILES_TAG: &str = "files=";
 /// The time up to which it has every commit, in microseconds since 1970.
 const AS_OF_TAG: &str = "as-of=";
+/// The time of the oldest moment of its history, if it has one.
+const SINCE_TAG: &str = "since=";
+/// One for each other profile that the machine had.
+const BESIDE_TAG: &str = "beside=";
 /// A root has one for each profile that was deleted.
 const DELETED_TAG: &str = "deleted-profile=";
 
@@ -86,6 +92,14 @@ pub fn failing_since(home: &Home) -> Option<SystemTime> {
 /// `None` if no repository is set; otherwise the time of its last shipment, if it has had one.
 pub fn last_shipment(home: &Home) -> Option<Option<String>> {
     Some(receipt(home)?.shipped.map(|(_, at)| at))
+}
+
+/// Notes that the home's settings came back with this shipment. Their repository has then existed,
+/// so the daemon makes no new one in its place, as on a disk that is not mounted yet.
+pub fn note_restored(home: &Home, from: &Shipment) -> Result<()> {
+    let Some(mut receipt) = receipt(home).filter(|it| it.shipped.is_none()) else { return Ok(()) };
+    receipt.shipped = Some((None, time::text(from.at())));
+    receipt.save(home)
 }
 
 pub struct Shipper {
@@ -198,6 +212,9 @@ impl Shipper {
             format!("{FILES_TAG}{}", kept.index().map_or(0, |index| index.files.len())),
             format!("{AS_OF_TAG}{as_of}"),
         ];
+        tags.extend(frozen.since.map(|since| format!("{SINCE_TAG}{since}")));
+        let others = home.with_relatives().into_iter().skip(1).filter_map(|it| it.profile());
+        tags.extend(others.map(|name| format!("{BESIDE_TAG}{name}")));
         tags.extend(deleted_profiles(home).map(|name| format!("{DELETED_TAG}{name}")));
         let tags = tags.join(",");
         // The files are new hard links each time, which changes their ctime.

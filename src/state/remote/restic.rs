@@ -44,6 +44,14 @@ impl Restic {
     /// For a command. A new machine has no settings yet, so restic's own variables will do.
     pub fn attended(home: &Home, settings: &BackupSettings) -> Result<Self> {
         let mut restic = Self { is_attended: true, ..Self::new(home, settings) };
+        // Settings that came back from a lost machine may name what this one does not have.
+        restic.variables.retain(|name, value| missing_file(name, value).is_none());
+        let is_absent = |it: &mut String| {
+            location(it).is_ok_and(|it| Path::new(&it).is_absolute() && !Path::new(&it).exists())
+        };
+        if restic.has_any(&[REPOSITORY, REPOSITORY_FILE]) {
+            restic.repository.take_if(is_absent);
+        }
         if restic.repository.is_none() && !restic.has_any(&[REPOSITORY, REPOSITORY_FILE]) {
             return Err(Error::Invalid(format!(
                 "no repository is named; set {REPOSITORY}, or backup.remote in config.toml"
@@ -192,6 +200,11 @@ fn location(repository: &str) -> Result<OsString> {
             "the repository must be a full path, or an address such as sftp:HOST:/PATH".into(),
         ))
     }
+}
+
+/// The file that one of restic's variables names, if it is not there.
+pub fn missing_file(name: &str, value: &str) -> Option<PathBuf> {
+    Some(expand_home(value)).filter(|file| name.ends_with("_FILE") && !file.exists())
 }
 
 fn expand_home(path: &str) -> PathBuf {

@@ -1,8 +1,10 @@
 """A root and its profiles in one repository, with real restic."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
+from datetime import UTC, datetime
 
 from support.box import wait_until
 from support.restic import restic_path
@@ -99,3 +101,59 @@ def test_a_root_with_three_profiles_is_deleted_whole_and_comes_back(box, set_up_
     shutil.rmtree(play / "sidecar/backups/files")
     sidecar(play, "restore", "--from-remote", "--file", "skills", "--yes")
     assert (play / "skills/tea/SKILL.md").read_text() == "play brews."
+
+
+def test_a_renamed_profile_and_an_idle_one_come_back_where_the_settings_no_longer_fit(
+    box, set_up_home
+):
+    root, nas, password = box.home, box.root / "nas", box.root / "password"
+    work, job, young = (root / "profiles" / name for name in ("work", "job", "young"))
+    box.env["PATH"] += f":{restic_path()}"
+    password.write_text("pw")
+    settings = f'remote = "{nas}"\nremote_env.RESTIC_PASSWORD_FILE = "{password}"\n'
+    (root / "sidecar/config.toml").write_text("[backup]\n" + settings)
+
+    def stop(home):
+        box.sidecar("stop", env={"HERMES_HOME": str(home)})
+
+    def ship(home):
+        box.sidecar("history", "--wait", env={"HERMES_HOME": str(home)})
+        stop(home)
+
+    def begin(home):
+        if home != root:
+            (home / "sidecar").mkdir(parents=True)
+            shutil.copy(root / "sidecar/enabled", home / "sidecar")
+        box.python(TALK, "early", home)
+        ship(home)
+
+    begin(root)
+    begin(work)
+    time = datetime.now(UTC).isoformat()
+    work.rename(job)
+    begin(young)
+    # A program that starts no daemon writes to `job`, and only the root is used afterwards.
+    box.python(TALK, "later", job, env={"HERMES_SIDECAR": "off"})
+    box.sidecar("serve", "--ensure")
+    for home in (job, young):
+        wait_until((home / "sidecar/.cache/shipped-by-root").exists, "the root has had it ship")
+    for home in (root, job, young):
+        stop(home)
+    before = rows(job / "state.db")
+    ship(shutil.copytree(job, job.with_name("copy")))
+
+    shutil.rmtree(root)
+    shutil.copytree(set_up_home, root)
+    password.unlink()
+    env = {"RESTIC_REPOSITORY": str(nas.rename(box.root / "usb")), "RESTIC_PASSWORD": "pw"}
+    restore = "restore", "--from-remote", "--all", "--yes"
+    said = box.sidecar(*restore, "--at", time, env=env).stdout
+    assert "Leaving out the profile young" in said and f"for restic: {password}" in said
+    assert sorted(path.name for path in root.glob("profiles/*")) == ["copy", "job"]
+    listed = json.loads(box.run("restic", "snapshots", "--json", env=env).stdout)
+    of_root = [each["id"] for each in listed if "profile=default" in each["tags"]]
+    box.sidecar(*restore, of_root[-1], env=env)
+    assert_same(rows(job / "state.db"), before)
+    assert not work.exists()
+    password.write_text("pw")
+    assert box.sidecar("history", "--wait", check=False).returncode == 1 and not nas.exists()
