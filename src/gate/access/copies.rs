@@ -1,6 +1,6 @@
 //! Where the files of a `cp`, `mv`, `rsync` or the like land.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 use std::path::{Path, PathBuf};
 
 use glob::Pattern;
@@ -9,7 +9,7 @@ use super::expanded;
 use super::harm::Reach::{self, Content, Name, Tree};
 use crate::gate::shell::{Args, Command};
 
-/// After this many files no further folder is listed, and any file in one may be overwritten.
+/// After this many files, the others count only by their endings, and a further folder as a whole.
 const MAX_LANDINGS: usize = 2000;
 const RSYNC_VALUES: &str = "-e --rsh -f --filter --exclude --exclude-from --include --include-from \
     --files-from --chmod --chown --link-dest --compare-dest --copy-dest --backup-dir --suffix -T \
@@ -87,8 +87,8 @@ struct Copy<'c> {
 
 impl Copy<'_> {
     /// What `source` overwrites, and the topmost of the files and folders that it adds.
-    fn landings(&self, source: &Path, landing: String) -> Vec<String> {
-        let mut found = Vec::new();
+    fn landings(&self, source: &Path, landing: String) -> BTreeSet<String> {
+        let mut found = BTreeSet::new();
         let mut waiting = VecDeque::from([(source.to_owned(), landing, PathBuf::new())]);
         while let Some((from, to, below)) = waiting.pop_front() {
             let is_folder = from.is_absolute() && from.is_dir();
@@ -99,11 +99,15 @@ impl Copy<'_> {
             let merges = is_folder
                 && (is_top || !from.is_symlink())
                 && self.command.path(&to).is_some_and(|it| it.is_dir());
-            if !merges {
-                found.push(to);
-                continue;
-            } else if found.len() > MAX_LANDINGS {
-                found.push(format!("{to}/**/*"));
+            let is_past_the_limit = found.len() > MAX_LANDINGS;
+            if is_past_the_limit || !merges {
+                found.insert(match to.rsplit_once('/').filter(|_| is_past_the_limit) {
+                    Some(_) if merges => format!("{to}/**/*"),
+                    Some((folder, name)) if !name.starts_with('.') => {
+                        format!("{folder}/*{}", name.rfind('.').map_or("", |dot| &name[dot..]))
+                    }
+                    _ => to,
+                });
                 continue;
             }
             for name in from.read_dir().into_iter().flatten().flatten().map(|it| it.file_name()) {

@@ -136,9 +136,12 @@ fn paths(subject: &Subject, command: &Command, words: Vec<String>) -> Vec<PathBu
 }
 
 /// After a `cd` to an unknown folder, a file that is named outright counts as in the call's own.
+/// A folder that `mktemp` has made is surely another.
 fn path(subject: &Subject, command: &Command, word: &str) -> Option<PathBuf> {
     let is_plain = Path::new(word).file_name().is_some() && !word.contains(['*', '?', '[']);
-    let may_guess = is_plain && command.cwd.is_none() && !command.remote;
+    let is_temporary =
+        || subject.call.input["command"].as_str().is_some_and(|it| it.contains("mktemp"));
+    let may_guess = is_plain && command.cwd.is_none() && !command.remote && !is_temporary();
     let in_own_folder =
         || Command { cwd: subject.cwd.as_deref().map(Into::into), ..Command::default() };
     command.path(word).or_else(|| may_guess.then(in_own_folder)?.path(word))

@@ -8,6 +8,7 @@
 //! | `path`, `./path`, `!path` | The working folder |
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
@@ -189,10 +190,10 @@ fn relative_line(pattern: &str) -> String {
 }
 
 fn with_links_followed(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
-    let mut paths = Vec::from_iter(paths);
-    paths.dedup();
-    let real = paths.iter().map(|path| resolved(path)).filter(|real| !paths.contains(real));
-    [paths.clone(), real.collect()].concat()
+    let paths = Vec::from_iter(paths);
+    let real = Vec::from_iter(paths.iter().map(|path| resolved(path)));
+    let mut seen = HashSet::new();
+    paths.into_iter().chain(real).filter(|path| seen.insert(path.clone())).collect()
 }
 
 /// A line that is no valid pattern still guards the path that it spells.
