@@ -29,17 +29,22 @@ pub fn restore(id: Option<PathBuf>, at: Option<i64>, yes: bool) -> anyhow::Resul
         None => repository.choose(None, None, None).ok().map(|it| it.shipment),
     };
     let deleted = Vec::from_iter(of_root.iter().flat_map(Shipment::deleted_profiles));
+    let choose = |profile| {
+        let choice = repository.choose(profile, None, at).ok();
+        choice.filter(|it| at.is_none_or(|at| it.shipment.reaches_back_to(at)))
+    };
+    let new_name = |old| repository.new_name_of(old).filter(|new| choose(Some(new)).is_some());
     let mut chosen = Vec::new();
     for profile in repository.profiles() {
         let name = name(profile);
         if profile.is_some_and(|profile| deleted.contains(&profile)) {
             say!("Leaving out {name}, which was deleted. With --at, an earlier time has it.");
             continue;
-        } else if let Some(new) = profile.and_then(|profile| repository.new_name_of(profile)) {
+        } else if let Some(new) = profile.and_then(new_name) {
             say!("Leaving out {name}, which is now called {}.", printable(new));
             continue;
         }
-        let Ok(choice) = repository.choose(profile, None, at) else {
+        let Some(choice) = choose(profile) else {
             say!("Leaving out {name}, of which no copy reaches back to that time.");
             continue;
         };

@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{
-    AS_OF_TAG, BESIDE_TAG, DELETED_TAG, FILES_TAG, LAST_MESSAGE_TAG, PROFILE_TAG, ROOT, SINCE_TAG,
+    AS_OF_TAG, BESIDE_TAG, DELETED_TAG, FILES_TAG, LAST_MESSAGE_TAG, LOSS_TAG, PROFILE_TAG, ROOT,
+    SINCE_TAG,
 };
 
 /// A row of `restic snapshots --json`.
@@ -47,9 +48,17 @@ impl Shipment {
         self.number(SINCE_TAG)
     }
 
-    /// Whether its history goes on from that of an earlier shipment.
+    /// Whether its history goes on from that of an earlier shipment, without a sudden loss.
     fn follows(&self, earlier: &Self) -> bool {
-        self.hostname == earlier.hostname && self.since().is_some_and(|since| since <= earlier.at())
+        let has_loss = |it: &Self| it.tags.iter().any(|tag| tag == LOSS_TAG);
+        self.hostname == earlier.hostname
+            && self.since().is_some_and(|since| since <= earlier.at())
+            && (has_loss(earlier) || !has_loss(self))
+    }
+
+    /// Whether its history may have begun by this time.
+    pub fn reaches_back_to(&self, at: i64) -> bool {
+        self.since().is_none_or(|since| since <= at)
     }
 
     fn values(&self, prefix: &str) -> impl Iterator<Item = &str> {
@@ -80,11 +89,15 @@ pub fn newest<'a>(oldest_first: &[&'a Shipment]) -> Option<&'a Shipment> {
     histories.rfind(|history| size(history).saturating_mul(2) >= most)?.last().copied()
 }
 
-/// The first shipment whose history holds that time, or else the last one before it.
+/// The first shipment whose history holds that time, or else the last one before it. Without
+/// either it is the first, whose kept files may go back further than its history.
 pub fn as_of<'a>(oldest_first: &[&'a Shipment], at: i64) -> Option<&'a Shipment> {
     let mut all = oldest_first.iter().copied();
-    let holds = |it: &&Shipment| it.at() >= at && it.since().is_none_or(|since| since <= at);
-    all.clone().find(holds).or_else(|| all.rfind(|it| it.at() < at))
+    let holds = |it: &&Shipment| it.at() >= at && it.reaches_back_to(at);
+    all.clone()
+        .find(holds)
+        .or_else(|| all.rfind(|it| it.at() < at))
+        .or(oldest_first.first().copied())
 }
 
 #[cfg(test)]
@@ -114,7 +127,7 @@ mod tests {
             (("b", 25, 30, 2), Some(5), Some(10)),
             (("b", 25, 30, 2), Some(22), Some(20)),
             (("b", 25, 30, 2), Some(27), Some(30)),
-            (("b", 25, 30, 2), Some(0), None),
+            (("b", 25, 30, 2), Some(0), Some(10)),
         ] {
             assert_eq!(chosen(&[old[0], old[1], then], at), expected, "{then:?} at {at:?}");
         }

@@ -110,12 +110,15 @@ impl Repository {
     }
 
     /// Leaves only the shipment with this id, and for each other profile the newest that its
-    /// machine shipped of a history that had begun by then.
+    /// machine shipped before the named profile began a new history there.
     pub fn narrow_to(&mut self, id: &str) -> Result<()> {
         let named = self.choose(None, Some(id), None)?.shipment;
-        let goes_with_it = |it: &&Shipment| {
-            it.hostname == named.hostname && it.since().unwrap_or(it.at()) <= named.at()
-        };
+        let is_there = |it: &&Shipment| it.hostname == named.hostname;
+        let own = Vec::from_iter(self.of_profile(named.profile()).into_iter().filter(is_there));
+        let anew =
+            own.windows(2).find(|it| it[1].at() > named.at() && !it[1].reaches_back_to(it[0].at()));
+        let end = anew.and_then(|pair| pair[1].since()).unwrap_or(i64::MAX);
+        let goes_with_it = |it: &&Shipment| is_there(it) && it.at() < end;
         let others = self.profiles().into_iter().filter(|profile| *profile != named.profile());
         let others = others.filter_map(|it| self.of_profile(it).into_iter().rfind(goes_with_it));
         self.shipments = others.chain([&named]).cloned().collect();
@@ -135,11 +138,8 @@ impl Repository {
         };
         let best = at.map_or_else(|| choice::newest(&all), |at| choice::as_of(&all, at));
         let shipment = best.ok_or_else(|| {
-            let what = match id {
-                _ if !all.is_empty() => "that reaches back to that time".into(),
-                Some(id) => id.into(),
-                None => format!("with the tag {PROFILE_TAG}{}", profile.unwrap_or(ROOT)),
-            };
+            let tag = format!("with the tag {PROFILE_TAG}{}", profile.unwrap_or(ROOT));
+            let what = id.unwrap_or(&tag);
             Error::NotFound(format!(
                 "the repository has no snapshot {what}; `restic snapshots` lists those that you can name"
             ))

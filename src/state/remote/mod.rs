@@ -26,6 +26,7 @@ use super::db::{Cancel, Database, Phase};
 use super::error::{Error, Result};
 use super::files::Store;
 use super::history::{Extent, Frozen, History, age_beyond, time};
+use super::recovery::unmended_loss;
 use crate::hermes::contents::deleted_profiles;
 use crate::hermes::home::Home;
 use crate::hermes::schema::MESSAGES;
@@ -58,6 +59,8 @@ const FILES_TAG: &str = "files=";
 const AS_OF_TAG: &str = "as-of=";
 /// The time of the oldest moment of its history, if it has one.
 const SINCE_TAG: &str = "since=";
+/// It has this while a loss of messages is not mended.
+const LOSS_TAG: &str = "after-a-loss";
 /// One for each other profile that the machine had.
 const BESIDE_TAG: &str = "beside=";
 /// A root has one for each profile that was deleted.
@@ -213,6 +216,7 @@ impl Shipper {
             format!("{AS_OF_TAG}{as_of}"),
         ];
         tags.extend(frozen.since.map(|since| format!("{SINCE_TAG}{since}")));
+        tags.extend(unmended_loss(home).map(|_| LOSS_TAG.into()));
         let others = home.with_relatives().into_iter().skip(1).filter_map(|it| it.profile());
         tags.extend(others.map(|name| format!("{BESIDE_TAG}{name}")));
         tags.extend(deleted_profiles(home).map(|name| format!("{DELETED_TAG}{name}")));

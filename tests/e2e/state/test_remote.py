@@ -154,13 +154,18 @@ def test_sftp_takes_the_agent_of_a_later_login_and_a_typed_password(lab, program
     lab.assert_whole()
 
 
-def test_a_new_machine_that_ships_first_does_not_hide_the_old_history(lab, programs):
+@pytest.mark.parametrize("lost", ["home", "database"])
+def test_a_new_database_that_ships_first_does_not_hide_the_old_one(lab, programs, lost):
     box = lab.box
     configure(lab, programs, "~/repository")
     box.sidecar("history", "--wait")
-    lose_the_home(lab)
-    box.setup()
-    configure(lab, programs, "~/repository")
+    if lost == "home":
+        lose_the_home(lab)
+        box.setup()
+        configure(lab, programs, "~/repository")
+    else:
+        box.sidecar("stop")
+        lab.db.unlink()
     Hermes(lab).close()
     box.sidecar("history", "--wait")
     assert "lacks most of the history" in box.sidecar("restore", "--from-remote", "--yes").stdout

@@ -154,6 +154,6 @@ def test_a_renamed_profile_and_an_idle_one_come_back_where_the_settings_no_longe
     of_root = [each["id"] for each in listed if "profile=default" in each["tags"]]
     box.sidecar(*restore, of_root[-1], env=env)
     assert_same(rows(job / "state.db"), before)
-    assert not work.exists()
+    assert young.exists() and not work.exists()
     password.write_text("pw")
     assert box.sidecar("history", "--wait", check=False).returncode == 1 and not nas.exists()
