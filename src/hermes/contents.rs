@@ -172,7 +172,8 @@ impl Treasure {
     }
 }
 
-/// How many items a file has, if it is the cron jobs or a memory, and can be read.
+/// How many items a file has, if it is the cron jobs or a memory, and can be read. Jobs
+/// that have all finished have no count.
 pub fn count_items(path: &str, bytes: &[u8]) -> Option<u64> {
     let count = match Treasure::at(path)? {
         Treasure::Board => return None,
@@ -180,7 +181,12 @@ pub fn count_items(path: &str, bytes: &[u8]) -> Option<u64> {
             let text = text(bytes).replace("\r\n", "\n");
             text.split(MEMORY_SEPARATOR).filter(|entry| !entry.trim().is_empty()).count()
         }
-        Treasure::CronJobs => jobs(bytes)?.len(),
+        Treasure::CronJobs => {
+            // Hermes prunes the jobs that have run for the last time, which is no loss.
+            let jobs = jobs(bytes)?;
+            let to_run = jobs.iter().filter(|job| job["state"] != "completed").count();
+            Some(to_run).filter(|count| *count > 0 || jobs.is_empty())?
+        }
     };
     Some(count as u64)
 }
@@ -213,7 +219,7 @@ pub fn jobs_as_set_up(bytes: &[u8]) -> Option<Vec<Value>> {
 /// Whether these bytes cannot be what a file of this name is meant to hold.
 pub fn is_garbled(path: &str, bytes: &[u8]) -> bool {
     match path {
-        JOBS => count_items(path, bytes).is_none(),
+        JOBS => jobs(bytes).is_none(),
         "config.yaml" => {
             let (mut parser, mut rest) = (libyaml_safer::Parser::new(), bytes);
             parser.set_input_string(&mut rest);

@@ -177,6 +177,8 @@ fn a_sudden_loss_is_noticed_and_ordinary_changes_are_not() {
         (JOBS, two_jobs, Some("\u{feff}[{\"a\": \"\t\"}]\r\n"), None),
         (JOBS, r#"{"jobs": [{}]}"#, Some(r#"{"jobs": []}"#), None),
         (JOBS, r#"{"jobs": []}"#, None, None),
+        (JOBS, two_jobs, Some(r#"[{"state": "completed", "enabled": false}]"#), None),
+        (JOBS, r#"[{"state": "completed"}, {"state": "completed"}]"#, Some("[]"), None),
         (MEMORY, "a\r\n§\r\nb", Some("\n"), Some("has been emptied")),
         (MEMORY, &many, Some("all gone"), Some("has been emptied")),
         (MEMORY, "a\n§\nb", Some("c"), None),
