@@ -41,6 +41,12 @@ def _declare_hooks(module: "Any") -> None:
     hook_names.watch(module)
 
 
+def _watch_plugin(module: "Any") -> None:
+    from . import plugin_watch
+
+    plugin_watch.attach()
+
+
 def _adapt_state(module: "Any") -> None:
     from .hermes import state
 
@@ -103,6 +109,7 @@ def _look_for_hermes(module: str) -> None:
             _adapt_state: [row.name for row in state.ROWS],
             _cover_new_profiles: ["create_profile"],
             _declare_hooks: ["load_plugins"],
+            _watch_plugin: ["load_plugins"],
             _keep_manifests: ["parse_yaml", "parse_manifest", "load_plugins"],
             _repeat_evictions: ["evict_modules"],
             _defer_storing_prompts: ["desktop_server"],

@@ -2,6 +2,8 @@
 
 import os
 
+from .hermes.layout import process_root
+
 _NAME = "hermes-sidecar"
 _PACKAGE = os.path.dirname(os.path.abspath(__file__))
 
@@ -10,9 +12,11 @@ def binary() -> str:
     """The path of the binary that belongs to this package.
 
     A wheel puts it among the environment's scripts, and ``setup`` inside the package. The wheel's
-    comes first, since installing a wheel overwrites the Python files that ``setup`` wrote.
+    comes first, since installing a wheel overwrites the Python files that ``setup`` wrote. If an
+    update has rebuilt the environment under this process, it is the spare.
     """
-    return _from_wheel() or os.path.join(_PACKAGE, "bin", _NAME)
+    own = _from_wheel() or os.path.join(_PACKAGE, "bin", _NAME)
+    return next(filter(os.path.exists, (own, spare(process_root()))), own)
 
 
 def spare(root: str) -> str:

@@ -1,5 +1,6 @@
 """Hermes's plugin loader: the names of hooks, calling their handlers, and how plugins run."""
 
+import contextlib
 import functools
 import importlib
 import inspect
@@ -10,13 +11,14 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
-from . import agent
-from .lookup import module_of, required
+from . import agent, index
+from .lookup import module_of, required, wrap_if_there
 from .symbols import TABLE
 from .symbols.features import HOOKS
 from .symbols.row import each
 
 _BOOTSTRAP = TABLE["bootstrap"]
+_DISABLED_BY_THE_USER = "disabled via config"
 
 _native: frozenset[str] | None = None
 _is_examining = False
@@ -40,6 +42,37 @@ def before_plugins_load(prepare: Callable[[], None]) -> None:
         return original(*args, **kwargs)
 
     required("load_plugins").wrap(load, "before_plugins_load")
+
+
+def when_left_out(tell: Callable[[str], None]) -> None:
+    """Call ``tell`` with the cause if Hermes loads a home's plugins without ours, unasked."""
+    under_way: list[object] = []
+    checked: set[int] = set()
+
+    def load(original: Callable[..., Any], manager: Any, *args: Any, **kwargs: Any) -> Any:
+        under_way.append(manager)
+        try:
+            result = original(manager, *args, **kwargs)
+        finally:
+            under_way.pop()
+        # A plugin that is loading may call this again, and gets an unfinished list.
+        if not (under_way or id(manager) in checked or _is_examining or is_plugin_host()):
+            with contextlib.suppress(Exception):
+                # It is empty in safe mode.
+                if listed := manager.list_plugins():
+                    checked.add(id(manager))
+                    if (cause := _why_ours_is_off(listed)) and cause != _DISABLED_BY_THE_USER:
+                        tell(cause)
+        return result
+
+    wrap_if_there("load_plugins", load, "when_left_out")
+
+
+def _why_ours_is_off(listed: list[dict[str, Any]]) -> str | None:
+    for plugin in listed:
+        if plugin["name"] == "hermes-sidecar":
+            return None if plugin["enabled"] else plugin["error"] or "Hermes left it off"
+    return "Hermes does not find it"
 
 
 def call_handlers(hook: str, **arguments: Any) -> list[Any]:
@@ -91,6 +124,8 @@ def import_agent() -> None:
         vars(stand_in)["__getattr__"] = _idle_function
         vars(stand_in).update((name, _idle_function(name)) for name in each(_BOOTSTRAP.patterns))
         sys.modules.setdefault(bootstrap, stand_in)
+        # The real one also keeps a project on PYTHONPATH from standing in for Hermes's `utils`.
+        sys.path.insert(0, index.current().folder)
     if module := module_of("agent_class"):
         importlib.import_module(module)
 
@@ -122,7 +157,4 @@ def load_plugins() -> str | None:
     plugins = agent.plugins()
     plugins.discover_plugins()
     agent.attach_waiting()
-    for plugin in plugins.get_plugin_manager().list_plugins():
-        if plugin["name"] == "hermes-sidecar":
-            return None if plugin["enabled"] else plugin["error"] or "Hermes left it off"
-    return "Hermes does not find it"
+    return _why_ours_is_off(plugins.get_plugin_manager().list_plugins())

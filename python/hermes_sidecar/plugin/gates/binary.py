@@ -1,5 +1,6 @@
 """Asks the gate runner about an event, and answers for it if it dies."""
 
+import functools
 import json
 from collections.abc import Sequence
 
@@ -46,7 +47,14 @@ def ask(event: str, payload: Json, can: Sequence[str] = ()) -> Json:
         refusal = fail_closed.refusal(host.home())
     elif "withhold" in can:
         refusal = fail_closed.refusal_of_prompt(host.home())
+    if event == "pre_tool_call" and not refusal:
+        _tell_of_silence()
     return {"action": "block", "message": refusal} if refusal else {}
+
+
+@functools.cache
+def _tell_of_silence() -> None:
+    warn_user("hermes-sidecar: a call ran without its gates. Run `hermes-sidecar doctor`.")
 
 
 def _tell_of_slips(slips: list[str]) -> None:
