@@ -3,7 +3,7 @@
 from typing import Any
 
 from .link import CALL, PING_SECONDS, Link, Lost, Unavailable, Unresponsive
-from .locate import binary, environment
+from .locate import binary, environment, failure
 
 _START_SECONDS = 20
 
@@ -25,8 +25,7 @@ def start_daemon(home: str) -> None:
     except (OSError, subprocess.SubprocessError) as error:
         raise Unavailable(f"cannot start the daemon: {error}") from error
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().removeprefix("error: ")
-        raise Unavailable(said or f"{binary()} ended with status {done.returncode}")
+        raise Unavailable(failure(binary(), done.returncode, done.stderr))
 
 
 def connect(home: str, sql: dict[str, Any] | None = None, patience: float = PING_SECONDS) -> Link:

@@ -16,7 +16,10 @@ def binary() -> str:
     update has rebuilt the environment under this process, it is the spare.
     """
     own = _from_wheel() or os.path.join(_PACKAGE, "bin", _NAME)
-    return next(filter(os.path.exists, (own, spare(process_root()))), own)
+    if os.path.exists(own):
+        return own
+    other = spare(process_root())
+    return other if os.path.exists(other) else own
 
 
 def spare(root: str) -> str:
@@ -27,6 +30,12 @@ def spare(root: str) -> str:
 def environment(home: str) -> dict[str, str]:
     """The variables with which the binary works on ``home``, for as long as it is on there."""
     return {**os.environ, "HERMES_HOME": home, "HERMES_SIDECAR_WORKING_FOR": home}
+
+
+def failure(path: str, status: int, stderr: bytes) -> str:
+    """Why a run of the binary at ``path`` failed, in its own words if it had any."""
+    said = stderr.decode(errors="replace").strip().removeprefix("error: ")
+    return said or f"{path} ended with status {status}"
 
 
 def _from_wheel() -> str | None:

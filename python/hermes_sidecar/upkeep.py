@@ -113,5 +113,4 @@ def _ask(binary: str, question: str, home: str) -> None:
     except (OSError, subprocess.SubprocessError) as error:
         raise Failed(str(error)) from error
     if done.returncode:
-        said = done.stderr.decode(errors="replace").strip().removeprefix("error: ")
-        raise Failed(said or f"{binary} ended with status {done.returncode}")
+        raise Failed(locate.failure(binary, done.returncode, done.stderr))

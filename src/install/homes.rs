@@ -148,7 +148,7 @@ fn turn_on(
 }
 
 /// Creates a private folder and those above it.
-pub(super) fn create(folder: &Path) -> anyhow::Result<()> {
+pub fn create(folder: &Path) -> anyhow::Result<()> {
     (DirBuilder::new().recursive(true).mode(0o700).create(folder))
         .with_context(|| format!("cannot create {}", folder.display()))
 }

@@ -61,6 +61,10 @@ impl Error {
         Self::sqlite(ffi::SQLITE_INTERRUPT, "interrupted")
     }
 
+    pub(crate) fn damage(problem: &str) -> Self {
+        Self::sqlite(ffi::SQLITE_CORRUPT, problem)
+    }
+
     pub(crate) fn no_thread(cause: io::Error) -> Self {
         Self::Io { action: "cannot start a thread".into(), cause }
     }

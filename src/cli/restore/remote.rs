@@ -1,16 +1,15 @@
 //! Restoring from the restic repository.
 
 use std::cell::RefCell;
-use std::fs::DirBuilder;
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use jiff::Timestamp;
 
 use crate::cli::output::say;
 use crate::cli::{progress, when};
 use crate::hermes::home::Home;
+use crate::install::homes;
 use crate::state::files::{self, Wanted};
 use crate::state::history::Exported;
 use crate::state::remote::{Choice, Fetched, Repository, Shipment};
@@ -47,10 +46,8 @@ pub fn restore_file(
 
 /// A new machine has no home yet.
 pub fn create(home: &Home) -> anyhow::Result<Home> {
-    let root = home.root();
-    let created = DirBuilder::new().recursive(true).mode(0o700).create(root);
-    created.with_context(|| format!("cannot create {}", root.display()))?;
-    Ok(Home::at(root))
+    homes::create(home.root())?;
+    Ok(Home::at(home.root()))
 }
 
 /// Fetches the shipment whose id starts with `name`, or else this home's best one for `at`.

@@ -47,8 +47,6 @@ pub fn check(subject: &Subject) -> Objection {
         let in_database = live.iter().find(|file| reaches(file)).map(|file| about_database(file));
         in_database.or_else(|| in_kept().map(|folder| about_kept(folder)))
     };
-    // Downloads and caches are often cleared from a folder above the home.
-    let is_aimed = |root: &Path| homes.iter().any(|home| resolved(root).starts_with(home.root()));
     let objection = |path: &Path, reach| match path {
         _ if path == Path::new("/dev/null") => None,
         _ => {
@@ -81,9 +79,9 @@ pub fn check(subject: &Subject) -> Objection {
             let in_archive = || unpacked_over(command, &Unpacking::by(command)?, subject, &live);
             let in_cleaning = || {
                 let root = resolved(&cleaned_folder(command)?);
+                let is_aimed = homes.iter().any(|home| root.starts_with(home.root()));
                 let holds = |it: &&PathBuf| {
-                    root.starts_with(it)
-                        || (is_aimed(&root) && it.starts_with(&root) && it.exists())
+                    root.starts_with(it) || (is_aimed && it.starts_with(&root) && it.exists())
                 };
                 kept.iter().find(holds)
             };

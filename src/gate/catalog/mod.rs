@@ -268,8 +268,12 @@ fn about(path: &Path, gate: &Gate, remark: &str) -> String {
 
 /// Whether anything in a shipped pack may be on.
 fn is_in_use(settings: &config::Gates, pack: &str, text: &str) -> bool {
-    let is_its = |name: &String| name == pack || text.contains(&format!("\"{name}\""));
-    pack == ON_BY_DEFAULT || settings.enable.iter().any(is_its)
+    pack == ON_BY_DEFAULT || settings.enable.iter().any(|name| has_name(pack, text, name))
+}
+
+/// Whether a shipped pack or one of its gates may have this name, without parsing its text.
+fn has_name(pack: &str, text: &str, name: &str) -> bool {
+    name == pack || text.contains(&format!("\"{name}\""))
 }
 
 fn shipped_packs(is_wanted: impl Fn(&str, &str) -> bool) -> Vec<Pack> {

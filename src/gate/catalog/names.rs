@@ -1,7 +1,7 @@
 //! Names under `[gates]` that no gate or pack has.
 
 use super::own_files::OwnFiles;
-use super::{Pack, SHIPPED, shipped_packs};
+use super::{Pack, SHIPPED, has_name, shipped_packs};
 use crate::config;
 use crate::gate::text::spelling;
 
@@ -9,8 +9,7 @@ use crate::gate::text::spelling;
 /// One under `disable` turns nothing off, and so weakens nothing.
 pub fn mend(settings: &mut config::Gates, own_packs: &[Pack], files: &OwnFiles) -> Vec<String> {
     let is_known = |name: &&String| {
-        let quoted = format!("\"{name}\"");
-        SHIPPED.iter().any(|(pack, text)| pack == name || text.contains(&quoted))
+        SHIPPED.iter().any(|(pack, text)| has_name(pack, text, name))
             || names_in(own_packs).any(|known| known == *name)
     };
     let given = settings.enable.iter().chain(settings.decisions.keys());

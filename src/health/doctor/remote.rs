@@ -8,7 +8,7 @@ use crate::state::remote::has_repository;
 
 pub fn unshipped(home: &Home) -> Option<Finding> {
     const CHECK: &str = "remote";
-    let root = home.parent().unwrap_or(home.clone());
+    let root = home.shared_root();
     if home.is_deleted_profile() || !homes::all(&root).iter().any(has_repository) {
         return None;
     }

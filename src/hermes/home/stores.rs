@@ -24,7 +24,8 @@ impl Home {
         boards.map(|board| board.join(KANBAN_DB)).chain(setting("HERMES_KANBAN_DB")).collect()
     }
 
-    pub(super) fn shared_root(&self) -> Home {
+    /// The root of which this is a profile, or else this home.
+    pub fn shared_root(&self) -> Home {
         self.parent().unwrap_or_else(|| self.clone())
     }
 }

@@ -101,6 +101,12 @@ impl Database {
         self.lifecycle.reached(Phase::Draining)
     }
 
+    /// Cancels work as soon as a shutdown begins.
+    pub fn on_shutdown(&self) -> Cancel {
+        let lifecycle = self.lifecycle.clone();
+        Cancel::when(move || lifecycle.reached(Phase::Draining))
+    }
+
     pub fn stats(&self) -> &Stats {
         &self.stats
     }

@@ -48,7 +48,7 @@ fn read<T>(path: &Path, work: impl Fn(&Connection) -> Result<T>) -> Result<T> {
     let before = stamps(path);
     // SQLite would remove the WAL of an empty file.
     if before[0].is_some_and(|main| main.bytes == 0) {
-        return Err(damage("it is empty"));
+        return Err(Error::damage("it is empty"));
     }
     // A reader would make a WAL and leave it behind, so a database at rest is read without locks.
     if let [_, None, None] = before {
@@ -63,10 +63,6 @@ fn read<T>(path: &Path, work: impl Fn(&Connection) -> Result<T>) -> Result<T> {
     work(&conn)
 }
 
-fn damage(what: &str) -> Error {
-    Error::sqlite(ffi::SQLITE_CORRUPT, what)
-}
-
 fn require_sound(conn: &Connection) -> Result<()> {
     conn.pragma_update(None, "ignore_check_constraints", true)?;
     let check = || -> Result<Vec<String>> {
@@ -78,12 +74,12 @@ fn require_sound(conn: &Connection) -> Result<()> {
         Err(error) if error.is(ffi::SQLITE_ERROR) && error.to_string().contains("no such") => {
             return Ok(());
         }
-        Err(error) if error.is(ffi::SQLITE_ERROR) => return Err(damage(&error.to_string())),
+        Err(error) if error.is(ffi::SQLITE_ERROR) => return Err(Error::damage(&error.to_string())),
         other => other?,
     };
     // SQLite's releases split text into words differently, and such an index holds nothing of its own.
     let problem = lines.iter().find(|line| *line != "ok" && !line.to_lowercase().contains("fts"));
-    problem.map_or(Ok(()), |problem| Err(damage(problem.lines().last().unwrap_or_default())))
+    problem.map_or(Ok(()), |problem| Err(Error::damage(problem.lines().last().unwrap_or_default())))
 }
 
 /// What is wrong with a database, if anything is.

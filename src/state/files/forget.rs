@@ -9,12 +9,10 @@ use rusqlite::{Connection, params};
 
 use super::database;
 use super::index::{Content, Index, Kind, State};
-use super::look::{Memory, Purpose, look};
-use super::restore::put;
+use super::restore::{self, put};
 use super::store::{Store, hash};
 use crate::hermes::contents;
 use crate::hermes::home::Home;
-use crate::state::db::Cancel;
 use crate::state::error::{Error, Result};
 use crate::state::sqlite::quoted;
 use crate::sys::mask::Mask;
@@ -44,8 +42,7 @@ fn catch_up(home: &Home) -> Result<Option<(Store, fs::File, Index)>> {
         return Ok(None);
     }
     let (store, turn) = Store::enter(home)?;
-    look(home, &store, &mut Memory::default(), Purpose::Restore { since: 0 }, &Cancel::default())?;
-    let index = store.index()?;
+    let index = restore::catch_up(home, &store, 0)?;
     Ok(Some((store, turn, index)))
 }
 
@@ -71,8 +68,9 @@ fn holding(store: &Store, index: &Index, mask: &Mask) -> BTreeMap<String, Conten
     let mut all = BTreeMap::from_iter(contents.map(|it| (it.sha256.clone(), it.clone())));
     let holds = |content: &Content| -> Result<bool> {
         let bytes = store.read(content)?;
-        if mask.finds(&bytes) || content.kind != Kind::Database {
-            return Ok(mask.finds(&bytes));
+        let is_found = mask.finds(&bytes);
+        if is_found || content.kind != Kind::Database {
+            return Ok(is_found);
         }
         // A long value is split over several pages.
         let file = store.scratch(&bytes)?;

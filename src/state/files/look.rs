@@ -288,10 +288,11 @@ impl Look<'_> {
 
     fn keep(&mut self, path: &str, content: Content, bytes: &[u8]) -> Result<State> {
         let present = self.memory.index.files.get(path).and_then(|it| it.0.last()?.content());
+        let is_present = present.is_some_and(|it| it.sha256 == content.sha256);
         // Only what the index names is known to be whole, since a kill may have cut a write short.
         let is_stored = self.written.contains(&content.sha256)
-            || match present.filter(|it| it.sha256 == content.sha256) {
-                Some(_) if self.purpose == Purpose::Routine => self.store.has(&content.sha256),
+            || match is_present {
+                true if self.purpose == Purpose::Routine => self.store.has(&content.sha256),
                 _ => self.store.read(&content).is_ok(),
             };
         if !is_stored {
@@ -301,7 +302,7 @@ impl Look<'_> {
             self.require_room(content.bytes)?;
             self.store.write(&content.sha256, bytes)?;
         }
-        if !is_stored || present_hash(&self.memory.index, path) != Some(&content.sha256) {
+        if !is_stored || !is_present {
             self.written.insert(content.sha256.clone());
         }
         Ok(State::Kept(content))
@@ -338,10 +339,6 @@ impl Look<'_> {
                 .push((path.into(), Version { at, seen: self.now, restored: since > 0, state }));
         }
     }
-}
-
-fn present_hash<'a>(index: &'a Index, path: &str) -> Option<&'a String> {
-    index.files.get(path)?.0.last()?.content().map(|content| &content.sha256)
 }
 
 fn left_out(cause: impl ToString) -> State {

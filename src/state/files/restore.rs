@@ -1,5 +1,6 @@
 //! Putting files back as they were.
 
+use std::cell::LazyCell;
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -57,7 +58,7 @@ pub struct Restored {
 }
 
 /// Keeps the present, and returns the index with it.
-fn catch_up(home: &Home, store: &Store, since: i64) -> Result<Index> {
+pub(super) fn catch_up(home: &Home, store: &Store, since: i64) -> Result<Index> {
     look(home, store, &mut Memory::default(), Purpose::Restore { since }, &Cancel::default())?;
     store.index()
 }
@@ -72,27 +73,14 @@ pub fn plan(home: &Home, path: &str, wanted: Wanted) -> Result<Plan> {
         let list = "`hermes-sidecar history files` lists what is";
         return Err(Error::NotFound(format!("no version of {path:?} is kept; {list}")));
     }
-    let previous = |path: &str, versions: &Versions| previous(&store, path, versions);
-    let changed_at =
-        |path: &str, it: &Versions| previous(path, it).and(it.0.last()).map(|it| it.seen);
-    let files_before = || files.iter().filter(|_| matches!(wanted, Wanted::Before));
-    let last_change =
-        files_before().filter_map(|(path, versions)| changed_at(path, versions)).max();
-    // A loss comes before a later change, unless it has stood for so long that it was surely meant.
-    let keep = Config::in_force(home).history.keep_micros();
-    let last_loss = files_before().filter_map(|(_, versions)| lost_at(versions)).max();
-    let is_recent = |lost: &i64| last_change.is_none_or(|changed| changed - lost <= keep as i64);
-    let last_loss = last_loss.filter(|lost| files.len() == 1 || is_recent(lost));
+    let places_before = LazyCell::new(|| {
+        before_last_mishap(&store, &files, Config::in_force(home).history.keep_micros())
+    });
 
     let mut plan = Plan::default();
-    for (path, versions) in files {
+    for (number, &(path, versions)) in files.iter().enumerate() {
         let place = match wanted {
-            Wanted::Before if last_loss.is_some() => {
-                versions.way_back().filter(|_| lost_at(versions) == last_loss)
-            }
-            Wanted::Before => {
-                previous(path, versions).filter(|_| changed_at(path, versions) == last_change)
-            }
+            Wanted::Before => places_before[number],
             Wanted::At(at) => {
                 let is_known = |it: &Version| matches!(it.state, State::Kept(_) | State::Missing);
                 let place = versions.until(at).0.iter().rposition(is_known);
@@ -111,6 +99,30 @@ pub fn plan(home: &Home, path: &str, wanted: Wanted) -> Result<Plan> {
         }
     }
     Ok(plan)
+}
+
+/// For each file, the place of the version to go back to, if it was part of the last loss or change.
+/// A loss comes before a later change, unless it has stood for over `keep`, and so was surely meant.
+fn before_last_mishap(
+    store: &Store,
+    files: &[(&String, &Versions)],
+    keep: u64,
+) -> Vec<Option<usize>> {
+    let loss = |(_, it): &(&String, &Versions)| lost_at(it).zip(it.way_back());
+    let change =
+        |(path, it): &(&String, &Versions)| Some((it.0.last()?.seen, previous(store, path, it)?));
+    let [losses, changes] =
+        [Vec::from_iter(files.iter().map(loss)), files.iter().map(change).collect()];
+    let last = |all: &[Option<(i64, usize)>]| all.iter().flatten().map(|(seen, _)| *seen).max();
+    let last_change = last(&changes);
+    let is_recent = |lost: i64| last_change.is_none_or(|changed| changed - lost <= keep as i64);
+    let undoes_a_loss = last(&losses).is_some_and(|lost| files.len() == 1 || is_recent(lost));
+    let mishaps = if undoes_a_loss { losses } else { changes };
+    let when = last(&mishaps);
+    mishaps
+        .into_iter()
+        .map(|it| it.filter(|(seen, _)| Some(*seen) == when).map(|(_, place)| place))
+        .collect()
 }
 
 /// When the file went missing, or was damaged or emptied. One that lost most of its items counts

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::look::{Memory, Purpose, look_if_on};
-use crate::state::db::{Cancel, Database, Phase};
+use crate::state::db::Database;
 use crate::state::error::{Error, Result};
 use crate::sys::sync::lock;
 use crate::sys::ticker::Ticker;
@@ -51,8 +51,7 @@ impl Watcher {
         if last_began.is_some_and(|began| began > asked) {
             return Ok(());
         }
-        let (began, lifecycle) = (Instant::now(), self.db.lifecycle().clone());
-        let cancel = Cancel::when(move || lifecycle.reached(Phase::Draining));
+        let (began, cancel) = (Instant::now(), self.db.on_shutdown());
         match look_if_on(self.db.home(), memory, Purpose::Routine, &cancel) {
             Ok(()) => *last_began = Some(began),
             Err(Error::Cancelled) => return Err(Error::ShuttingDown),

@@ -142,7 +142,7 @@ impl CatchUp {
             return Ok(());
         }
         if let Some(problem) = integrity::problem_in_rows(&view.conn)? {
-            return Err(damage(&problem));
+            return Err(Error::damage(&problem));
         }
         // A database that is not Hermes's, or not yet, has none.
         let messages = schema::totals(&view.conn).map_or(0, |(_, messages, _)| messages);
@@ -200,7 +200,7 @@ impl CatchUp {
             tracing::debug!(differs, "compared state.db with the history, for a suspected gap");
         }
         if let Some(problem) = comparison.first_problem()? {
-            return Err(damage(&problem));
+            return Err(Error::damage(&problem));
         }
         let looks_damaged = !comparison.overwritten.is_empty()
             || (from.is_none() && !comparison.differences.replaced().is_empty());
@@ -235,10 +235,6 @@ impl CatchUp {
         }
         Ok(())
     }
-}
-
-fn damage(problem: &str) -> Error {
-    Error::sqlite(ffi::SQLITE_CORRUPT, problem)
 }
 
 /// Whether the work only met a busy or closing database.

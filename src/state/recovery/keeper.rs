@@ -10,7 +10,7 @@ use super::catch_up::{CatchUp, Compare, is_passing};
 use super::daily_backup::DailyBackup;
 use super::{Backups, Room, check_database};
 use crate::state::checkpoint::Checkpointer;
-use crate::state::db::{Cancel, Database, Phase, Slot};
+use crate::state::db::{Database, Slot};
 use crate::state::error::{Error, Result};
 use crate::state::history::{self, History, Tally, View, compaction};
 use crate::state::sqlite::Conn;
@@ -204,7 +204,7 @@ impl Keeper {
 
     /// Compresses what is closed, and removes what is too old or too much.
     fn tidy(&self) {
-        let cancel = self.on_shutdown();
+        let cancel = self.db.on_shutdown();
         let compress = || -> Result<()> {
             while compaction::compress_next(&self.history.past(&cancel)?)? {}
             Ok(())
@@ -237,7 +237,7 @@ impl Keeper {
     /// Reads the history's files. A base that is damaged is removed, and the next round makes
     /// another if one is needed.
     fn check_history(&self) -> Result<()> {
-        let mut past = self.history.past(&self.on_shutdown())?;
+        let mut past = self.history.past(&self.db.on_shutdown())?;
         past.clear_cache();
         for base in history::bases(self.db.home()) {
             if !past.is_sound(&base)? {
@@ -252,12 +252,7 @@ impl Keeper {
     /// What this finds, the healer takes up.
     fn check_database(&self) -> Result<()> {
         let is_there = files::size(self.db.file().path()) > 0;
-        is_there.then(|| check_database(&self.db, &self.on_shutdown())).transpose().map(drop)
-    }
-
-    fn on_shutdown(&self) -> Cancel {
-        let lifecycle = self.db.lifecycle().clone();
-        Cancel::when(move || lifecycle.reached(Phase::Draining))
+        is_there.then(|| check_database(&self.db, &self.db.on_shutdown())).transpose().map(drop)
     }
 
     /// Notes how `state.db` is left. Otherwise the next client would find the file changed, and all

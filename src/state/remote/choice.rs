@@ -4,9 +4,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{
-    AS_OF_TAG, BESIDE_TAG, DELETED_TAG, FILES_TAG, LAST_MESSAGE_TAG, LOSS_TAG, PROFILE_TAG, ROOT,
+    AS_OF_TAG, BESIDE_TAG, DELETED_TAG, FILES_TAG, LAST_MESSAGE_TAG, LOSS_TAG, PROFILE_TAG,
     SINCE_TAG,
 };
+use crate::hermes::home::ROOT_PROFILE;
 
 /// A row of `restic snapshots --json`.
 #[derive(Clone, Deserialize)]
@@ -34,7 +35,7 @@ impl Shipment {
 
     /// `None` for the root.
     pub fn profile(&self) -> Option<&str> {
-        self.values(PROFILE_TAG).next().filter(|name| *name != ROOT)
+        self.values(PROFILE_TAG).next().filter(|name| *name != ROOT_PROFILE)
     }
 
     /// Whether it has the history of an earlier shipment's profile, which is gone. A copy is not so.

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 
 use super::choice::{self, Choice, Shipment};
 use super::restic::Restic;
-use super::{PROFILE_TAG, ROOT, TAG};
-use crate::hermes::home::Home;
+use super::{PROFILE_TAG, TAG};
+use crate::hermes::home::{Home, ROOT_PROFILE};
 use crate::state::db::{Cancel, Progress};
 use crate::state::error::{Error, Result};
 use crate::state::files::Store;
@@ -138,7 +138,7 @@ impl Repository {
         };
         let best = at.map_or_else(|| choice::newest(&all), |at| choice::as_of(&all, at));
         let shipment = best.ok_or_else(|| {
-            let tag = format!("with the tag {PROFILE_TAG}{}", profile.unwrap_or(ROOT));
+            let tag = format!("with the tag {PROFILE_TAG}{}", profile.unwrap_or(ROOT_PROFILE));
             let what = id.unwrap_or(&tag);
             Error::NotFound(format!(
                 "the repository has no snapshot {what}; `restic snapshots` lists those that you can name"

@@ -28,7 +28,7 @@ use super::files::Store;
 use super::history::{Extent, Frozen, History, age_beyond, time};
 use super::recovery::unmended_loss;
 use crate::hermes::contents::deleted_profiles;
-use crate::hermes::home::Home;
+use crate::hermes::home::{Home, ROOT_PROFILE};
 use crate::hermes::schema::MESSAGES;
 use crate::sys::files;
 use crate::sys::sync::{lock, try_lock};
@@ -51,7 +51,6 @@ const DORMANT_INTERVAL: Duration = Duration::from_secs(3600);
 /// The restic tag that every shipment has. The others end in a value.
 const TAG: &str = "hermes-sidecar";
 const PROFILE_TAG: &str = "profile=";
-const ROOT: &str = "default";
 /// The highest id that a message has had, and how many files are kept.
 const LAST_MESSAGE_TAG: &str = "last-message=";
 const FILES_TAG: &str = "files=";
@@ -210,7 +209,7 @@ impl Shipper {
         let kept = Store::of(home).link_into(frozen.folder())?;
         let mut tags = vec![
             TAG.to_owned(),
-            format!("{PROFILE_TAG}{}", home.profile().unwrap_or(ROOT.into())),
+            format!("{PROFILE_TAG}{}", home.profile().unwrap_or(ROOT_PROFILE.into())),
             format!("{LAST_MESSAGE_TAG}{}", frozen.counters.get(MESSAGES).unwrap_or(&0)),
             format!("{FILES_TAG}{}", kept.index().map_or(0, |index| index.files.len())),
             format!("{AS_OF_TAG}{as_of}"),

@@ -36,7 +36,7 @@ pub fn missing_files(home: &Home) -> Vec<PathBuf> {
 /// Waits for the turn to make a repository, since two `restic init` at once would ruin it.
 /// Says also whether one may be made: if the root has shipped to it, it has only gone missing.
 pub fn turn_to_create(home: &Home, restic: &Restic) -> (Option<File>, bool) {
-    let root = home.parent().unwrap_or(home.clone());
+    let root = home.shared_root();
     let turn = File::create(root.cache_dir().join("restic-init.lock")).ok();
     let turn = turn.filter(|file| file.lock().is_ok());
     (turn, Receipt::load(&root, restic).shipped.is_none())

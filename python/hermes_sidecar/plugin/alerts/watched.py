@@ -6,7 +6,7 @@ import subprocess
 import time
 from collections.abc import Callable
 
-from ...locate import binary, environment
+from ...locate import binary, environment, failure
 from ...switch import is_on
 from ..host import Json
 from .marks import Marks
@@ -75,8 +75,7 @@ class Watched:
             check=False,
         )
         if done.returncode:
-            said = done.stderr.decode(errors="replace").strip().removeprefix("error: ")
-            raise RuntimeError(said or f"{binary()} ended with status {done.returncode}")
+            raise RuntimeError(failure(binary(), done.returncode, done.stderr))
         found: Json = json.loads(done.stdout)
         return found
 
